@@ -1,0 +1,1 @@
+"""Nonlinear classification and regression at the cost of a linear model."""

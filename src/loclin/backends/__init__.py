@@ -1,0 +1,1 @@
+"""Map and ordered reduce, on threads or on a cluster."""

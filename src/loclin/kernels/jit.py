@@ -1,0 +1,47 @@
+"""How kernels are compiled and cached."""
+
+import contextlib
+import functools
+import sys
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would make isnan miss NaN. Without Numba's runtime a kernel cannot allocate,
+# but passing an array to a helper costs no atomic reference count.
+_OPTIONS = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile at the first call, release the GIL, and keep the machine code on disk."""
+    # Numba checks only the function's own file, so name the cache after its helpers' files too.
+    function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return compiled
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call, to be inlined in them."""
+    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+
+
+@functools.cache
+def _fingerprint(module_name: str) -> int:
+    module = sys.modules[module_name]
+    homes = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
+    imported = sorted(home for home in homes - {module_name} if home.startswith(__package__))
+    parts = [numba.config.BOUNDSCHECK, *map(_fingerprint, imported)]
+    return zlib.crc32(Path(str(module.__file__)).read_bytes() + repr(parts).encode())

@@ -1,0 +1,135 @@
+"""Exact nearest-anchor search: a blocked product feeding a branch-free top-k.
+
+Each lane of a vector is one row. An anchor's number rides in the low bits of its squared
+distance, so a chain of minima and maxima keeps the k best of 16 rows at once. Distances that
+agree to (anchors / 2^23) relative count as ties, which the lower number wins.
+"""
+
+import numpy as np
+
+from loclin.kernels.jit import kernel
+from loclin.kernels.simd import LANES, higher_tagged, load, lower_tagged, splat, store, tag, total
+
+TILE = 2 * LANES
+
+
+def nearest(points: np.ndarray, anchors: np.ndarray, k: int) -> np.ndarray:
+    """The k anchors nearest to each point, nearest first, as int32 (points, k).
+
+    Both arrays are float32, of one width that is a multiple of 16, and should be centred.
+    """
+    neighbors = np.empty((len(points), k), np.int32)
+    scratch = search_scratch(*anchors.shape, k)
+    search(points, len(points), anchors, len(anchors), anchors.shape[1], neighbors, *scratch)
+    return neighbors
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Float32 zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + LANES, np.float32)
+    start = -(spare.ctypes.data // 4) % LANES
+    return spare[start : start + size].reshape(shape)
+
+
+def search_scratch(n_anchors: int, width: int, k: int) -> tuple[np.ndarray, ...]:
+    best = aligned_zeros(k, TILE)
+    return aligned_zeros(n_anchors), aligned_zeros(width, TILE), best, best.view(np.int32)
+
+
+@kernel
+def search(
+    points: np.ndarray,
+    n_points: int,
+    anchors: np.ndarray,
+    n_anchors: int,
+    used_width: int,
+    neighbors: np.ndarray,
+    half_norms: np.ndarray,
+    tile: np.ndarray,
+    best: np.ndarray,
+    best_bits: np.ndarray,
+) -> None:
+    """Fill neighbors[:n_points] from anchors[:n_anchors]. Columns past used_width are zero."""
+    k = neighbors.shape[1]
+    last = n_anchors - 1
+    mask = 1
+    while mask < n_anchors + 3:
+        mask = 2 * mask + 1
+    for a in range(n_anchors):
+        squares = splat(0)
+        for j in range(0, anchors.shape[1], LANES):
+            squares += load(anchors, (a, j)) * load(anchors, (a, j))
+        half_norms[a] = total(squares * 0.5)
+
+    for start in range(0, n_points, TILE):
+        count = min(TILE, n_points - start)
+        for lane in range(count):
+            for j in range(used_width):
+                tile[j, lane] = points[start + lane, j]
+        left_norm = right_norm = splat(0)
+        for j in range(used_width):
+            left, right = load(tile, (j, 0)), load(tile, (j, LANES))
+            left_norm += left * left * 0.5
+            right_norm += right * right * 0.5
+        for place in range(k):
+            for lane in range(TILE):
+                best_bits[place, lane] = 0x7FFFFFFF
+
+        # Four anchors by two vectors of rows: eight sums in flight fill both multiply units.
+        for a in range(0, n_anchors, 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            norm_a = half_norms[a]
+            norm_b = half_norms[b] if a + 1 <= last else np.float32(np.inf)
+            norm_c = half_norms[c] if a + 2 <= last else np.float32(np.inf)
+            norm_d = half_norms[d] if a + 3 <= last else np.float32(np.inf)
+            la, lb, lc, ld = (
+                left_norm + norm_a,
+                left_norm + norm_b,
+                left_norm + norm_c,
+                left_norm + norm_d,
+            )
+            ra, rb, rc, rd = (
+                right_norm + norm_a,
+                right_norm + norm_b,
+                right_norm + norm_c,
+                right_norm + norm_d,
+            )
+            for j in range(used_width):
+                left, right = load(tile, (j, 0)), load(tile, (j, LANES))
+                la -= left * anchors[a, j]
+                ra -= right * anchors[a, j]
+                lb -= left * anchors[b, j]
+                rb -= right * anchors[b, j]
+                lc -= left * anchors[c, j]
+                rc -= right * anchors[c, j]
+                ld -= left * anchors[d, j]
+                rd -= right * anchors[d, j]
+            la, lb, lc, ld = (
+                tag(la, a, mask),
+                tag(lb, a + 1, mask),
+                tag(lc, a + 2, mask),
+                tag(ld, a + 3, mask),
+            )
+            ra, rb, rc, rd = (
+                tag(ra, a, mask),
+                tag(rb, a + 1, mask),
+                tag(rc, a + 2, mask),
+                tag(rd, a + 3, mask),
+            )
+            for place in range(k):
+                left, right = load(best, (place, 0)), load(best, (place, LANES))
+                left, la = lower_tagged(left, la), higher_tagged(left, la)
+                left, lb = lower_tagged(left, lb), higher_tagged(left, lb)
+                left, lc = lower_tagged(left, lc), higher_tagged(left, lc)
+                left, ld = lower_tagged(left, ld), higher_tagged(left, ld)
+                right, ra = lower_tagged(right, ra), higher_tagged(right, ra)
+                right, rb = lower_tagged(right, rb), higher_tagged(right, rb)
+                right, rc = lower_tagged(right, rc), higher_tagged(right, rc)
+                right, rd = lower_tagged(right, rd), higher_tagged(right, rd)
+                store(best, (place, 0), left)
+                store(best, (place, LANES), right)
+
+        for lane in range(count):
+            for place in range(k):
+                neighbors[start + lane, place] = min(best_bits[place, lane] & mask, last)

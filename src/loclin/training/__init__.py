@@ -1,0 +1,1 @@
+"""From a source to a model, at once or row by row."""
