@@ -1,7 +1,13 @@
 """Frozen settings, shared by the estimators and the command line."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+import math
+import os
+import re
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, Literal, get_args
+
+from loclin.errors import SettingsError
 
 Kind = Literal["local", "linear", "svc"]
 Task = Literal["classification", "regression"]
@@ -10,13 +16,26 @@ SolverName = Literal["auto", "adagrad", "sgd", "minibatch", "gd", "lbfgs"]
 Effort = Literal["fast", "balanced", "best"]
 Coding = Literal["softmax", "reconstruction", "inverse_distance"]
 
+_NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
+
 
 @dataclass(frozen=True)
 class InverseTime:
-    """The decaying rate c1 / (t + c2), with t counting updates from 0."""
+    """The decaying rate c1 / (t + c2), with t counting updates from 0.
+
+    >>> print(InverseTime(5, 100))
+    5/(t+100)
+    """
 
     c1: float
     c2: float
+
+    def __post_init__(self) -> None:
+        for name in ("c1", "c2"):
+            _set(self, name, _number(name, getattr(self, name), positive=True))
+
+    def __str__(self) -> str:
+        return f"{self.c1:g}/(t+{self.c2:g})"
 
 
 @dataclass(frozen=True)
@@ -44,12 +63,100 @@ class Settings:
     window: int | None = None
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        """Check each value, and make NumPy's scalars plain so that they can be saved."""
+        names = {"kind": Kind, "coding": Coding, "effort": Effort, "solver": SolverName}
+        for name, literal in names.items():
+            _choice(name, getattr(self, name), get_args(literal))
+        for name, literal in {"task": Task, "loss": LossName}.items():
+            if getattr(self, name) is not None:
+                _choice(name, getattr(self, name), get_args(literal))
+        for name in ("shuffle", "standardize", "fit_intercept", "track_drift"):
+            _choice(name, getattr(self, name), (True, False))
+            _set(self, name, bool(getattr(self, name)))
+        for name in ("n_anchors", "n_neighbors", "batch_size", "max_iter", "window"):
+            if getattr(self, name) is not None:
+                _set(self, name, _whole(name, getattr(self, name), least=1))
+        _set(self, "seed", _whole("seed", self.seed, least=0))
+        if self.alpha is not None:
+            _set(self, "alpha", _number("alpha", self.alpha))
+        if self.tol not in ("auto", None):
+            _set(self, "tol", _number("tol", self.tol))
+        if self.learning_rate != "auto" and not isinstance(self.learning_rate, InverseTime):
+            _set(self, "learning_rate", _number("learning_rate", self.learning_rate, positive=True))
+        if isinstance(self.class_weight, dict):
+            items = self.class_weight.items()
+            _set(self, "class_weight", {str(k): _number(f"class_weight[{k}]", v) for k, v in items})
+        elif self.class_weight not in ("balanced", None):
+            raise SettingsError(
+                "class_weight must be 'balanced' or a weight for each label, "
+                f"not {self.class_weight!r}"
+            )
+
+
+def all_cores() -> int:
+    """The cores that this process may run on, which in a container are not all the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
 
 @dataclass(frozen=True)
 class Resources:
     """Where and within what limits a job runs. Not saved with the model."""
 
-    threads: int | None = None
+    threads: int = field(default_factory=all_cores)
     memory: int = 10**9
     temp_dir: str | None = None
     cluster: Any = None
+
+    def __post_init__(self) -> None:
+        _set(self, "threads", _whole("threads", self.threads, least=1))
+        _set(self, "memory", _whole("memory", self.memory, least=1))
+
+
+def parse_memory(size: str | int) -> int:
+    """Bytes from a size such as "600MB", "1.5G" or "2 GiB". A bare number is bytes."""
+    match = re.fullmatch(rf"{_NUMBER}\s*(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    if not match or not 1 <= float(match[1]) * 1000 < 1e24:
+        raise SettingsError(f"memory must be a size such as 600MB or 2GB, not {size!r}")
+    power = " kmgt".index(match[2] or " ")
+    return round(float(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
+def parse_rate(text: str) -> Literal["auto"] | float | InverseTime:
+    """A learning rate from "auto", a number, or "C1/(t+C2)"."""
+    compact = "".join(text.lower().split())
+    if compact == "auto":
+        return "auto"
+    if re.fullmatch(_NUMBER, compact):
+        return float(compact)
+    if match := re.fullmatch(rf"{_NUMBER}/\((?:t\+{_NUMBER}|{_NUMBER}\+t)\)", compact):
+        return InverseTime(float(match[1]), float(match[2] or match[3]))
+    raise SettingsError(
+        "the learning rate must be auto, a positive number, or C1/(t+C2) such as "
+        f"'5/(t+100)', not {text!r}"
+    )
+
+
+def _set(record: object, name: str, value: object) -> None:
+    object.__setattr__(record, name, value)
+
+
+def _choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise SettingsError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+
+
+def _whole(name: str, value: object, *, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SettingsError(f"{name} must be a whole number of {least} or more, not {value!r}")
+    if int(value) >= 2**63:
+        raise SettingsError(f"{name} is too large: {value!r}")
+    return int(value)
+
+
+def _number(name: str, value: object, *, positive: bool = False) -> float:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not 0 <= number < math.inf or (positive and number == 0):
+        wanted = "a positive number" if positive else "a number of 0 or more"
+        raise SettingsError(f"{name} must be {wanted}, not {value!r}")
+    return number
