@@ -5,6 +5,8 @@ distance, so a chain of minima and maxima keeps the k best of 16 rows at once. D
 agree to (anchors / 2^23) relative count as ties, which the lower number wins.
 """
 
+import math
+
 import numpy as np
 
 from loclin.kernels.jit import kernel
@@ -26,7 +28,7 @@ def nearest(points: np.ndarray, anchors: np.ndarray, k: int) -> np.ndarray:
 
 def aligned_zeros(*shape: int) -> np.ndarray:
     """Float32 zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + LANES, np.float32)
     start = -(spare.ctypes.data // 4) % LANES
     return spare[start : start + size].reshape(shape)
@@ -133,3 +135,23 @@ def search(
         for lane in range(count):
             for place in range(k):
                 neighbors[start + lane, place] = min(best_bits[place, lane] & mask, last)
+
+
+@kernel
+def move_to_means(
+    points: np.ndarray,
+    neighbors: np.ndarray,
+    sums: np.ndarray,
+    counts: np.ndarray,
+    anchors: np.ndarray,
+) -> None:
+    """Move each anchor to the mean of the points nearest to it, if there are any."""
+    for i in range(len(points)):
+        a = neighbors[i, 0]
+        counts[a] += 1
+        for j in range(points.shape[1]):
+            sums[a, j] += points[i, j]
+    for a in range(len(anchors)):
+        if counts[a] > 0:
+            for j in range(points.shape[1]):
+                anchors[a, j] = sums[a, j] / counts[a]

@@ -74,7 +74,7 @@ def _binary(emit: Callable[..., Any]) -> Any:
     return intrinsic(operation)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: int) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     if isinstance(index_type, types.BaseTuple):
@@ -82,7 +82,9 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: 
     else:
         parts = [(arguments[1], index_type)]
     index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    last = [*index[:-1], builder.add(index[-1], index[-1].type(lanes - 1))]
+    size = index[-1].type
+    span = size(lanes - 1) if isinstance(lanes, int) else builder.sub(lanes, size(1))
+    last = [*index[:-1], builder.add(index[-1], span)]
     for position in (last, index):
         pointer = cgutils.get_item_pointer(
             context, builder, array_type, array, position, boundscheck=context.enable_boundscheck
@@ -102,6 +104,20 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments, LANES), align=4)
 
     return (_vector(array, index), emit) if _holds_vectors(array) else None
+
+
+@intrinsic
+def load_first(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """Like load, but reads only the first count (1 to 16) values. The other lanes are zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        count = _broadcast(builder, builder.trunc(arguments[2], _INT))
+        wanted = builder.icmp_signed("<", _INTS(list(range(LANES))), count)
+        address = _address(context, builder, signature, arguments, arguments[2])
+        name = "llvm.masked.load.v16f32.p0"
+        return _call(builder, name, _FLOATS, address, _INT(4), wanted, _FLOATS(0.0))
+
+    return (_vector(array, index, types.intp), emit) if _holds_vectors(array) else None
 
 
 @intrinsic
@@ -194,3 +210,14 @@ _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)
 _define("fdiv", operator.truediv)
+
+
+@intrinsic
+def rough_inverse_root(typing: Any, x: Any) -> Any:
+    """1 / √x of a positive number to within 4%, by halving its exponent: enough for a step size."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        halved = builder.lshr(builder.bitcast(arguments[0], _INT), _INT(1))
+        return builder.bitcast(builder.sub(_INT(0x5F37642F), halved), _FLOAT)
+
+    return types.float32(types.float32), emit

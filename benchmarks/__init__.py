@@ -1,0 +1,1 @@
+"""Measurements of loclin beside its peers. Run each module with `python -m`."""

@@ -1,0 +1,59 @@
+"""The public data sets, read with other libraries so that every model gets the same arrays."""
+
+import lzma
+import os
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_svmlight_files
+
+CLASSIFICATION = "pendigits letter usps mnist ijcnn1 cod-rna magic04 adult covtype".split()  # noqa: SIM905
+REGRESSION = ["kin40k", "casp", "california"]
+SUITE = CLASSIFICATION + REGRESSION
+SPARSE = ["reuters", "sector"]
+TARGET_FIRST = {"letter", "usps", "mnist"}
+
+
+class Split(NamedTuple):
+    X: Any
+    y: np.ndarray
+    X_test: Any
+    y_test: np.ndarray
+
+
+def data_file(name: str, part: str) -> Path:
+    """The `train`, `test` or `stream` file of a set."""
+    folder = os.environ.get("LOCLIN_DATA") or sys.exit("Set LOCLIN_DATA to the data sets' folder.")
+    found = sorted(Path(folder, name).glob(f"{part}.*"))
+    return found[0] if found else sys.exit(f"There is no {part} file in {Path(folder, name)}.")
+
+
+def load(name: str) -> Split:
+    """Raw values: arrays, a data frame where there is text, sparse matrices where very wide."""
+    paths = [data_file(name, part) for part in ("train", "test")]
+    if ".libsvm" in paths[0].suffixes:
+        X, y, X_test, y_test = load_svmlight_files(
+            [lzma.open(path) if path.suffix == ".xz" else path for path in paths]  # noqa: SIM115
+        )
+        if name not in SPARSE:
+            return Split(X.toarray(), y, X_test.toarray(), y_test)
+        for matrix in (X, X_test):
+            matrix.indices = matrix.indices.astype(np.int32)
+            matrix.indptr = matrix.indptr.astype(np.int32)
+        return Split(X, y, X_test, y_test)
+    return Split(*_table(name, paths[0]), *_table(name, paths[1]))
+
+
+def _table(name: str, path: Path) -> tuple[Any, np.ndarray]:
+    table = pd.read_csv(path, header=None, skipinitialspace=True, na_values="?")
+    target = table.pop(table.columns[0 if name in TARGET_FIRST else -1])
+    if pd.api.types.is_numeric_dtype(target):
+        y = target.to_numpy()
+    else:
+        y = target.str.rstrip(".").to_numpy(dtype=str)
+    if all(map(pd.api.types.is_numeric_dtype, table.dtypes)):
+        return np.ascontiguousarray(table, dtype=np.float64), y
+    return table.rename(columns=str), y

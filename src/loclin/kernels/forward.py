@@ -1,0 +1,150 @@
+"""From rows to scores with one set's parameters: project, code, add up.
+
+The helpers handle one row, and are shared with the learning step.
+"""
+
+import numpy as np
+
+from loclin.kernels.jit import helper, kernel
+from loclin.kernels.records import Rows
+from loclin.kernels.simd import LANES, exp, largest, load, load_first, maximum, splat, store, total
+
+EXCLUDED = np.float32(-1e30)
+
+
+@kernel
+def project(rows: Rows, start: int, stop: int, projection: np.ndarray, z: np.ndarray) -> None:
+    """z[:stop − start] = x[start:stop, :projected] @ projection"""
+    dense, indptr, indices, values = rows
+    n_dense = dense.shape[1]
+    for i in range(start, stop):
+        for j in range(0, z.shape[1], LANES):
+            point = splat(0)
+            for feature in range(min(n_dense, len(projection))):
+                point += load(projection, (feature, j)) * dense[i, feature]
+            for cell in range(indptr[i], indptr[i + 1]):
+                feature = n_dense + indices[cell]
+                if feature < len(projection):
+                    point += load(projection, (feature, j)) * values[cell]
+            store(z, (i - start, j), point)
+
+
+@helper
+def closeness(z: np.ndarray, anchors: np.ndarray, metric: np.ndarray, a: int) -> float:
+    """−Σ_j metric_aj (z_j − anchor_aj)²"""
+    squares = splat(0)
+    for j in range(0, len(z), LANES):
+        offset = load(z, j) - load(anchors, (a, j))
+        squares += load(metric, (a, j)) * offset * offset
+    return max(-total(squares), np.float32(-1e20))
+
+
+@helper
+def softmax(values: np.ndarray) -> None:
+    """In place, over whole vectors. Lanes not in use hold EXCLUDED."""
+    peak = EXCLUDED
+    for j in range(0, len(values), LANES):
+        peak = max(peak, largest(load(values, j)))
+    mass = splat(0)
+    for j in range(0, len(values), LANES):
+        # The floor keeps products of these from becoming denormal, which is slow.
+        powers = exp(maximum(load(values, j) - peak, -30))
+        store(values, j, powers)
+        mass += powers
+    share = np.float32(1) / total(mass)
+    for j in range(0, len(values), LANES):
+        store(values, j, load(values, j) * share)
+
+
+@helper
+def add_global_term(rows: Rows, i: int, linear: np.ndarray, scores: np.ndarray) -> None:
+    """scores += x_i @ linear, for scores padded to whole vectors."""
+    dense, indptr, indices, values = rows
+    n_dense, n_scores = dense.shape[1], linear.shape[1]
+    for c in range(0, n_scores, LANES):
+        count = min(LANES, n_scores - c)
+        from_dense, from_sparse = load(scores, c), splat(0)
+        for feature in range(n_dense):
+            from_dense += load_first(linear, (feature, c), count) * dense[i, feature]
+        for cell in range(indptr[i], indptr[i + 1]):
+            from_sparse += load_first(linear, (n_dense + indices[cell], c), count) * values[cell]
+        store(scores, c, from_dense + from_sparse)
+
+
+@helper
+def add_local_terms(
+    z: np.ndarray,
+    neighbors: np.ndarray,
+    code: np.ndarray,
+    anchors: np.ndarray,
+    weights: np.ndarray,
+    biases: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """scores += Σ_a code_a (weights_a · (z − anchor_a) + bias_a)"""
+    n_scores = biases.shape[1]
+    for c in range(0, n_scores, LANES):
+        count = min(LANES, n_scores - c)
+        blend = load(scores, c)
+        for n in range(len(neighbors)):
+            blend += load_first(biases, (neighbors[n], c), count) * code[n]
+        store(scores, c, blend)
+    # Four scores at a time share each offset, and each needs only one sum across lanes.
+    grouped = n_scores - n_scores % 4
+    for c in range(0, grouped, 4):
+        first = second = third = fourth = splat(0)
+        for j in range(0, len(z), LANES):
+            for n in range(len(neighbors)):
+                a = neighbors[n]
+                offset = (load(z, j) - load(anchors, (a, j))) * code[n]
+                first += load(weights, (a, c, j)) * offset
+                second += load(weights, (a, c + 1, j)) * offset
+                third += load(weights, (a, c + 2, j)) * offset
+                fourth += load(weights, (a, c + 3, j)) * offset
+        scores[c] += total(first)
+        scores[c + 1] += total(second)
+        scores[c + 2] += total(third)
+        scores[c + 3] += total(fourth)
+    for c in range(grouped, n_scores):
+        first = splat(0)
+        for j in range(0, len(z), LANES):
+            for n in range(len(neighbors)):
+                a = neighbors[n]
+                offset = (load(z, j) - load(anchors, (a, j))) * code[n]
+                first += load(weights, (a, c, j)) * offset
+        scores[c] += total(first)
+
+
+@kernel
+def softmax_codes(
+    z: np.ndarray, anchors: np.ndarray, metric: np.ndarray, neighbors: np.ndarray, codes: np.ndarray
+) -> None:
+    """Fill codes, whose rows are padded to whole vectors."""
+    k = neighbors.shape[1]
+    for i in range(len(z)):
+        for j in range(0, codes.shape[1], LANES):
+            store(codes, (i, j), splat(EXCLUDED))
+        for n in range(k):
+            codes[i, n] = closeness(z[i], anchors, metric, neighbors[i, n])
+    for i in range(len(z)):
+        softmax(codes[i])
+
+
+@kernel
+def add_global_scores(rows: Rows, linear: np.ndarray, scores: np.ndarray) -> None:
+    for i in range(len(scores)):
+        add_global_term(rows, i, linear, scores[i])
+
+
+@kernel
+def add_local_scores(
+    z: np.ndarray,
+    neighbors: np.ndarray,
+    codes: np.ndarray,
+    anchors: np.ndarray,
+    weights: np.ndarray,
+    biases: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for i in range(len(z)):
+        add_local_terms(z[i], neighbors[i], codes[i], anchors, weights, biases, scores[i])

@@ -1,0 +1,64 @@
+"""Making and checking parameter records."""
+
+import numpy as np
+
+from loclin.kernels.neighbors import aligned_zeros
+from loclin.kernels.records import Parameters
+from loclin.kernels.simd import LANES, padded
+
+
+def _shapes(
+    sets: int, features: int, scores: int, anchors: int, width: int, projected: int
+) -> list[tuple[int, ...]]:
+    return [
+        (sets, features, scores),
+        (sets, scores),
+        (sets, projected, width),
+        (sets, anchors, width),
+        (sets, anchors, width),
+        (sets, anchors, scores, width),
+        (sets, anchors, scores),
+    ]
+
+
+def zero_parameters(
+    n_features: int,
+    n_scores: int,
+    *,
+    n_anchors: int = 0,
+    width: int = 0,
+    n_projected: int = 0,
+    n_sets: int = 1,
+) -> Parameters:
+    """All zeros, with the width rounded up to whole vectors."""
+    shapes = _shapes(n_sets, n_features, n_scores, n_anchors, padded(width), n_projected)
+    return Parameters(*(aligned_zeros(*shape) for shape in shapes))
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """A float32 copy that starts on a cache line."""
+    copy = aligned_zeros(*array.shape)
+    copy[...] = array
+    return copy
+
+
+def check_parameters(
+    parameters: Parameters, n_dense: int, n_sparse: int, n_scores: int, n_neighbors: int
+) -> None:
+    """Raise ValueError unless the kernels can safely score such rows with these parameters."""
+    if parameters.anchors.ndim != 3 or parameters.projection.ndim != 3:
+        raise ValueError("the anchors and the projection must have three axes")
+    n_sets, n_anchors, width = parameters.anchors.shape
+    n_features, n_projected = n_dense + n_sparse, parameters.projection.shape[1]
+    shapes = _shapes(n_sets, n_features, n_scores, n_anchors, width, n_projected)
+    for name, array, shape in zip(Parameters._fields, parameters, shapes, strict=True):
+        if array.shape != shape or array.dtype != np.float32:
+            raise ValueError(f"{name} must be float32 of shape {shape}")
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name} holds values that are not finite")
+    if n_sets < 1 or width % LANES or n_projected > n_features:
+        raise ValueError("the parameters' sizes do not agree")
+    if n_anchors and not 1 <= n_neighbors <= n_anchors:
+        raise ValueError("the number of neighbours must be from 1 to the number of anchors")
+    if n_anchors and not n_projected and width < n_dense:
+        raise ValueError("the anchors are narrower than the rows")
