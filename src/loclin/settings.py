@@ -55,6 +55,7 @@ class Settings:
     batch_size: int | None = None
     max_iter: int | None = None
     tol: Literal["auto"] | float | None = "auto"
+    early_stopping: bool = False
     shuffle: bool = True
     standardize: bool = True
     fit_intercept: bool = True

@@ -1,0 +1,214 @@
+"""The loss curve of a fit, in bounded memory, and what it says about convergence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from loclin.errors import SettingsError
+
+Verdict = Literal["converged", "still improving", "too noisy to tell", "oscillating"]
+
+_ADVICE = {
+    "converged": "",
+    "still improving": " (allow more passes)",
+    "too noisy to tell": " (widen the window)",
+    "oscillating": " (decay the rate)",
+}
+_FLAT = 0.01  # a change in the loss under this share of it counts as none
+_NOISY = 0.2  # scatter between windows over this share of the loss hides its trend
+_NEGLIGIBLE = 0.01  # shares are of at least this much of the first loss, as the last may be 0
+_MAX_BINS = 2000
+_MAX_BINS_AT_GIVEN_WINDOW = 100_000
+_MAX_PASSES = 10_000
+
+
+def _no_values() -> np.ndarray:
+    return np.zeros(0)
+
+
+@dataclass(frozen=True)
+class History:
+    """Each row's loss, taken before the update that learned from it and pooled in bins."""
+
+    losses: np.ndarray = field(default_factory=_no_values)  # the weighted mean of each bin
+    weights: np.ndarray = field(default_factory=_no_values)  # the total weight of each bin
+    bin_rows: int = 1  # the narrowest window on offer
+    rows: int = 0  # rows seen, counted again in each pass
+    passes: int = 0
+    pass_losses: np.ndarray = field(default_factory=_no_values)
+    held_out: np.ndarray = field(default_factory=_no_values)  # the loss after each pass, if any
+    window: int | None = None  # the user's choice
+    finding: Verdict | None = None  # what the solver knows that the curve cannot show
+    solver: str = ""
+
+    def __post_init__(self) -> None:
+        arrays = self.losses, self.weights, self.pass_losses, self.held_out
+        if any(array.ndim != 1 for array in arrays) or len(self.losses) != len(self.weights):
+            raise ValueError("the loss curve's arrays do not fit together")
+        if self.bin_rows < 1:
+            raise ValueError("the loss curve's bins are empty")
+
+    def curve(self, window: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The rows seen at the end of each window, and the mean loss within it."""
+        span = self.window_rows(window) // self.bin_rows
+        n_windows = max(self.rows // (span * self.bin_rows), 1)
+        if not len(self.losses):
+            return np.zeros(0, np.int64), np.zeros(0)
+        # The last window takes in the rows left over, which alone would make a wild point.
+        starts = np.arange(n_windows) * span
+        seen = np.append(starts[1:] * self.bin_rows, self.rows)
+        weights = self.weights.astype(np.float64)
+        sums = np.add.reduceat(self.losses * weights, starts)
+        totals = np.add.reduceat(weights, starts)
+        return seen[totals > 0], sums[totals > 0] / totals[totals > 0]
+
+    def window_rows(self, window: int | None = None) -> int:
+        """The window in use: the one asked for in whole bins, or one that shows the trend."""
+        window = self.window if window is None else window
+        if window is not None:
+            if window < 1:
+                raise SettingsError(f"the window must be at least 1 row, not {window}")
+            return max(round(window / self.bin_rows), 1) * self.bin_rows
+        window = self.bin_rows
+        if window * self.passes >= self.rows > 0:  # a batch solver's passes hold no sampling noise
+            return window
+        while window * 16 <= self.rows and (
+            window * 200 < self.rows or _scatter(self.curve(window)[1]) > _NOISY / 4
+        ):
+            window *= 2
+        return window
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judge()
+
+    @property
+    def summary(self) -> str:
+        """The verdict, with what to do about it."""
+        verdict = self.verdict
+        return verdict + _ADVICE[verdict]
+
+    def judge(self, window: int | None = None) -> Verdict:
+        """The verdict on the second half of the curve, seen through a window."""
+        if self.finding is not None:
+            return self.finding
+        losses = self.curve(window)[1]
+        if len(losses) < 4 and len(self.pass_losses) < 4:
+            return "too noisy to tell"
+        noise = _scatter(losses)
+        if len(self.pass_losses) >= 4:
+            # Every pass holds the same rows, so what moves its mean is the model alone.
+            losses, doubt = self.pass_losses, 0.0
+        else:
+            doubt = 2 * noise * np.sqrt(8 / len(losses))
+        quarter = len(losses) // 4
+        tail = losses[-2 * quarter :] / _level(losses)
+        drop = tail[:quarter].mean() - tail[quarter:].mean()
+        if drop > max(_FLAT, doubt):
+            return "still improving"
+        if -drop > max(_FLAT, doubt) or (not doubt and np.diff(tail).max() > 3 * _FLAT):
+            return "oscillating"
+        return "too noisy to tell" if noise > _NOISY else "converged"
+
+
+def _level(losses: np.ndarray) -> float:
+    return max(losses[len(losses) // 2 :].mean(), _NEGLIGIBLE * losses[0], 1e-300)
+
+
+def _scatter(losses: np.ndarray) -> float:
+    """The standard deviation of a late point about its trend, as a share of the loss."""
+    if len(losses) < 4:
+        return 0.0
+    return float(np.diff(losses[len(losses) // 2 - 1 :]).std() / np.sqrt(2) / _level(losses))
+
+
+class Recorder:
+    """Gathers a History. When its bins are too many they merge, to 1, 5, 10, 50, ... rows each."""
+
+    def __init__(
+        self, window: int | None = None, state: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        """Start afresh, or from a solver's state that includes an earlier state()."""
+        self._window = window
+        self._bins = np.zeros((2, 0))  # the sums of weighted losses, and of weights
+        self._pass = np.zeros(2)
+        self._bin_rows, self.rows, self.passes = window or 1, 0, 0
+        self.pass_losses: list[float] = []
+        self.held_out: list[float] = []
+        if state is not None and "history.bins" in state:
+            self._bins, self._pass = state["history.bins"].copy(), state["history.pass"].copy()
+            self._bin_rows, self.rows, self.passes = state["history.counts"].tolist()
+            self.pass_losses = state["history.pass_losses"].tolist()
+            self.held_out = state["history.held_out"].tolist()
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {
+            "history.bins": self._bins.copy(),
+            "history.pass": self._pass.copy(),
+            "history.counts": np.array([self._bin_rows, self.rows, self.passes]),
+            "history.pass_losses": np.array(self.pass_losses, np.float64),
+            "history.held_out": np.array(self.held_out, np.float64),
+        }
+
+    def add(self, losses: np.ndarray, weights: np.ndarray | None = None) -> None:
+        """Record rows' unweighted losses, in the order in which they were learned."""
+        if not len(losses):
+            return
+        weights = np.ones(len(losses)) if weights is None else weights
+        self._make_room(len(losses))
+        filled = self.rows % self._bin_rows
+        starts = np.maximum(np.arange(-filled, len(losses), self._bin_rows), 0)
+        sums = [np.add.reduceat(x, starts, dtype=np.float64) for x in (losses * weights, weights)]
+        self._extend(np.array(sums), len(losses))
+
+    def add_batch(self, mean_loss: float, rows: int) -> None:
+        """Record a whole pass of a batch solver, in place of add and end_pass."""
+        if not self.rows:
+            self._bin_rows = rows
+        self._make_room(rows)
+        self._extend(np.array([[mean_loss * rows], [rows]]), rows)
+        self.end_pass()
+
+    def end_pass(self, held_out: float | None = None) -> float:
+        """Close a pass, with the loss on held-out rows if any. Returns the pass's mean loss."""
+        mean = float(self._pass[0] / self._pass[1]) if self._pass[1] else 0.0
+        self._pass = np.zeros(2)
+        self.passes += 1
+        self.pass_losses.append(mean)
+        if held_out is not None:
+            self.held_out.append(held_out)
+        del self.pass_losses[:-_MAX_PASSES], self.held_out[:-_MAX_PASSES]
+        return mean
+
+    def history(self, solver: str = "", finding: Verdict | None = None) -> History:
+        sums, weights = self._bins
+        return History(
+            losses=np.divide(sums, weights, out=np.zeros_like(sums), where=weights > 0),
+            weights=weights.copy(),
+            bin_rows=self._bin_rows,
+            rows=self.rows,
+            passes=self.passes,
+            pass_losses=np.array(self.pass_losses, np.float64),
+            held_out=np.array(self.held_out, np.float64),
+            window=self._window,
+            finding=finding,
+            solver=solver,
+        )
+
+    def _make_room(self, rows: int) -> None:
+        limit = _MAX_BINS_AT_GIVEN_WINDOW if self._window else _MAX_BINS
+        while self.rows + rows > limit * self._bin_rows:
+            factor = 5 if str(self._bin_rows).startswith("1") else 2
+            starts = np.arange(0, self._bins.shape[1], factor)
+            self._bins = np.add.reduceat(self._bins, starts, axis=1)
+            self._bin_rows *= factor
+
+    def _extend(self, bins: np.ndarray, rows: int) -> None:
+        self._pass += bins.sum(axis=1)
+        if self.rows % self._bin_rows:
+            self._bins[:, -1] += bins[:, 0]
+            bins = bins[:, 1:]
+        self._bins = np.concatenate([self._bins, bins], axis=1)
+        self.rows += rows
