@@ -1,0 +1,56 @@
+"""What a solver asks of a backend: map, and a sum in a fixed order."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+T_co = TypeVar("T_co", covariant=True)
+T = TypeVar("T")
+U = TypeVar("U")
+
+Sums = tuple[np.ndarray, ...]
+
+
+class Partitions(Protocol[T_co]):
+    """Pieces of the training rows. Their boundaries do not depend on the number of workers.
+
+    Functions must be picklable and must leave their arguments unchanged.
+    """
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int) -> T_co: ...
+
+    def map(self, function: Callable[[T_co], U]) -> "Partitions[U]":
+        """Transform each partition. Results are kept while memory allows, else made again."""
+
+    def sum(self, function: Callable[[T_co, Any], Sequence[Any]], shared: Any) -> Sums:
+        """Add function(partition, shared) over the partitions, part by part, in float64."""
+
+    def stream(self, order: Iterable[int]) -> Iterator[T_co]:
+        """The partitions in the given order, read ahead."""
+
+
+def as_sums(parts: Sequence[Any]) -> Sums:
+    return tuple(np.asarray(part, np.float64) for part in parts)
+
+
+def add_sums(left: Sums, right: Sums) -> Sums:
+    return tuple(np.asarray(a + b) for a, b in zip(left, right, strict=True))
+
+
+def reduce_in_tree(combine: Callable[[T, T], T], items: Iterable[T]) -> T:
+    """Combine neighbours in a binary tree whose shape depends only on the number of items.
+
+    It holds one partial result a level. Every backend adds in this tree, so all round alike.
+    """
+    stack: list[T] = []
+    for count, item in enumerate(items, 1):
+        while count % 2 == 0:
+            item, count = combine(stack.pop(), item), count // 2
+        stack.append(item)
+    result = stack.pop()
+    while stack:
+        result = combine(stack.pop(), result)
+    return result

@@ -1,0 +1,101 @@
+"""The memory budget, and a lazy sequence that keeps its items while the budget allows."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from loclin.errors import ResourceError
+
+T = TypeVar("T")
+
+# The interpreter, the libraries and the compiled kernels.
+PROCESS_BYTES = 280 * 10**6
+
+
+def size_of(item: Any) -> int:
+    """The bytes of all arrays in nested tuples, lists and dicts."""
+    if isinstance(item, dict):
+        item = list(item.values())
+    if isinstance(item, tuple | list):
+        return sum(map(size_of, item))
+    return item.nbytes if isinstance(item, np.ndarray) else 0
+
+
+class Budget:
+    """Bytes that a job must have, and in what is left, items that could be made again."""
+
+    def __init__(self, total: int) -> None:
+        self.total = total
+        self._required = 0
+        self._kept: dict[tuple[object, int], tuple[Any, int]] = {}
+        self._kept_bytes = 0
+        self._lock = threading.Lock()
+
+    @property
+    def spare(self) -> int:
+        """The bytes that can still be required."""
+        return self.total - self._required
+
+    def require(self, size: int, purpose: str) -> None:
+        """Set bytes aside, dropping kept items to make room, or refuse with the size needed."""
+        with self._lock:
+            if size > self.spare:
+                needed = -(-(self._required + size) // 10**7) * 10
+                raise ResourceError(
+                    f"A memory budget of {self.total / 10**6:,.0f} MB is too small for {purpose}: "
+                    f"at least {needed:,} MB is needed. Raise it with --memory {needed}MB "
+                    f'(in Python, memory="{needed}MB").'
+                )
+            self._required += size
+            while self._kept_bytes > self.spare:
+                self._kept_bytes -= self._kept.popitem()[1][1]
+
+    def release(self, size: int) -> None:
+        """Give back bytes that were required."""
+        with self._lock:
+            self._required -= size
+
+    def keep(self, name: tuple[object, int], item: Any) -> None:
+        """Keep an item if it fits. Passes are cyclic, so the first to come stay."""
+        size = size_of(item)
+        with self._lock:
+            if name not in self._kept and self._kept_bytes + size <= self.spare:
+                self._kept[name] = item, size
+                self._kept_bytes += size
+
+    def find(self, name: tuple[object, int]) -> Any:
+        """The item kept under this name, or None."""
+        return self._kept.get(name, (None,))[0]
+
+    def forget(self, owner: object | None = None) -> None:
+        """Drop the items of one owner, or all."""
+        with self._lock:
+            for name in [name for name in self._kept if owner in (None, name[0])]:
+                self._kept_bytes -= self._kept.pop(name)[1]
+
+
+class Lazy(Sequence[T]):
+    """The items make(0), make(1), ..., kept in the budget if one is given. Thread-safe."""
+
+    def __init__(self, make: Callable[[int], T], length: int, budget: Budget | None = None) -> None:
+        self._make, self._length, self._budget = make, length, budget
+        self._owner = object()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self.__getitem__, range(self._length))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[position] for position in range(self._length)[index]]
+        name = self._owner, range(self._length)[index]
+        item = self._budget.find(name) if self._budget else None
+        if item is None:
+            item = self._make(name[1])
+            if self._budget:
+                self._budget.keep(name, item)
+        return item

@@ -1,0 +1,57 @@
+"""The threads that all work shares. Kernels release the GIL, so threads use every core."""
+
+import functools
+import itertools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_this_thread = threading.local()
+
+
+def thread_count(threads: int | None) -> int:
+    """The given number, or for None the cores that this process may use."""
+    if threads is not None:
+        return threads
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def ordered_map(function: Callable[[T], U], items: Iterable[T], threads: int | None) -> Iterator[U]:
+    """Yield function(item) in the items' order, with at most threads + 1 results under way."""
+    threads = thread_count(threads)
+    items = iter(items)
+    head = deque(itertools.islice(items, 2))
+    alone = len(head) < 2
+    items = itertools.chain((head.popleft() for _ in range(len(head))), items)
+    # A pool's thread that waited for its own pool could wait for ever.
+    if alone or threads == 1 or hasattr(_this_thread, "pooled"):
+        yield from map(function, items)
+        return
+    pending: deque[Future[U]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool(threads).submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        # The caller may close what the running calls read from.
+        wait([future for future in pending if not future.cancel()])
+
+
+@functools.cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "loclin", setattr, (_this_thread, "pooled", True))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
