@@ -1,1 +1,54 @@
-"""Nonlinear classification and regression at the cost of a linear model."""
+"""Nonlinear classification and regression at the cost of a linear model.
+
+>>> import loclin
+>>> from sklearn.datasets import make_moons
+>>> X, y = make_moons(1000, noise=0.1, random_state=0)
+>>> loclin.LocallyLinearClassifier().fit(X, y).score(X, y) > 0.98
+True
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from loclin import datasets as datasets
+    from loclin import plot as plot
+    from loclin.data.sources.files import scan as scan
+    from loclin.errors import LoclinError as LoclinError
+    from loclin.estimators.linear import LinearClassifier as LinearClassifier
+    from loclin.estimators.linear import LinearRegressor as LinearRegressor
+    from loclin.estimators.loading import load as load
+    from loclin.estimators.local import LocallyLinearClassifier as LocallyLinearClassifier
+    from loclin.estimators.local import LocallyLinearRegressor as LocallyLinearRegressor
+    from loclin.estimators.svc import LocallyLinearSVC as LocallyLinearSVC
+    from loclin.settings import InverseTime as InverseTime
+
+__version__ = "0.1.0"
+
+# Names load at first use, so that the command line does not wait for scikit-learn.
+_HOMES = {
+    "InverseTime": "settings",
+    "LinearClassifier": "estimators.linear",
+    "LinearRegressor": "estimators.linear",
+    "LocallyLinearClassifier": "estimators.local",
+    "LocallyLinearRegressor": "estimators.local",
+    "LocallyLinearSVC": "estimators.svc",
+    "LoclinError": "errors",
+    "load": "estimators.loading",
+    "scan": "data.sources.files",
+}
+_MODULES = ("datasets", "errors", "plot")
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"loclin.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"loclin.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'loclin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_MODULES, "__version__"])
