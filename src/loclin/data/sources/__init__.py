@@ -1,0 +1,1 @@
+"""Readers that turn files and tables in memory into raw blocks."""
