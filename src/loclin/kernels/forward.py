@@ -132,8 +132,10 @@ def softmax_codes(
 
 @kernel
 def add_global_scores(rows: Rows, linear: np.ndarray, scores: np.ndarray) -> None:
-    for i in range(len(scores)):
-        add_global_term(rows, i, linear, scores[i])
+    """Add every set's global term, with linear as (sets, features, scores)."""
+    for s in range(len(linear)):
+        for i in range(len(scores)):
+            add_global_term(rows, i, linear[s], scores[i])
 
 
 @kernel

@@ -16,6 +16,10 @@ class Rows(NamedTuple):
     indices: np.ndarray  # int32
     values: np.ndarray  # float32
 
+    def slice(self, start: int, stop: int) -> "Rows":
+        """A view of some rows. Its indptr need not start at zero."""
+        return self._replace(dense=self.dense[start:stop], indptr=self.indptr[start : stop + 1])
+
 
 class Parameters(NamedTuple):
     """The weights of any model, all float32, with one entry a set on the first axis.
