@@ -19,9 +19,7 @@ U = TypeVar("U")
 class ThreadPartitions(Generic[T]):
     """The items of a sequence as partitions. Without a budget, mapped results are all kept."""
 
-    def __init__(
-        self, items: Sequence[T], threads: int | None, budget: Budget | None = None
-    ) -> None:
+    def __init__(self, items: Sequence[T], threads: int, budget: Budget | None = None) -> None:
         self._items, self._threads = items, threads
         self._budget = budget or Budget(2**62)
 

@@ -15,18 +15,8 @@ U = TypeVar("U")
 _this_thread = threading.local()
 
 
-def thread_count(threads: int | None) -> int:
-    """The given number, or for None the cores that this process may use."""
-    if threads is not None:
-        return threads
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def ordered_map(function: Callable[[T], U], items: Iterable[T], threads: int | None) -> Iterator[U]:
+def ordered_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """Yield function(item) in the items' order, with at most threads + 1 results under way."""
-    threads = thread_count(threads)
     items = iter(items)
     head = deque(itertools.islice(items, 2))
     alone = len(head) < 2

@@ -1,0 +1,278 @@
+"""The encoder: from a user's rows to the features, targets and weights that kernels take."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from loclin.data import labels
+from loclin.data.blocks import Block, RawBlock, Schema
+from loclin.data.cells import Cells, cells_of
+from loclin.data.keys import column_of, is_category, read_only
+from loclin.data.labels import Label, LabelCounts
+from loclin.data.ragged import Ragged, join_ragged, take_ragged
+from loclin.data.statistics import check_targets, infinity_error
+from loclin.errors import DataError
+from loclin.kernels.encode import encode_entries, fill_table, scale_dense
+from loclin.kernels.records import Rows
+from loclin.settings import Task
+
+# No encoded value is larger, so that no score overflows.
+LARGEST = 1e15
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Feature j is (cell - centers[j]) / scales[j], for the cell that keys[j] names.
+
+    The first n_dense features are numeric columns, 0 where missing. The others are sparse and
+    not centred: missing flags, categories, and the numeric columns of wide input. A row's sparse
+    entries come in no set order. Appending keys leaves the numbers of the others unchanged.
+    """
+
+    schema: Schema
+    task: Task
+    keys: np.ndarray  # int64 (features,); see data/keys.py
+    centers: np.ndarray  # float64 (features,)
+    scales: np.ndarray  # float64 (features,)
+    limits: np.ndarray  # float64 (2, n_dense): the least and greatest encoded value
+    category_names: dict[str, str]  # by key, for the commoner categories
+    wide: bool  # numeric columns are held sparse
+    common_scale: bool  # columns share one scale, as pixels and wide input do
+    classes: tuple[Label, ...]
+    class_weights: np.ndarray  # float64 (classes,)
+    target_center: float = 0.0
+    target_scale: float = 1.0
+    target_limits: tuple[float, float] = (-LARGEST, LARGEST)  # of the encoded target
+
+    def __post_init__(self) -> None:
+        count = self.keys.size
+        arrays = (self.centers, self.scales, self.limits, self.class_weights)
+        if not (
+            self.keys.dtype == np.int64
+            and self.keys.shape == self.centers.shape == self.scales.shape == (count,)
+            and self.limits.ndim == len(self.limits) == 2
+            and self.n_dense <= count
+            and self.class_weights.shape == (len(self.classes),)
+            and all(array.dtype == np.float64 and np.isfinite(array).all() for array in arrays)
+            and np.all(self.scales > 0)
+            and np.all(self.keys[: self.n_dense] >= self._base)
+            and np.all(np.diff(self.keys[: self.n_dense]) > 0)
+            and np.all((column_of(self.keys) >= self._base) | is_category(self.keys))
+        ):
+            raise ValueError("the encoder's arrays do not fit together")
+
+    @property
+    def n_dense(self) -> int:
+        return self.limits.shape[1]
+
+    @property
+    def n_sparse(self) -> int:
+        return len(self.keys) - self.n_dense
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    @cached_property
+    def feature_columns(self) -> np.ndarray:
+        """For each feature, the position (from 0) of its column among the input's features."""
+        columns, texts = column_of(self.keys), is_category(self.keys)
+        columns[~texts] -= self._base
+        if texts.any() or "text" in self.schema.kinds:
+            is_text = np.array(self.schema.kinds) == "text"
+            columns[texts] = np.flatnonzero(is_text)[columns[texts]]
+            columns[~texts] = np.flatnonzero(~is_text)[columns[~texts]]
+        return columns
+
+    def column_name(self, column: int) -> str:
+        return self.schema.features[column] if self.schema.features else str(column + self._base)
+
+    def feature_name(self, feature: int) -> str:
+        """Such as "age", "age is missing" or "city=Oslo"."""
+        key, name = self.keys[feature], self.column_name(self.feature_columns[feature])
+        if key >= 0:
+            return name
+        text = self.category_names.get(str(key), f"#{key & 0xFFFFFF:x}") if is_category(key) else ""
+        return f"{name}={text}" if text else f"{name} is missing"
+
+    def encode(self, raw: RawBlock, counts: Counter[str] | None = None) -> Rows:
+        """Encode every row, adding what was missing or unseen to the counts."""
+        cells, rows = cells_of(raw), np.arange(len(raw))
+        dense = np.empty((len(rows), self.n_dense), np.float32)
+        if counts is not None and (nulls := sum(text.null_count for text in raw.texts)):
+            counts["missing cells"] += nulls
+        return Rows(dense, *self._encode_into(dense, rows, cells, rows, counts))
+
+    def encode_block(self, raw: RawBlock, counts: Counter[str] | None = None) -> Block:
+        """Encode the rows whose target is there and, if a label, is one of the classes."""
+        if raw.target is None:
+            raise DataError("The target is missing.")
+        keys = labels.label_keys(raw.target)
+        check_targets(keys, raw.weights)
+        usable, seen = keys == keys, None
+        skipped = Counter({"rows without a target": len(raw) - int(usable.sum())})
+        if self.task == "classification":
+            seen = labels.count_labels(raw.target, keys, None, len(raw))
+            numbers = self._class_numbers(keys, seen)
+            usable = numbers >= 0
+            skipped["rows with an unseen label"] = int(np.sum(numbers == labels.UNSEEN))
+        elif not isinstance(raw.target, np.ndarray):
+            raise DataError("Regression needs a numeric target, but the target holds text.")
+        if counts is not None:
+            counts.update(+skipped)
+        rows = np.flatnonzero(usable)
+        pieces = [(cells_of(raw, keys), rows)]
+        return self.assemble(pieces, np.arange(len(rows)), seen, counts)
+
+    def class_numbers(self, target: np.ndarray | pa.Array) -> np.ndarray:
+        """Each row's class number: -1 where the label is missing, -2 where it is no class."""
+        keys = labels.label_keys(target)
+        return self._class_numbers(keys, labels.count_labels(target, keys, None, len(keys)))
+
+    def assemble(
+        self,
+        pieces: Iterable[tuple[Cells, np.ndarray]],
+        order: np.ndarray,
+        seen: LabelCounts | None,
+        counts: Counter[str] | None = None,
+    ) -> Block:
+        """One block from chosen rows of several cells: its row i is the order[i]-th of them."""
+        places = np.empty(len(order), np.int64)
+        places[order] = np.arange(len(order))
+        dense = np.empty((len(order), self.n_dense), np.float32)
+        keys, weights = np.empty(len(order)), np.ones(len(order))
+        entries: list[Ragged] = [_no_entries(0)]
+        for cells, rows in pieces:
+            own, places = places[: len(rows)], places[len(rows) :]
+            entries.append(self._encode_into(dense, own, cells, rows, counts))
+            assert cells.target is not None
+            keys[own] = cells.target.take(rows)
+            if cells.weights is not None:
+                weights[own] = cells.weights.take(rows)
+        if self.task == "regression":
+            targets = np.clip((keys - self.target_center) / self.target_scale, *self.target_limits)
+        else:
+            targets = self._class_numbers(keys, seen)
+            weights *= self.class_weights.take(targets)
+        sparse = (
+            take_ragged(join_ragged(entries), order) if self.n_sparse else _no_entries(len(order))
+        )
+        return Block(Rows(dense, *sparse), targets.astype(np.float32), weights.astype(np.float32))
+
+    def _class_numbers(self, keys: np.ndarray, seen: LabelCounts | None) -> np.ndarray:
+        assert seen is not None
+        numbers = np.append(labels.match_labels(seen.labels, self.classes), labels.MISSING)
+        return numbers.take(np.searchsorted(seen.keys, keys))
+
+    def _encode_into(
+        self,
+        dense: np.ndarray,
+        places: np.ndarray,
+        cells: Cells,
+        rows: np.ndarray,
+        counts: Counter[str] | None,
+    ) -> Ragged:
+        """Write the dense features of cells[rows] to dense[places]; return the sparse ones."""
+        if cells.sparse:
+            dense[places] = self._zero_row
+            starts, keys, values = take_ragged(cells.sparse, rows)
+            odd = len(values) - np.count_nonzero(np.isfinite(values))
+        else:
+            numbers = read_only(cells.numbers)
+            if numbers.shape[1] < self._dense_width:
+                raise DataError(
+                    f"The input has {numbers.shape[1]} numeric columns, "
+                    f"but the model uses {self._dense_width}."
+                )
+            odd = scale_dense(numbers, rows, self._runs, self._scaling, dense, places)
+            if not (odd or self._has_sparse_numbers) and cells.categories is None:
+                return _no_entries(len(rows))
+            starts, keys, values = self._entries_of(cells, rows, odd > 0)
+            odd = len(values) - np.count_nonzero(np.isfinite(values))
+        if odd and np.isinf(values).any():
+            raise infinity_error(cells)
+        capacity = len(keys) if self.n_sparse else 0
+        indptr = np.zeros(len(rows) + 1, np.int64)
+        indices, encoded = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+        keys, values = keys.astype(np.int64, copy=False), values.astype(np.float64, copy=False)
+        unknown = encode_entries(
+            starts,
+            keys,
+            values,
+            self._table,
+            self._scaling,
+            dense,
+            places,
+            indptr,
+            indices,
+            encoded,
+        )
+        if counts is not None:
+            unseen = "unseen indices" if cells.categories is None else "unseen categories"
+            counts.update(+Counter({"missing cells": int(odd), unseen: unknown}))
+        return indptr, indices[: indptr[-1]], encoded[: indptr[-1]]
+
+    def _entries_of(self, cells: Cells, rows: np.ndarray, any_odd: bool) -> Ragged:
+        """As (key, cell) entries, what the dense features do not cover in rows of a table."""
+        keys, values = np.empty((len(rows), 0), np.int64), np.empty((len(rows), 0))
+        wanted = np.empty((len(rows), 0), bool)
+        if any_odd or self._has_sparse_numbers:
+            values = cells.numbers[rows]
+            columns = np.arange(values.shape[1]) + self._base
+            keys = np.broadcast_to(columns, values.shape)
+            wanted = ~np.isfinite(values)
+            if self._has_sparse_numbers:
+                wanted |= (values != 0) & np.isin(columns, self.keys[self.n_dense :])
+        if cells.categories is not None:
+            ones = np.ones((len(rows), cells.categories.shape[1]), bool)
+            keys = np.hstack([keys, cells.categories.take(rows, 0)])
+            values, wanted = np.hstack([values, ones]), np.hstack([wanted, ones])
+        starts = np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(np.count_nonzero(wanted, axis=1), out=starts[1:])
+        return starts, keys[wanted], values[wanted]
+
+    @property
+    def _base(self) -> int:
+        return self.schema.index_base or 0
+
+    @cached_property
+    def _has_sparse_numbers(self) -> bool:
+        """Whether some numeric column is no dense feature, but has a sparse one."""
+        keys = self.keys[self.n_dense :]
+        return not np.isin(column_of(keys[~is_category(keys)]), self.keys[: self.n_dense]).all()
+
+    @cached_property
+    def _dense_width(self) -> int:
+        return int(self.keys[self.n_dense - 1]) - self._base + 1 if self.n_dense else 0
+
+    @cached_property
+    def _runs(self) -> np.ndarray:
+        columns = self.keys[: self.n_dense] - self._base
+        firsts = np.flatnonzero(np.diff(columns, prepend=-2) != 1)
+        return np.stack([columns[firsts], firsts, np.diff(firsts, append=self.n_dense)], 1)
+
+    @cached_property
+    def _scaling(self) -> np.ndarray:
+        bound = np.full(len(self.keys), LARGEST)
+        scaling = np.stack([self.centers, 1 / self.scales, -bound, bound])
+        scaling[2:, : self.n_dense] = self.limits
+        return scaling
+
+    @cached_property
+    def _zero_row(self) -> np.ndarray:
+        centers, factors, low, high = self._scaling[:, : self.n_dense]
+        return np.clip(-centers * factors, low, high).astype(np.float32)
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        table = np.full((max(256, 2 << len(self.keys).bit_length()), 2), -1)
+        fill_table(self.keys.copy(), table)
+        return table
+
+
+def _no_entries(n_rows: int) -> Ragged:
+    return np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32)

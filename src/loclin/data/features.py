@@ -1,0 +1,247 @@
+"""Choosing an encoder from the statistics: which features there are, and how each is scaled."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.data import labels
+from loclin.data.blocks import Schema
+from loclin.data.cells import Cells
+from loclin.data.encoder import LARGEST, Encoder
+from loclin.data.keys import column_of
+from loclin.data.ragged import take_ragged
+from loclin.data.statistics import MAX_CATEGORIES, Moments, Statistics, Vocabulary
+from loclin.errors import DataError
+from loclin.settings import Settings
+
+SAMPLE_ROWS = 4096
+_PIXEL_COLUMNS = 32  # at least so many share one range in an image
+_SMALL_VOCABULARY = 32  # in such a column, even a category seen once has a feature
+_FOREIGN = 100  # a wide table's column that is so much larger than the others has other units
+_SQUASHED = 16  # outliers that multiply a column's deviation by so much are extreme
+
+# Given numeric columns' keys, a float64 (rows, keys + 1) sample whose last column is the target.
+Sampler = Callable[[np.ndarray], np.ndarray]
+
+
+class _Scaling(NamedTuple):
+    centers: np.ndarray
+    scales: np.ndarray
+    bounds: np.ndarray  # (2, columns), in the user's units
+
+
+@np.errstate(all="ignore")
+def choose_encoder(
+    statistics: Statistics, schema: Schema, settings: Settings, sample: Sampler, from_file: bool
+) -> Encoder:
+    """The encoder for these rows. It depends on their values, and not on their form."""
+    n_rows = statistics.n_rows
+    task = settings.task or labels.infer_task(statistics.labels)
+    columns = statistics.columns.with_zeros(n_rows)
+    flags = ~columns.keys[columns.missing > 0]
+    columns = columns.take(np.flatnonzero(columns.nonzero))
+    vocabulary = _recurring(statistics.vocabulary)
+    if not len(columns.keys) + len(flags) + len(vocabulary.keys):
+        columns = _zero_column(statistics, schema)
+
+    is_dense, sparse_scales = _split_columns(columns, n_rows)
+    dense = columns.take(is_dense)
+    by_frequency = np.argsort(-columns.nonzero[~is_dense], kind="stable")
+    keys = [dense.keys, flags, vocabulary.keys, columns.keys[~is_dense][by_frequency]]
+    scales, centers = np.ones(sum(map(len, keys))), np.zeros(sum(map(len, keys)))
+    limits = np.outer([-LARGEST, LARGEST], np.ones(len(dense.keys)))
+    target = _Scaling(np.zeros(1), np.ones(1), np.array([[-np.inf], [np.inf]]))
+    if settings.standardize:
+        regressed = statistics.target if task == "regression" else None
+        scaling, target = _standardize(dense, regressed, settings, sample, target)
+        centers[: len(dense.keys)], scales[: len(dense.keys)] = scaling.centers, scaling.scales
+        scales[len(scales) - len(by_frequency) :] = sparse_scales[by_frequency]
+        limits = _limits(scaling)
+
+    classes: tuple[labels.Label, ...] = ()
+    if task == "classification" and statistics.labels:
+        classes = labels.classes_of(statistics.labels, from_file)
+    named = np.intersect1d(vocabulary.keys, np.fromiter(vocabulary.names, np.int64)).tolist()
+    low, high = _limits(target)[:, 0].tolist()
+    return Encoder(
+        schema=schema,
+        task=task,
+        keys=np.concatenate(keys),
+        centers=centers,
+        scales=scales,
+        limits=limits,
+        category_names={str(key): vocabulary.names[key] for key in named},
+        wide=len(by_frequency) > 0,
+        common_scale=len(by_frequency) > 0 or bool(_pixel_like(dense).any()),
+        classes=classes,
+        class_weights=np.ones(len(classes)),
+        target_center=float(target.centers[0]),
+        target_scale=float(target.scales[0]),
+        target_limits=(low, high),
+    )
+
+
+def weigh_classes(
+    encoder: Encoder, statistics: Statistics, settings: Settings
+) -> tuple[Encoder, np.ndarray, float]:
+    """The encoder with its class weights, each class's rows, and the total weight of all rows."""
+    class_rows, total = np.zeros(0, np.int64), float(statistics.weight)
+    if encoder.task == "classification" and (seen := statistics.labels):
+        numbers, count = labels.match_labels(seen.labels, encoder.classes), len(encoder.classes)
+        if labels.UNSEEN in numbers:
+            raise DataError(f"The model has no class {seen.labels[np.argmin(numbers)]!r}.")
+        totals = np.bincount(numbers, seen.weights, count)
+        factors = labels.class_weights(settings.class_weight, encoder.classes, totals)
+        encoder, total = replace(encoder, class_weights=factors), float(totals @ factors)
+        class_rows = np.bincount(numbers, seen.rows, count).astype(np.int64)
+    if total == 0:
+        raise DataError("Every row has a weight of zero.")
+    return encoder, class_rows, total
+
+
+def sample_columns(cells: Cells, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """What a Sampler gives, for the chosen rows of some cells."""
+    assert cells.target is not None
+    sample = np.zeros((len(rows), len(keys) + 1))
+    sample[:, -1] = cells.target[rows]
+    if not cells.sparse:
+        sample[:, :-1] = cells.numbers[rows[:, None], keys]
+        return sample
+    indptr, columns, values = take_ragged(cells.sparse, rows)
+    wanted = np.flatnonzero(np.isin(columns, keys))
+    places = np.searchsorted(indptr, wanted, "right") - 1, np.searchsorted(keys, columns[wanted])
+    sample[places] = values[wanted]
+    return sample
+
+
+def _recurring(vocabulary: Vocabulary) -> Vocabulary:
+    """Without the values of id-like columns, from which nothing can be learned."""
+    columns = column_of(vocabulary.keys)
+    kept = (vocabulary.rows > 1) | (np.bincount(columns)[columns] <= _SMALL_VOCABULARY)
+    recurring = Vocabulary(vocabulary.keys[kept], vocabulary.rows[kept], vocabulary.names)
+    return recurring.commonest(MAX_CATEGORIES)
+
+
+def _zero_column(statistics: Statistics, schema: Schema) -> Moments:
+    """One constant feature, for rows that hold nothing but zeros."""
+    if schema.kinds and set(schema.kinds) == {"text"}:
+        raise DataError("No column can be learned from: each holds text that never recurs.")
+    return Moments(np.array([schema.index_base or 0]), *np.zeros((7, 1)))._replace(
+        filled=np.full(1, float(statistics.n_rows))
+    )
+
+
+def _split_columns(columns: Moments, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which numeric columns are dense, and the scales of the others."""
+    count = len(columns.keys)
+    density = columns.nonzero.sum() / (n_rows * max(count, 1))
+    if count <= 128 or density >= (0.25 if count > 1024 else 0.04):
+        return np.ones(count, bool), np.ones(0)
+    energy = columns.squares + columns.filled * columns.mean**2
+    sizes = np.sqrt(energy / columns.nonzero)
+    sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, np.maximum(columns.high, -columns.low))
+    typical = np.median(sizes)
+    foreign = sizes > _FOREIGN * typical
+    is_dense = (foreign | (sizes * _FOREIGN < typical)) & (columns.nonzero > n_rows / 4)
+    # One scale for all gives rows a mean square norm of 1, and keeps rare columns small.
+    scales = np.where(foreign, sizes, typical)[~is_dense]
+    square_norm = np.sum(columns.nonzero[~is_dense] * (sizes[~is_dense] / scales) ** 2) / n_rows
+    return is_dense, scales * np.sqrt(square_norm)
+
+
+def _standardize(
+    columns: Moments,
+    regressed: Moments | None,
+    settings: Settings,
+    sample: Sampler,
+    target: _Scaling,
+) -> tuple[_Scaling, _Scaling]:
+    """The scaling of the dense columns, and that of the target if it is regressed."""
+    scaling = _plain_scaling(columns)
+    constant = columns.low == columns.high
+    binary, pixels = _binary(columns), _pixel_like(columns)
+    reach = np.where(binary | pixels | constant, 0, _reach(columns, scaling))
+    binary &= ~pixels
+    scaling.centers[binary], scaling.scales[binary] = 0, 1
+    if pixels.any():
+        scaling.scales[pixels] = np.sqrt(np.mean(scaling.scales[pixels & ~constant] ** 2))
+    if settings.fit_intercept:
+        # Nothing was learned about other values, so they must not move a row.
+        scaling.bounds[:, constant] = columns.low[constant]
+
+    target_reach = 0.0
+    if regressed:
+        target = _plain_scaling(regressed)
+        target_reach = _reach(regressed, target)[0]
+        if settings.kind != "local":
+            # Where the target goes as far out as a column does, a linear model should follow.
+            reach[reach < 2 * target_reach], target_reach = 0, 0.0
+    suspects = np.flatnonzero(reach > 4)
+    if len(suspects) or target_reach > 4:
+        values = sample(columns.keys[suspects])
+        for column, own in zip(suspects, values.T, strict=False):
+            _limit_outliers(scaling, column, own)
+        if target_reach > 4:
+            _limit_outliers(target, 0, values[:, -1])
+    if not settings.fit_intercept:
+        scaling.centers[:] = target.centers[:] = 0
+    return scaling, target
+
+
+def _plain_scaling(columns: Moments) -> _Scaling:
+    deviations = np.sqrt(columns.squares / columns.filled)
+    half_ranges = columns.high / 2 - columns.low / 2
+    # Squares overflow beyond 1e154 and vanish below 1e-154.
+    scales = np.where((deviations > 1e-150) & (deviations < np.inf), deviations, half_ranges)
+    centers = np.where(np.isfinite(columns.mean), columns.mean, columns.low + half_ranges)
+    constant = half_ranges < 1e-300
+    scales[constant] = np.maximum(np.abs(columns.low[constant]), 1)
+    centers[constant] = columns.low[constant]
+    return _Scaling(centers, scales, np.outer([-np.inf, np.inf], np.ones(len(scales))))
+
+
+def _reach(columns: Moments, scaling: _Scaling) -> np.ndarray:
+    """How many deviations the farthest value lies from the mean."""
+    distance = np.maximum(columns.high - scaling.centers, scaling.centers - columns.low)
+    return np.where(np.isfinite(columns.squares), distance / scaling.scales, np.inf)
+
+
+def _binary(columns: Moments) -> np.ndarray:
+    ones = np.abs(columns.mean * columns.filled - columns.nonzero) <= 1e-9 * columns.nonzero
+    return (columns.low == 0) & (columns.high == 1) & ones
+
+
+def _pixel_like(columns: Moments) -> np.ndarray:
+    """The columns within a range that most columns span. Their small deviations are noise."""
+    graded = ~_binary(columns) & (columns.low < columns.high)
+    if graded.sum() >= _PIXEL_COLUMNS:
+        low, high = np.median(columns.low[graded]), np.median(columns.high[graded])
+        slack = (high - low) / 50
+        spanning = graded & (abs(columns.low - low) < slack) & (abs(columns.high - high) < slack)
+        if spanning.sum() >= max(_PIXEL_COLUMNS, 0.4 * graded.sum()):
+            return (columns.low > low - slack) & (columns.high < high + slack)
+    return np.zeros(len(graded), bool)
+
+
+def _limit_outliers(scaling: _Scaling, column: int, values: np.ndarray) -> None:
+    """If a few values would squash the others, bound the column and scale it by the others."""
+    values = np.sort(values[values == values])
+    distinct = np.unique(values)
+    if len(distinct) < 3:
+        return
+    # Trimming distinct values, not rows, leaves a column that is mostly zero its real range.
+    nearest = np.argsort(np.abs(distinct - values[len(values) // 2]), kind="stable")
+    core = distinct[nearest[: -max(1, len(distinct) // 100)]]
+    margin = 3 * (core.max() - core.min())
+    bounds = core.min() - margin, core.max() + margin
+    bounded = np.clip(values, *bounds)
+    rare = np.sum(bounded != values) <= max(1, len(values) // 100)
+    if rare and 0 < bounded.std() * _SQUASHED < scaling.scales[column]:
+        scaling.centers[column], scaling.scales[column] = bounded.mean(), bounded.std()
+        scaling.bounds[:, column] = bounds
+
+
+def _limits(scaling: _Scaling) -> np.ndarray:
+    return np.clip((scaling.bounds - scaling.centers) / scaling.scales, -LARGEST, LARGEST)

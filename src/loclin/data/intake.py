@@ -1,0 +1,89 @@
+"""The one read of the training input: statistics are gathered while the rows are stored."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from loclin.data.blocks import RawBlock
+from loclin.data.budget import size_of
+from loclin.data.cells import narrowed
+from loclin.data.pool import ordered_map
+from loclin.data.sources.base import Source
+from loclin.data.statistics import Statistics, Tally, summarize
+from loclin.data.store import Chunk, Store, chunk_of
+from loclin.settings import Settings
+
+# Called with the share of the input that has been read, if known, and the rows so far.
+Progress = Callable[[float | None, int], None]
+
+_READER_BYTES = 40 * 10**6  # a block being parsed and one being counted
+_MAX_RESIDENT = 256  # every block is gathered from every resident chunk
+_TABLE_COPIES = 4  # of the statistics, while they are merged
+
+
+def take_in(
+    source: Source,
+    settings: Settings,
+    store: Store,
+    threads: int,
+    progress: Progress | None = None,
+    first_row: int = 0,
+) -> Statistics | None:
+    """Fill the store. Give the statistics, or None if there are no rows."""
+    budget, workspace = store.budget, 0
+    if not source.in_memory:
+        threads = max(1, min(threads, budget.spare // (2 * _READER_BYTES)))
+        workspace = (threads + 1) * _READER_BYTES
+        budget.require(workspace, "reading the input")
+    capacity = budget.spare // 3
+
+    def digest(numbered: tuple[int, RawBlock]) -> tuple[Chunk, Statistics, int]:
+        cells, statistics = summarize(numbered[1], settings.task)
+        borrowed = source.in_memory and not cells.numbers.flags.owndata and not cells.sparse
+        if not source.in_memory:
+            cells = narrowed(cells)
+        elif not cells.numbers.flags.c_contiguous:
+            cells, borrowed = cells._replace(numbers=np.ascontiguousarray(cells.numbers)), False
+        chunk = chunk_of(cells, numbered[0], settings.seed if settings.shuffle else None)
+        return chunk, statistics, size_of(chunk) - borrowed * cells.numbers.nbytes
+
+    tally, n_rows, stored, table = Tally(), 0, 0, 0
+    blocks = _numbered(source.blocks(threads), first_row)
+    for chunk, statistics, size in ordered_map(digest, blocks, threads):
+        tally.add(statistics)
+        store.add(chunk, size, threads)
+        n_rows += statistics.n_rows + statistics.n_skipped
+        stored += size_of(chunk[:2])
+        if (growth := _TABLE_COPIES * tally.size - table) > 0:
+            if growth > budget.spare:
+                store.spill(threads)
+            budget.require(growth, "so many columns and categories")
+            table += growth
+        share = _share_read(source, n_rows)
+        if store.held > capacity or len(store.resident) >= _MAX_RESIDENT:
+            store.check_room(stored / (share or 1) - store.spilled_bytes)
+            store.spill(threads)
+        if progress:
+            progress(share, n_rows)
+    if store.spilled_bytes:
+        store.spill(threads)
+    pa.default_memory_pool().release_unused()
+    budget.release(workspace + table)
+    return tally.total()
+
+
+def _numbered(blocks: Iterator[RawBlock], first_row: int) -> Iterator[tuple[int, RawBlock]]:
+    """Rows without a target get no number, so that they leave the shuffle as it would be."""
+    for block in blocks:
+        yield first_row, block
+        if isinstance(block.target, np.ndarray):
+            first_row += np.count_nonzero(block.target == block.target)
+        elif block.target is not None:
+            first_row += len(block) - block.target.null_count
+
+
+def _share_read(source: Source, n_rows: int) -> float | None:
+    if source.n_rows:
+        return n_rows / source.n_rows
+    return min(source.bytes_read / source.size_hint, 1.0) if source.size_hint else None

@@ -1,0 +1,51 @@
+"""Every feature has a 64-bit key, which says what it is made from.
+
+A numeric column's key is its number, and its missing flag's key is the complement of that.
+A category's key is the bits 10, then its text column's number, then a hash of its text.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from loclin.kernels.encode import hash_strings
+
+_HASH_BITS = 44
+_FIRST_CATEGORY = -(2**63)
+
+
+def read_only(array: np.ndarray, dtype: type | None = None) -> np.ndarray:
+    """A contiguous read-only view, so that a kernel compiles once for any user's array."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
+def hash_text(strings: pa.Array, bits: int) -> np.ndarray:
+    """An int64 hash of each string, which is 0 for nulls only."""
+    validity, offset_bytes, text = strings.buffers()
+    hashes = np.empty(len(strings), np.uint64)
+    if len(strings):
+        first, last = strings.offset, strings.offset + len(strings)
+        width = np.int64 if pa.types.is_large_string(strings.type) else np.int32
+        offsets = np.frombuffer(offset_bytes, width, last + 1)[first:]
+        characters = np.frombuffer(text or b"", np.uint8)
+        hash_strings(read_only(offsets, np.int64), read_only(characters), hashes)
+        hashes = np.maximum(hashes >> np.uint64(64 - bits), np.uint64(1))
+        if strings.null_count:
+            valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")
+            hashes *= valid[first:last]
+    return hashes.view(np.int64)
+
+
+def category_keys(strings: pa.Array, text_column: int) -> np.ndarray:
+    return hash_text(strings, _HASH_BITS) + (_FIRST_CATEGORY + (text_column << _HASH_BITS))
+
+
+def is_category(keys: np.ndarray) -> np.ndarray:
+    return keys < _FIRST_CATEGORY // 2
+
+
+def column_of(keys: np.ndarray) -> np.ndarray:
+    """The number of each key's numeric column, or for a category of its text column."""
+    text_columns = (keys ^ _FIRST_CATEGORY) >> _HASH_BITS
+    return np.where(is_category(keys), text_columns, np.maximum(keys, ~keys))

@@ -1,0 +1,139 @@
+"""Targets: counting labels, inferring the task, matching labels to classes, and class weights."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from loclin.data.keys import hash_text
+from loclin.errors import DataError, SettingsError
+from loclin.settings import Task
+
+Label = bool | int | float | str
+
+MAX_CLASSES = 10_000
+MISSING, UNSEEN = -1, -2
+_MAX_INFERRED_CLASSES = 256
+_KEY_BITS = 52  # a float64 holds such a hash exactly
+
+
+class LabelCounts(NamedTuple):
+    """The distinct labels of some rows. A number is its own key; a text's key is its hash."""
+
+    keys: np.ndarray  # float64, sorted
+    labels: list[Label]
+    rows: np.ndarray
+    weights: np.ndarray
+
+
+def label_keys(target: np.ndarray | pa.Array) -> np.ndarray:
+    """A float64 for each row's target, NaN where it is missing."""
+    if not isinstance(target, np.ndarray):
+        hashes = hash_text(target, _KEY_BITS)
+        return np.where(hashes == 0, np.nan, hashes)
+    return target.astype(np.float64, copy=False)
+
+
+def count_labels(
+    target: np.ndarray | pa.Array, keys: np.ndarray, weights: np.ndarray | None, limit: int
+) -> LabelCounts | None:
+    """Count the labels that are not missing, or give None if they are more than the limit."""
+    distinct, rows = np.unique(keys, return_counts=True)
+    count = len(distinct) - int(np.isnan(distinct[-1:]).sum())
+    if count > limit:
+        return None
+    distinct, rows = distinct[:count], rows[:count]
+    totals = rows.astype(np.float64)
+    if isinstance(target, np.ndarray) and weights is None and target.dtype.kind not in "iu":
+        return LabelCounts(distinct, distinct.astype(target.dtype).tolist(), rows, totals)
+    inverse = np.searchsorted(distinct, keys)
+    examples = np.empty(count + 1, np.int64)
+    examples[inverse] = np.arange(len(keys))
+    if weights is not None:
+        totals = np.bincount(inverse, weights, count)[:count]
+    if not isinstance(target, np.ndarray):
+        labels = [target[row].as_py() for row in examples[:count].tolist()]
+        return LabelCounts(distinct, labels, rows, totals)
+    return LabelCounts(distinct, target[examples[:count]].tolist(), rows, totals)
+
+
+def merge_labels(left: LabelCounts, right: LabelCounts) -> LabelCounts:
+    both = np.concatenate([left.keys, right.keys])
+    keys, first, inverse = np.unique(both, return_index=True, return_inverse=True)
+    labels = left.labels + right.labels
+    rows = np.bincount(inverse, np.concatenate([left.rows, right.rows])).astype(np.int64)
+    weights = np.bincount(inverse, np.concatenate([left.weights, right.weights]))
+    return LabelCounts(keys, [labels[index] for index in first], rows, weights)
+
+
+def label_limit(task: Task | None, is_text: bool) -> int:
+    """How many distinct labels are worth counting."""
+    if task == "regression":
+        return 0
+    return MAX_CLASSES if task or is_text else _MAX_INFERRED_CLASSES
+
+
+def infer_task(counts: LabelCounts | None) -> Task:
+    """Text labels, or a few whole numbers that recur, are classes."""
+    if counts is None or np.any(counts.keys != np.round(counts.keys)):
+        return "regression"
+    distinct = len(counts.keys)
+    if distinct <= 2 or isinstance(counts.labels[0], str):
+        return "classification"
+    # Many labels need more evidence. A long tail of values seen once is the mark of a count.
+    rows_a_label = 2 if distinct <= 10 else 5
+    recur = counts.rows.sum() >= rows_a_label * distinct
+    few_lone = np.sum(counts.rows == 1) <= max(1, distinct // 50)
+    return "classification" if recur and few_lone else "regression"
+
+
+def classes_of(counts: LabelCounts, from_file: bool) -> tuple[Label, ...]:
+    """The labels in order. A file has no types, so whole numbers in it are integers."""
+    if len(counts.labels) == 1:
+        raise DataError(
+            f"The target has only one class, {counts.labels[0]!r}: a classifier needs at least two."
+        )
+    if from_file and all(isinstance(x, float) and x.is_integer() for x in counts.labels):
+        return tuple(int(label) for label in counts.labels)
+    return tuple(sorted(counts.labels))
+
+
+def match_labels(labels: Sequence[Label], classes: Sequence[Label]) -> np.ndarray:
+    """Each label's class number, or UNSEEN. Spellings of one value match: +1, 1 and 1.0."""
+    numbers = {label: number for number, label in enumerate(classes)}
+    if not numbers.keys() >= set(labels):
+        numbers = {_value(label): number for label, number in numbers.items()} | numbers
+    found = [numbers.get(label, numbers.get(_value(label), UNSEEN)) for label in labels]
+    return np.array(found, np.int64)
+
+
+def _value(label: Label) -> Label:
+    if not isinstance(label, str):
+        return label
+    try:
+        return float(label)
+    except ValueError:
+        return {"true": True, "false": False}.get(label.strip().lower(), label.strip())
+
+
+def class_weights(
+    wanted: Literal["balanced"] | dict[str, float] | None,
+    classes: Sequence[Label],
+    totals: np.ndarray,
+) -> np.ndarray:
+    """A factor for each class, given the total sample weight of each."""
+    factors = np.ones(len(classes))
+    if wanted == "balanced":
+        present = totals > 0
+        factors[present] = totals.sum() / (present.sum() * totals[present])
+    elif isinstance(wanted, dict):
+        numbers = match_labels(list(wanted), classes)
+        # A fold may lack a rare class, so spare names are fine once every class has its weight.
+        if UNSEEN in numbers and len(set(numbers) - {UNSEEN}) < len(classes):
+            raise SettingsError(
+                f"class_weight names {list(wanted)[np.argmin(numbers)]!r}, which is not a class. "
+                f"The classes are {', '.join(map(repr, classes[:20]))}."
+            )
+        factors[numbers[numbers >= 0]] = np.array(list(wanted.values()))[numbers >= 0]
+    return factors

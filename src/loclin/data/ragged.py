@@ -1,0 +1,68 @@
+"""Taking and joining compressed sparse rows, and the encoded blocks that hold them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from loclin.data.blocks import Block
+from loclin.data.keys import read_only
+from loclin.kernels.encode import copy_ranges
+from loclin.kernels.records import Rows
+
+Ragged = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, then two arrays with a cell an entry
+
+
+def take_ragged(ragged: Ragged, rows: np.ndarray) -> Ragged:
+    indptr = np.zeros(len(rows) + 1, np.int64)
+    if not len(ragged[1]):
+        return indptr, ragged[1].copy(), ragged[2].copy()
+    starts = ragged[0].take(rows).astype(np.int64, copy=False)
+    np.cumsum(ragged[0][1:].take(rows) - starts, out=indptr[1:])
+
+    def take(array: np.ndarray) -> np.ndarray:
+        result, words = np.empty(indptr[-1], array.dtype), array.itemsize // 4
+        source = read_only(array).view(np.uint32)
+        copy_ranges(source, starts * words, indptr * words, result.view(np.uint32))
+        return result
+
+    return indptr, take(ragged[1]), take(ragged[2])
+
+
+def join_ragged(parts: Sequence[Ragged]) -> Ragged:
+    """One part below the other. Each part's indptr runs from 0 to its number of entries."""
+    if len(parts) == 1:
+        return parts[0]
+    offsets = np.cumsum([0, *(len(part[1]) for part in parts)])
+    ends = [part[0][1:] + offset for part, offset in zip(parts, offsets, strict=False)]
+    return (
+        np.concatenate([offsets[:1], *ends]),
+        np.concatenate([part[1] for part in parts]),
+        np.concatenate([part[2] for part in parts]),
+    )
+
+
+def take_block(block: Block, rows: np.ndarray) -> Block:
+    """A copy of the given rows."""
+    taken = Rows(block.rows.dense.take(rows, 0), *take_ragged(block.rows[1:], rows))
+    return Block(taken, block.targets.take(rows), block.weights.take(rows))
+
+
+def slice_block(block: Block, start: int, stop: int) -> Block:
+    """Consecutive rows, sharing the block's memory."""
+    dense, indptr, indices, values = block.rows
+    indptr = indptr[start : stop + 1]
+    entries = slice(indptr[0], indptr[-1])
+    rows = Rows(dense[start:stop], indptr - indptr[0], indices[entries], values[entries])
+    return Block(rows, block.targets[start:stop], block.weights[start:stop])
+
+
+def join_blocks(blocks: Sequence[Block]) -> Block:
+    """One block below the other, in new memory unless there is only one."""
+    if len(blocks) == 1:
+        return blocks[0]
+    dense = np.concatenate([block.rows.dense for block in blocks])
+    return Block(
+        Rows(dense, *join_ragged([block.rows[1:] for block in blocks])),
+        np.concatenate([block.targets for block in blocks]),
+        np.concatenate([block.weights for block in blocks]),
+    )

@@ -1,0 +1,223 @@
+"""Cells kept in memory or on disk, and read back in shuffled order.
+
+Each row gets a rank, a seeded hash of its position in the input, and the shuffle is the order of
+the ranks. Rows are stored in chunks sorted by rank, so a range of ranks is one slice of each
+chunk. The order depends neither on where the chunks end nor on which of them are on disk.
+"""
+
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from loclin.data.blocks import SparseCells
+from loclin.data.budget import Budget, size_of
+from loclin.data.cells import Cells, join_cells, slice_cells, take_cells
+from loclin.data.pool import ordered_map
+from loclin.errors import ResourceError
+
+RANKS = 2**32
+_CHUNK_BYTES = 4 * 2**20
+_FENCE = 512  # of a chunk on disk, every so many'th rank stays in memory
+
+Piece = tuple[Cells, np.ndarray]  # some cells, and which of their rows
+
+
+class Chunk(NamedTuple):
+    cells: Cells
+    ranks: np.ndarray  # uint32, ascending
+    rows: np.ndarray  # the row that has each rank
+
+
+def chunk_of(cells: Cells, first_row: int, seed: int | None) -> Chunk:
+    """Rank consecutive rows of the input. With no seed they keep their order."""
+    positions = np.arange(first_row, first_row + len(cells.numbers), dtype=np.uint64)
+    if seed is None:
+        if first_row + len(positions) > RANKS:
+            raise ResourceError(f"Without shuffling, the limit is {RANKS:,} rows.")
+        return Chunk(cells, positions.astype(np.uint32), np.arange(len(positions)))
+    # The output function of the SplitMix64 generator.
+    positions += np.uint64(seed * 0xD1342543DE82EF95 % 2**64)
+    positions *= np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        positions ^= positions >> np.uint64(shift)
+        positions *= np.uint64(factor)
+    return Chunk(cells, *sort_ranks(positions >> np.uint64(32)))
+
+
+def sort_ranks(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted ranks and their stable order. Sorting packed pairs beats argsort severalfold."""
+    packed = ranks.astype(np.uint64, copy=False) << np.uint64(32)
+    packed |= np.arange(len(ranks), dtype=np.uint64)
+    packed.sort()
+    return (packed >> np.uint64(32)).astype(np.uint32), packed.view(np.int64) & (RANKS - 1)
+
+
+class Store:
+    """Chunks in input order. Reading is thread-safe."""
+
+    def __init__(self, folder: str | None, budget: Budget) -> None:
+        self.folder = folder or tempfile.gettempdir()
+        self.budget = budget
+        self.held = 0  # bytes required of the budget for the resident chunks
+        self.resident: list[Chunk] = []
+        self._runs: list[_Run] = []
+        self._file: _SpillFile | None = None
+        if folder and not os.path.isdir(folder):
+            raise ResourceError(f"The temporary folder {folder} does not exist.")
+
+    @property
+    def spilled_bytes(self) -> int:
+        return self._file.size if self._file else 0
+
+    def add(self, chunk: Chunk, size: int, threads: int) -> None:
+        """Add a chunk that takes so much memory. It goes to disk at once if that is not there."""
+        self.resident.append(chunk)
+        if size > self.budget.spare:
+            self.spill(threads)
+        else:
+            self.budget.require(size, "the rows")
+            self.held += size
+
+    def check_room(self, size: float) -> None:
+        """Refuse if so many more bytes will not fit on the disk."""
+        free = shutil.disk_usage(self.folder).free
+        if size > free:
+            raise ResourceError(
+                f"The rows do not fit in memory, and need about {size / 10**6:,.0f} MB of disk, "
+                f"but {self.folder} has {free / 10**6:,.0f} MB free. Try another --temp-dir."
+            )
+
+    def spill(self, threads: int) -> None:
+        """Merge the resident chunks into one sorted run on disk."""
+        chunks = [chunk for chunk in self.resident if len(chunk.ranks)]
+        if chunks:
+            file = self._file = self._file or _SpillFile(self.folder)
+            low = min(int(chunk.ranks[0]) for chunk in chunks)
+            high = max(int(chunk.ranks[-1]) for chunk in chunks) + 1
+            bounds = np.unique(even_bounds(low, high, 1 + size_of(chunks) // _CHUNK_BYTES))
+
+            def write(index: int) -> _DiskChunk | None:
+                slices = [_resident_slice(chunk, *bounds[index : index + 2]) for chunk in chunks]
+                ranks, order = sort_ranks(np.concatenate([part.ranks for part in slices]))
+                cells = join_cells([take_cells(part.cells, part.rows) for part in slices])
+                return _DiskChunk(file, take_cells(cells, order), ranks) if len(ranks) else None
+
+            written = list(ordered_map(write, range(len(bounds) - 1), threads))
+            self._runs.append(_Run(bounds, written))
+        self.budget.release(self.held)
+        self.resident, self.held = [], 0
+
+    def read(self, low: int, high: int) -> tuple[np.ndarray, Iterator[Piece]]:
+        """The ranks from low up to high, unsorted, and lazily the pieces that hold their rows."""
+        on_disk = [
+            (chunk, *chunk.find(low, high)) for run in self._runs for chunk in run.within(low, high)
+        ]
+        resident = [_resident_slice(chunk, low, high) for chunk in self.resident]
+
+        def pieces() -> Iterator[Piece]:
+            for chunk, start, ranks in on_disk:
+                if len(ranks):
+                    yield slice_cells(chunk.cells, start, start + len(ranks)), np.arange(len(ranks))
+            yield from ((part.cells, part.rows) for part in resident if len(part.rows))
+
+        ranks = [found[2] for found in on_disk] + [part.ranks for part in resident]
+        return np.concatenate([np.empty(0, np.uint32), *ranks]), pieces()
+
+    def close(self) -> None:
+        self.resident = []
+        if self._file:
+            self._file.close()
+
+
+def even_bounds(low: int, high: int, count: int) -> np.ndarray:
+    return np.array([low + (high - low) * index // count for index in range(count + 1)])
+
+
+def _count_below(ranks: np.ndarray, bound: int) -> int:
+    # A bound of another type would have NumPy convert the whole array.
+    return int(ranks.searchsorted(np.uint32(bound))) if bound < RANKS else len(ranks)
+
+
+def _resident_slice(chunk: Chunk, low: int, high: int) -> Chunk:
+    found = slice(_count_below(chunk.ranks, low), _count_below(chunk.ranks, high))
+    return Chunk(chunk.cells, chunk.ranks[found], chunk.rows[found])
+
+
+class _SpillFile:
+    """It has no name, so no one else can open it, and it goes even if the process is killed."""
+
+    def __init__(self, folder: str) -> None:
+        self.size = 0
+        self._folder, self._lock = folder, threading.Lock()
+        try:
+            self._file: IO[bytes] = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
+        except OSError as error:
+            raise self._failure(error) from None
+
+    def write(self, array: np.ndarray) -> Any:
+        """Append an array, and give what slices like it."""
+        rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        with self._lock:
+            start, self.size = self.size, self.size + len(rest)
+        try:
+            while len(rest):
+                place = start + array.nbytes - len(rest)
+                rest = rest[os.pwrite(self._file.fileno(), rest.data, place) :]
+        except OSError as error:
+            raise self._failure(error) from None
+        return _DiskArray(self, start, array.shape, array.dtype)
+
+    def read_into(self, array: np.ndarray, start: int) -> None:
+        # Mapping the file instead would count its pages as this process's memory.
+        if array.size and os.preadv(self._file.fileno(), [array.data], start) != array.nbytes:
+            raise ResourceError(f"The temporary file in {self._folder} was cut short.")
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _failure(self, error: OSError) -> ResourceError:
+        return ResourceError(
+            f"Cannot write the rows that do not fit in memory to {self._folder}: "
+            f"{error.strerror}. Try another --temp-dir."
+        )
+
+
+class _DiskArray:
+    __slots__ = ("_dtype", "_file", "_shape", "_start")
+
+    def __init__(self, file: _SpillFile, start: int, shape: tuple[int, ...], dtype: Any) -> None:
+        self._file, self._start, self._shape, self._dtype = file, start, shape, dtype
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        first, last, _ = rows.indices(self._shape[0])
+        array = np.empty((last - first, *self._shape[1:]), self._dtype)
+        self._file.read_into(array, self._start + first * array.strides[0])
+        return array
+
+
+class _DiskChunk:
+    def __init__(self, file: _SpillFile, cells: Cells, ranks: np.ndarray) -> None:
+        arrays: list[Any] = [None if array is None else file.write(array) for array in cells[1:]]
+        self.cells = Cells(cells.sparse and SparseCells(*map(file.write, cells.sparse)), *arrays)
+        self._ranks, self._fences = file.write(ranks), ranks[::_FENCE].copy()
+
+    def find(self, low: int, high: int) -> tuple[int, np.ndarray]:
+        """The first row whose rank is in the range, and the ranks of all that are."""
+        first = max(_count_below(self._fences, low) - 1, 0) * _FENCE
+        ranks = self._ranks[first : _count_below(self._fences, high) * _FENCE]
+        start = _count_below(ranks, low)
+        return first + start, ranks[start : _count_below(ranks, high)]
+
+
+class _Run(NamedTuple):
+    bounds: np.ndarray  # chunk i has the ranks from bounds[i] up to bounds[i + 1]
+    chunks: list[_DiskChunk | None]
+
+    def within(self, low: int, high: int) -> list[_DiskChunk]:
+        first = max(int(self.bounds.searchsorted(low, "right")) - 1, 0)
+        return [chunk for chunk in self.chunks[first : self.bounds.searchsorted(high)] if chunk]

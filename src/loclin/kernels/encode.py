@@ -1,0 +1,166 @@
+"""From cells to features: column sums, text hashes, scaling and the table of feature keys.
+
+Users' arrays reach these kernels as read-only views, in float32 or float64.
+"""
+
+import numpy as np
+
+from loclin.kernels.jit import helper, kernel
+
+# The sums of one column. They are taken about its first value, so an offset costs no precision.
+SHIFT, FILLED, NONZERO, MISSING, TOTAL, SQUARES, LOW, HIGH = range(8)
+_TILE = 32
+
+
+@kernel
+def add_dense_sums(numbers: np.ndarray, sums: np.ndarray) -> None:
+    for start in range(0, len(numbers), _TILE):
+        tile = numbers[start : start + _TILE]
+        for column in range(numbers.shape[1]):
+            own = sums[column]
+            shift, low, high = own[SHIFT], own[LOW], own[HIGH]
+            total = squares = 0.0
+            filled = nonzero = 0
+            for row in range(len(tile)):
+                value = np.float64(tile[row, column])
+                if value == value:
+                    shift = value if low > high else shift
+                    total += value - shift
+                    squares += (value - shift) * (value - shift)
+                    low = value if value < low else low
+                    high = value if value > high else high
+                    filled += 1
+                    nonzero += value != 0
+            own[SHIFT], own[LOW], own[HIGH] = shift, low, high
+            own[FILLED] += filled
+            own[NONZERO] += nonzero
+            own[MISSING] += len(tile) - filled
+            own[TOTAL] += total
+            own[SQUARES] += squares
+
+
+@kernel
+def add_sparse_sums(columns: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for entry in range(len(values)):
+        own, value = sums[np.uint64(columns[entry])], values[entry]
+        if value != value:
+            own[MISSING] += 1
+        elif value != 0:
+            if own[NONZERO] == 0:
+                own[SHIFT] = value
+            own[FILLED] += 1
+            own[NONZERO] += 1
+            own[TOTAL] += value - own[SHIFT]
+            own[SQUARES] += (value - own[SHIFT]) * (value - own[SHIFT])
+            own[LOW] = value if value < own[LOW] else own[LOW]
+            own[HIGH] = value if value > own[HIGH] else own[HIGH]
+
+
+@kernel
+def hash_strings(offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray) -> None:
+    """FNV-1a, then one more mixing step. Model files hold these hashes: do not change them."""
+    for row in range(len(hashes)):
+        state = np.uint64(0xCBF29CE484222325)
+        for position in range(offsets[row], offsets[row + 1]):
+            state = (state ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
+        hashes[row] = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+
+
+@helper
+def _scaled(value: float, scaling: np.ndarray, feature: int) -> float:
+    """The rows of scaling are the centres, the factors, and the lower and upper limits."""
+    result = (value - scaling[0, feature]) * scaling[1, feature]
+    result = scaling[2, feature] if result < scaling[2, feature] else result
+    result = scaling[3, feature] if result > scaling[3, feature] else result
+    return result if value == value else 0.0
+
+
+@kernel
+def scale_dense(
+    numbers: np.ndarray,
+    rows: np.ndarray,
+    runs: np.ndarray,
+    scaling: np.ndarray,
+    dense: np.ndarray,
+    places: np.ndarray,
+) -> int:
+    """Scale numbers[rows] into dense[places], and count the cells that are not finite.
+
+    A run (first column, first feature, length) is a stretch of columns that are all kept.
+    """
+    odd = 0
+    for position in range(len(rows)):
+        source, encoded = numbers[rows[position]], dense[places[position]]
+        for run in range(len(runs)):
+            column, feature = np.uint64(runs[run, 0]), np.uint64(runs[run, 1])
+            for step in range(np.uint64(runs[run, 2])):
+                value = np.float64(source[column + step])
+                encoded[feature + step] = _scaled(value, scaling, feature + step)
+                odd += not abs(value) < np.inf
+    return odd
+
+
+@helper
+def _slot(table: np.ndarray, key: int) -> int:
+    """Where the key is or would be, in a table of (key, feature) that is at most half full."""
+    mask = np.uint64(len(table) - 1)
+    slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
+    while table[slot, 0] != key and table[slot, 1] >= 0:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@kernel
+def fill_table(keys: np.ndarray, table: np.ndarray) -> None:
+    for feature in range(len(keys)):
+        slot = _slot(table, keys[feature])
+        table[slot, 0], table[slot, 1] = keys[feature], feature
+
+
+@kernel
+def encode_entries(
+    starts: np.ndarray,
+    keys: np.ndarray,
+    cells: np.ndarray,
+    table: np.ndarray,
+    scaling: np.ndarray,
+    dense: np.ndarray,
+    places: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+) -> int:
+    """Put each (key, cell) into its dense or sparse feature, and count the unknown keys.
+
+    A missing cell sets the flag whose key is the complement of its own.
+    """
+    n_dense = dense.shape[1]
+    filled = unknown = 0
+    for row in range(len(places)):
+        encoded = dense[places[row]]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            key, cell = keys[entry], cells[entry]
+            feature = table[_slot(table, key), 1]
+            if 0 <= feature < n_dense:
+                encoded[np.uint64(feature)] = _scaled(cell, scaling, np.uint64(feature))
+            if cell != cell:
+                feature, cell = table[_slot(table, ~key), 1], 1.0
+            elif feature < 0:
+                unknown += cell != 0
+            if feature >= n_dense and cell != 0:
+                indices[filled] = feature - n_dense
+                values[filled] = _scaled(cell, scaling, feature)
+                filled += 1
+        indptr[row + 1] = filled
+    return unknown
+
+
+@kernel
+def copy_ranges(
+    source: np.ndarray, starts: np.ndarray, indptr: np.ndarray, result: np.ndarray
+) -> None:
+    """Row i of the result is the words of the source from starts[i] on."""
+    for row in range(len(starts)):
+        start, place = np.uint64(starts[row]), np.uint64(indptr[row])
+        for step in range(np.uint64(indptr[row + 1] - indptr[row])):
+            result[place + step] = source[start + step]
