@@ -24,11 +24,7 @@ class Columns:
     """The names of an input's columns. Without a header they are "1", "2" and so on."""
 
     def __init__(self, header: Sequence[str] | None, width: int, origin: str) -> None:
-        if width > MAX_COLUMNS:
-            raise DataError(
-                f"{origin} has {width:,} columns, and the limit is {MAX_COLUMNS:,}; "
-                "give wider data as LIBSVM or a sparse matrix"
-            )
+        check_width(width, origin)
         self.origin = origin
         self.named = header is not None
         self._exact: dict[str, int] = {}
@@ -158,4 +154,12 @@ def check_sparse_fits(schema: Schema, origin: str, width: int | None = None) -> 
     if schema.features and width not in (None, len(schema.features)):
         raise DataError(
             f"{origin} has {width} columns, but the model was trained on {len(schema.features)}"
+        )
+
+
+def check_width(width: int, origin: str) -> None:
+    if width > MAX_COLUMNS:
+        raise DataError(
+            f"{origin} has {width:,} columns, and the limit is {MAX_COLUMNS:,}; "
+            "give wider data as LIBSVM or a sparse matrix"
         )
