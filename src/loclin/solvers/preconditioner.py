@@ -1,0 +1,131 @@
+"""An estimate of the Hessian from sampled rows, which frees L-BFGS of the features' scales.
+
+It is block diagonal: one block for the global term and one an anchor, the same for every score.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.kernels.convex import Design
+from loclin.kernels.losses import LOG, SQUARED_HINGE
+from loclin.solvers.frame import feature_matrix
+from loclin.solvers.problem import Problem, zeros
+
+_MAX_ROTATED = 1024  # dense features whose correlations are undone; more get only their scales
+_MAX_ROTATED_SPARSE = 256
+
+
+class _Blocks(NamedTuple):
+    """Second moments of groups of features, each group with a constant feature of its own."""
+
+    basis: np.ndarray  # (features, features): the principal axes, which the groups share
+    masses: np.ndarray  # (groups, 1, 1)
+    means: np.ndarray  # (groups, 1, features), along the axes
+    variances: np.ndarray  # (groups, 1, features), along the axes
+    constant: float
+    constant_penalty: float
+
+    def solve(
+        self, slopes: np.ndarray, biases: np.ndarray, curvature: float, alpha: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For (groups, scores, features) and (groups, scores, 1) of a gradient.
+
+        Eliminating the bias leaves a diagonal matrix plus one of rank one: Sherman-Morrison.
+        """
+        masses, means = curvature * self.masses, self.means
+        bias_curvature = masses * self.constant**2 + self.constant_penalty
+        inverse = 1 / bias_curvature if self.constant else np.zeros_like(masses)
+        coupling = masses * self.constant * inverse
+        rank_one = masses * self.constant_penalty * inverse if self.constant else masses
+        diagonal = masses * self.variances + alpha
+        solved = (_rotate(slopes, self.basis) - coupling * biases * means) / diagonal
+        leaning, columns = means / diagonal, means.swapaxes(1, 2)
+        solved -= rank_one * (solved @ columns) / (1 + rank_one * (leaning @ columns)) * leaning
+        return _rotate(solved, self.basis.T), biases * inverse - coupling * (solved @ columns)
+
+
+def _rotate(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    n_groups, n_scores, n_features = vectors.shape
+    return (vectors.reshape(n_groups * n_scores, n_features) @ basis).reshape(vectors.shape)
+
+
+def _moments(
+    points: np.ndarray, groups: np.ndarray, shares: np.ndarray, n_groups: int
+) -> tuple[np.ndarray, ...]:
+    """The basis, masses, means and variances when row i is in groups[i] by shares[i]."""
+    from scipy.sparse import csr_array
+
+    n_rows, k = groups.shape
+    cells = shares.ravel(), groups.ravel(), np.arange(n_rows + 1) * k
+    members = csr_array(cells, shape=(n_rows, n_groups)).T
+    center = points.mean(axis=0, dtype=np.float64)
+    points = points - center
+    # One average row joins each group, so that a group of few rows has sound moments too.
+    prior = shares.mean() or 1.0
+    masses = members.sum(axis=1)[:, None] + prior
+    means = members @ points / masses
+    scatter = (points.T * shares.sum(axis=1)) @ points - (means * masses).T @ means
+    spreads, basis = np.linalg.eigh(scatter / masses.sum())
+    points, means = points @ basis, means @ basis
+    # What the sample shows as constant may be a rare feature.
+    floor = np.where(spreads > 1e-13 * spreads.max(initial=0), spreads, 0.0)
+    floor[floor == 0] = np.median(floor[floor > 0]) / n_rows if floor.any() else 1.0
+    variances = np.maximum(members @ points**2 / masses - means**2, 0)
+    variances = 0.8 * variances + 0.2 * floor
+    return basis, masses[:, None], (means + center @ basis)[:, None], variances[:, None]
+
+
+class Preconditioner:
+    def __init__(self, problem: Problem) -> None:
+        self._layout, self._form = layout, form = problem.objective
+        sample = problem.sample
+        shares = sample.weights[:, None] / (sample.weights.sum(dtype=np.float64) or 1.0)
+        self._n_rotated = min(layout.n_dense, _MAX_ROTATED)
+        if layout.n_sparse <= _MAX_ROTATED_SPARSE and layout.n_dense <= _MAX_ROTATED:
+            self._n_rotated += layout.n_sparse
+        matrix = feature_matrix(sample.rows, layout.n_sparse)
+        head, tail = matrix[:, : self._n_rotated], matrix[:, self._n_rotated :]
+        moments = _moments(head.toarray(), np.zeros(shares.shape, np.int32), shares, 1)
+        self._global = _Blocks._make((*moments, form.intercept_feature, 0.0))
+        squares = tail.power(2).T @ shares[:, 0]
+        self._tail_squares = squares + (squares.mean() or 1.0) if len(squares) else squares
+        self._local = self._local_blocks(sample, shares) if layout.n_anchors else None
+
+    def _local_blocks(self, sample: Design, shares: np.ndarray) -> _Blocks:
+        form, shares = self._form, shares * sample.codes**2
+        basis, masses, means, variances = _moments(
+            sample.z, sample.neighbors, shares, self._layout.n_anchors
+        )
+        means = means - (form.origins @ basis)[:, None]
+        return _Blocks(basis, masses, means, variances, form.bias_feature, form.alpha)
+
+    def solve(self, gradient: np.ndarray, mean_loss: float) -> np.ndarray:
+        """The estimated Hessian's inverse times the gradient."""
+        n_scores, n_dense, _, _, width = layout = self._layout
+        curvature, alpha = self._curvature(mean_loss / n_scores), self._form.alpha
+        result = zeros(len(gradient))
+        given, found = layout.split(gradient), layout.split(result)
+
+        linear, head = np.concatenate([given.dense[:, :n_dense].T, given.sparse]), self._n_rotated
+        slopes, intercept = self._global.solve(
+            linear[:head].T[None], given.intercept[None, :, None], curvature, alpha
+        )
+        linear[:head], found.intercept[:] = slopes[0].T, intercept.ravel()
+        linear[head:] /= curvature * self._tail_squares[:, None] + alpha
+        found.dense[:, :n_dense], found.sparse[:] = linear[:n_dense].T, linear[n_dense:]
+
+        if self._local is not None:
+            parts = np.s_[..., :width], np.s_[..., width : width + 1]
+            found.local[parts[0]], found.local[parts[1]] = self._local.solve(
+                given.local[parts[0]], given.local[parts[1]], curvature, alpha
+            )
+        return result
+
+    def _curvature(self, loss_per_score: float) -> float:
+        """A classifier's loss bends only at rows near the boundary, whose share falls with it."""
+        if self._form.loss == LOG:
+            return min(max(loss_per_score / 2, 1e-12), 0.25)
+        if self._form.loss == SQUARED_HINGE:
+            return min(max(loss_per_score * 4, 1e-12), 2.0)
+        return 1.0

@@ -1,0 +1,69 @@
+"""Learning rates: the user's, and the one found by trying some on sampled rows."""
+
+import functools
+import os
+
+import numpy as np
+
+from loclin.kernels.convex import Design, Rate
+from loclin.kernels.losses import SQUARED, SQUARED_HINGE
+from loclin.settings import InverseTime
+from loclin.solvers.problem import Problem
+from loclin.solvers.steps import AdaGrad, Stepper
+
+_TRIAL_UPDATES = 2000
+_FACTOR = 3.0  # between one rate tried and the next
+_MAX_TRIALS = 15
+
+
+def given_rate(rate: float | InverseTime) -> Rate:
+    return Rate(rate.c1 / rate.c2, 1 / rate.c2) if isinstance(rate, InverseTime) else Rate(rate)
+
+
+def has_diverged(problem: Problem, mean_loss: float, margin: float) -> bool:
+    """Whether a loss is that of weights that ran away: margin times worse than none at all.
+
+    A loss with bounded slopes cannot explode, and may be large while the model still works.
+    """
+    if problem.objective.form.loss not in (SQUARED, SQUARED_HINGE):
+        margin *= 1000
+    return not mean_loss <= margin * (problem.untrained_loss or np.inf)
+
+
+def auto_rate(problem: Problem, stepper: Stepper, updates: int) -> Rate:
+    """A rate that falls to zero over the updates, from a start that did best in a short trial."""
+    objective, size = problem.objective, stepper.batch_size
+    n_rows = min(len(problem.sample.targets), _TRIAL_UPDATES * size)
+    sample = _head(problem.sample, n_rows)
+    trial_updates = -(-n_rows // size)
+    adaptive = isinstance(stepper, AdaGrad)
+    norm = float(problem.squared_norms.mean()) or 1.0
+    guess = norm**-0.5 if adaptive else size**0.5 / (norm + objective.form.alpha)
+
+    def schedule(start: float, length: int) -> Rate:
+        # Once the penalty outweighs the noise, the best rate is 1 / (alpha t).
+        return Rate(start, 0.0 if adaptive else start * objective.form.alpha, 1 / length)
+
+    @functools.cache
+    def outcome(power: int) -> float:
+        state = stepper.start(schedule(guess * _FACTOR**power, trial_updates))
+        stepper(state, sample, np.arange(n_rows))
+        stepper.end_pass(state)
+        value = objective.mean_loss(sample, state["weights"]) + objective.penalty(state["weights"])
+        return value if value < 1e100 else np.inf
+
+    power = 0
+    direction = 1 if outcome(1) < outcome(0) else -1
+    while abs(power) < _MAX_TRIALS and (
+        outcome(power + direction) < outcome(power) or outcome(power) == np.inf
+    ):
+        power += direction
+    # A longer run has time to travel at a lower rate, which leaves less noise.
+    longer = max(updates / trial_updates, 1.0) ** float(
+        os.environ.get("EA", 0) if adaptive else os.environ.get("ES", 0.25)
+    )
+    return schedule(guess * _FACTOR**power / longer * float(os.environ.get("MU", 1)), updates)
+
+
+def _head(design: Design, n_rows: int) -> Design:
+    return Design(design.rows.slice(0, n_rows), *(part[:n_rows] for part in design[1:]))
