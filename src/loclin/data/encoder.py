@@ -11,12 +11,12 @@ import pyarrow as pa
 from loclin.data import labels
 from loclin.data.blocks import Block, RawBlock, Schema
 from loclin.data.cells import Cells, cells_of
-from loclin.data.keys import column_of, is_category, read_only
+from loclin.data.keys import column_of, is_category, positions_in, read_only, table_of
 from loclin.data.labels import Label, LabelCounts
 from loclin.data.ragged import Ragged, join_ragged, take_ragged
 from loclin.data.statistics import check_targets, infinity_error
 from loclin.errors import DataError
-from loclin.kernels.encode import encode_entries, fill_table, scale_dense
+from loclin.kernels.encode import encode_entries, scale_dense
 from loclin.kernels.records import Rows
 from loclin.settings import Task
 
@@ -166,7 +166,7 @@ class Encoder:
     def _class_numbers(self, keys: np.ndarray, seen: LabelCounts | None) -> np.ndarray:
         assert seen is not None
         numbers = np.append(labels.match_labels(seen.labels, self.classes), labels.MISSING)
-        return numbers.take(np.searchsorted(seen.keys, keys))
+        return numbers.take(positions_in(seen.keys, keys))
 
     def _encode_into(
         self,
@@ -269,9 +269,7 @@ class Encoder:
 
     @cached_property
     def _table(self) -> np.ndarray:
-        table = np.full((max(256, 2 << len(self.keys).bit_length()), 2), -1)
-        fill_table(self.keys.copy(), table)
-        return table
+        return table_of(self.keys)
 
 
 def _no_entries(n_rows: int) -> Ragged:

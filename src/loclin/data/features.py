@@ -144,7 +144,7 @@ def _split_columns(columns: Moments, n_rows: int) -> tuple[np.ndarray, np.ndarra
     sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, np.maximum(columns.high, -columns.low))
     typical = np.median(sizes)
     foreign = sizes > _FOREIGN * typical
-    is_dense = (foreign | (sizes * _FOREIGN < typical)) & (columns.nonzero > n_rows / 4)
+    is_dense = foreign & (columns.nonzero > n_rows / 4)
     # One scale for all gives rows a mean square norm of 1, and keeps rare columns small.
     scales = np.where(foreign, sizes, typical)[~is_dense]
     square_norm = np.sum(columns.nonzero[~is_dense] * (sizes[~is_dense] / scales) ** 2) / n_rows

@@ -7,7 +7,7 @@ A category's key is the bits 10, then its text column's number, then a hash of i
 import numpy as np
 import pyarrow as pa
 
-from loclin.kernels.encode import hash_strings
+from loclin.kernels.encode import fill_table, hash_strings, look_up
 
 _HASH_BITS = 44
 _FIRST_CATEGORY = -(2**63)
@@ -35,6 +35,20 @@ def hash_text(strings: pa.Array, bits: int) -> np.ndarray:
             valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")
             hashes *= valid[first:last]
     return hashes.view(np.int64)
+
+
+def table_of(keys: np.ndarray) -> np.ndarray:
+    """A hash table from each 64-bit key to its position."""
+    table = np.full((max(256, 2 << len(keys).bit_length()), 2), -1)
+    fill_table(read_only(keys.view(np.int64)), table)
+    return table
+
+
+def positions_in(distinct: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Where each key is among the distinct ones, or -1. Much faster than a binary search."""
+    found = np.empty(len(keys), np.int64)
+    look_up(read_only(keys).view(np.int64), table_of(distinct), found)
+    return found
 
 
 def category_keys(strings: pa.Array, text_column: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from loclin.data.keys import hash_text
+from loclin.data.keys import hash_text, positions_in
 from loclin.errors import DataError, SettingsError
 from loclin.settings import Task
 
@@ -32,7 +32,9 @@ def label_keys(target: np.ndarray | pa.Array) -> np.ndarray:
     if not isinstance(target, np.ndarray):
         hashes = hash_text(target, _KEY_BITS)
         return np.where(hashes == 0, np.nan, hashes)
-    return target.astype(np.float64, copy=False)
+    if target.dtype.kind in "iu" and len(target) and max(-int(target.min()), target.max()) > 2**53:
+        raise DataError("The target has integers beyond 2**53. Give them as strings or floats.")
+    return np.add(target, 0.0, dtype=np.float64)  # -0.0 becomes 0.0
 
 
 def count_labels(
@@ -47,11 +49,11 @@ def count_labels(
     totals = rows.astype(np.float64)
     if isinstance(target, np.ndarray) and weights is None and target.dtype.kind not in "iu":
         return LabelCounts(distinct, distinct.astype(target.dtype).tolist(), rows, totals)
-    inverse = np.searchsorted(distinct, keys)
+    inverse = positions_in(distinct, keys)
     examples = np.empty(count + 1, np.int64)
     examples[inverse] = np.arange(len(keys))
     if weights is not None:
-        totals = np.bincount(inverse, weights, count)[:count]
+        totals = np.bincount(inverse + 1, weights, count + 1)[1:]
     if not isinstance(target, np.ndarray):
         labels = [target[row].as_py() for row in examples[:count].tolist()]
         return LabelCounts(distinct, labels, rows, totals)
@@ -102,10 +104,10 @@ def classes_of(counts: LabelCounts, from_file: bool) -> tuple[Label, ...]:
 def match_labels(labels: Sequence[Label], classes: Sequence[Label]) -> np.ndarray:
     """Each label's class number, or UNSEEN. Spellings of one value match: +1, 1 and 1.0."""
     numbers = {label: number for number, label in enumerate(classes)}
-    if not numbers.keys() >= set(labels):
-        numbers = {_value(label): number for label, number in numbers.items()} | numbers
-    found = [numbers.get(label, numbers.get(_value(label), UNSEEN)) for label in labels]
-    return np.array(found, np.int64)
+    if others := set(labels) - numbers.keys():
+        by_value = {_value(label): number for label, number in numbers.items()}
+        numbers |= {label: by_value.get(_value(label), UNSEEN) for label in others}
+    return np.array([numbers[label] for label in labels], np.int64)
 
 
 def _value(label: Label) -> Label:

@@ -10,9 +10,18 @@ import numpy as np
 from loclin.data import labels
 from loclin.data.blocks import RawBlock
 from loclin.data.cells import Cells, cells_of, take_cells
-from loclin.data.keys import read_only
+from loclin.data.keys import positions_in, read_only
 from loclin.errors import DataError
-from loclin.kernels.encode import HIGH, LOW, add_dense_sums, add_sparse_sums
+from loclin.kernels.encode import (
+    FILLED,
+    HIGH,
+    LOW,
+    MISSING,
+    NONZERO,
+    SHIFT,
+    add_dense_sums,
+    add_sparse_sums,
+)
 from loclin.settings import Task
 
 MAX_CATEGORIES = 2**18
@@ -183,10 +192,26 @@ def _checked(counts: labels.LabelCounts | None, limit: int) -> labels.LabelCount
     return None
 
 
+@np.errstate(all="ignore")
 def _dense_moments(numbers: np.ndarray) -> Moments:
-    sums = _empty_sums(numbers.shape[1])
-    add_dense_sums(read_only(numbers), sums)
-    return _moments(np.arange(len(sums)), sums)
+    n_rows, width = numbers.shape
+    sums = _empty_sums(width).T
+    if numbers.size:
+        sums[SHIFT] = numbers[0]
+        for column in np.flatnonzero(np.isnan(numbers[0])):
+            sums[SHIFT, column] = np.nan_to_num(
+                numbers[np.isnan(numbers[:, column]).argmin(), column]
+            )
+        # Short rows are laid side by side, so that the kernel's inner loop fills its vectors.
+        fold = max(1, 256 // width)
+        folded, whole = np.tile(sums, fold).copy(), n_rows - n_rows % fold
+        add_dense_sums(read_only(numbers[:whole]).reshape(-1, fold * width), folded)
+        add_dense_sums(read_only(numbers[whole:]).reshape(1, -1), folded)
+        parts = folded.reshape(8, fold, width)
+        sums[NONZERO:LOW] = parts[NONZERO:LOW].sum(1)
+        sums[LOW], sums[HIGH] = parts[LOW].min(0), parts[HIGH].max(0)
+        sums[FILLED] = n_rows - sums[MISSING]
+    return _moments(np.arange(width), sums.T)
 
 
 def _sparse_moments(columns: np.ndarray, values: np.ndarray) -> Moments:
@@ -238,7 +263,7 @@ def _vocabulary(raw: RawBlock, cells: Cells, raw_rows: np.ndarray) -> Vocabulary
     for text, column in zip(raw.texts, () if cells.categories is None else cells.categories.T):  # noqa: B905
         distinct, counts = np.unique(column, return_counts=True)
         examples = np.empty(len(distinct), np.int64)
-        examples[np.searchsorted(distinct, column)] = raw_rows
+        examples[positions_in(distinct, column)] = raw_rows
         for index in np.argsort(-counts, kind="stable")[:_NAMES_A_COLUMN].tolist():
             if counts[index] > 1 or len(distinct) <= _NAMES_A_COLUMN:
                 names[int(distinct[index])] = (text[examples[index]].as_py() or "")[:100]

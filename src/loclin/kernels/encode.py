@@ -6,37 +6,26 @@ Users' arrays reach these kernels as read-only views, in float32 or float64.
 import numpy as np
 
 from loclin.kernels.jit import helper, kernel
+from loclin.kernels.simd import prefetch
 
 # The sums of one column. They are taken about its first value, so an offset costs no precision.
 SHIFT, FILLED, NONZERO, MISSING, TOTAL, SQUARES, LOW, HIGH = range(8)
-_TILE = 32
+_AHEAD = 8  # rows
 
 
 @kernel
 def add_dense_sums(numbers: np.ndarray, sums: np.ndarray) -> None:
-    for start in range(0, len(numbers), _TILE):
-        tile = numbers[start : start + _TILE]
+    """Here sums is (8, columns), and its first row already holds the shifts."""
+    for row in range(len(numbers)):
         for column in range(numbers.shape[1]):
-            own = sums[column]
-            shift, low, high = own[SHIFT], own[LOW], own[HIGH]
-            total = squares = 0.0
-            filled = nonzero = 0
-            for row in range(len(tile)):
-                value = np.float64(tile[row, column])
-                if value == value:
-                    shift = value if low > high else shift
-                    total += value - shift
-                    squares += (value - shift) * (value - shift)
-                    low = value if value < low else low
-                    high = value if value > high else high
-                    filled += 1
-                    nonzero += value != 0
-            own[SHIFT], own[LOW], own[HIGH] = shift, low, high
-            own[FILLED] += filled
-            own[NONZERO] += nonzero
-            own[MISSING] += len(tile) - filled
-            own[TOTAL] += total
-            own[SQUARES] += squares
+            value = np.float64(numbers[row, column])
+            gap = value - sums[SHIFT, column] if value == value else 0.0
+            sums[NONZERO, column] += 1.0 if abs(value) > 0 else 0.0
+            sums[MISSING, column] += 0.0 if value == value else 1.0
+            sums[TOTAL, column] += gap
+            sums[SQUARES, column] += gap * gap
+            sums[LOW, column] = value if value < sums[LOW, column] else sums[LOW, column]
+            sums[HIGH, column] = value if value > sums[HIGH, column] else sums[HIGH, column]
 
 
 @kernel
@@ -90,12 +79,17 @@ def scale_dense(
     """
     odd = 0
     for position in range(len(rows)):
+        if position + _AHEAD < len(rows):
+            for column in range(0, min(numbers.shape[1], 64), 8):
+                prefetch(numbers, (rows[position + _AHEAD], column))
+            for feature in range(0, min(dense.shape[1], 64), 16):
+                prefetch(dense, (places[position + _AHEAD], feature))
         source, encoded = numbers[rows[position]], dense[places[position]]
         for run in range(len(runs)):
-            column, feature = np.uint64(runs[run, 0]), np.uint64(runs[run, 1])
+            start, first = np.uint64(runs[run, 0]), np.uint64(runs[run, 1])
             for step in range(np.uint64(runs[run, 2])):
-                value = np.float64(source[column + step])
-                encoded[feature + step] = _scaled(value, scaling, feature + step)
+                value = np.float64(source[start + step])
+                encoded[first + step] = _scaled(value, scaling, first + step)
                 odd += not abs(value) < np.inf
     return odd
 
@@ -104,7 +98,8 @@ def scale_dense(
 def _slot(table: np.ndarray, key: int) -> int:
     """Where the key is or would be, in a table of (key, feature) that is at most half full."""
     mask = np.uint64(len(table) - 1)
-    slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
+    mixed = np.uint64(key) ^ (np.uint64(key) >> np.uint64(32))
+    slot = (mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
     while table[slot, 0] != key and table[slot, 1] >= 0:
         slot = (slot + np.uint64(1)) & mask
     return slot
@@ -115,6 +110,12 @@ def fill_table(keys: np.ndarray, table: np.ndarray) -> None:
     for feature in range(len(keys)):
         slot = _slot(table, keys[feature])
         table[slot, 0], table[slot, 1] = keys[feature], feature
+
+
+@kernel
+def look_up(keys: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
+    for position in range(len(keys)):
+        found[position] = table[_slot(table, keys[position]), 1]
 
 
 @kernel
