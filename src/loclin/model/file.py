@@ -1,0 +1,77 @@
+"""The model file: safetensors arrays beside one JSON document, checksummed, with no pickle."""
+
+import hashlib
+import json
+import os
+from typing import TypeVar
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from loclin.errors import ModelFileError, ResourceError
+from loclin.model.atomic import replacing
+from loclin.model.codec import Tensors, flatten, restore
+from loclin.model.model import Model
+
+FORMAT = 1
+_KEY = "loclin"
+
+Record = TypeVar("Record")
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write a model. Whatever goes wrong, a file already at `path` stays whole."""
+    write_record(model, "model", path)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model, checking every field before any kernel sees it."""
+    return read_record(Model, "model", path)
+
+
+def write_record(record: object, name: str, path: str | os.PathLike[str]) -> None:
+    tensors: Tensors = {}
+    document = {"format": FORMAT, name: flatten(record, name, tensors)}
+    document["checksum"] = _checksum(document, tensors)
+    try:
+        with replacing(path) as draft:
+            save_file(tensors, draft, metadata={_KEY: json.dumps(document)})
+    except (OSError, SafetensorError) as error:
+        raise ResourceError(f"cannot write {path}: {error}") from error
+
+
+def read_record(hint: type[Record], name: str, path: str | os.PathLike[str]) -> Record:
+    if not os.path.isfile(path):
+        raise ModelFileError(f"there is no {name} file {path}")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            document = json.loads((file.metadata() or {})[_KEY])
+            if document["format"] > FORMAT:
+                raise ModelFileError(
+                    f"{path} has format {document['format']}, from a newer loclin; "
+                    f"this one reads format {FORMAT}. Upgrade loclin to use it"
+                )
+            tensors = {key: np.require(file.get_tensor(key), None, "CAW") for key in file.keys()}  # noqa: SIM118
+    except ModelFileError:
+        raise
+    except OSError as error:
+        raise ModelFileError(f"cannot read {path}: {error}") from error
+    except (SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError):
+        raise ModelFileError(f"{path} is not a loclin {name} file, or is damaged") from None
+    if document.pop("checksum", None) != _checksum(document, tensors):
+        raise ModelFileError(f"{path} is damaged: its checksum does not match")
+    if name not in document:
+        raise ModelFileError(f"{path} is a loclin file, but not a {name}")
+    try:
+        return restore(hint, document[name], name, tensors)
+    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+        raise ModelFileError(f"{path} is damaged: {error}") from error
+
+
+def _checksum(document: dict[str, object], tensors: Tensors) -> str:
+    digest = hashlib.sha256(json.dumps(document).encode())
+    for name, array in sorted(tensors.items()):
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()

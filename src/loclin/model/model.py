@@ -1,0 +1,99 @@
+"""A trained model: all that prediction needs, and beside it the solver's state."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from loclin.data.blocks import RawBlock
+from loclin.data.encoder import Encoder
+from loclin.kernels.records import Parameters, Rows
+from loclin.model.expansion import Expansion
+from loclin.model.history import History
+from loclin.model.parameters import aligned, check_parameters
+from loclin.model.scoring import score
+from loclin.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    settings: Settings  # with the task and the loss settled
+    encoder: Encoder
+    expansion: Expansion | None
+    parameters: Parameters
+    n_neighbors: int
+    temperature: float  # probabilities are those of scores / temperature
+    history: History
+    n_rows: int  # learned from
+    notes: tuple[str, ...] = ()  # what was inferred about the training data
+    state: dict[str, np.ndarray] = field(default_factory=dict)  # only further training reads it
+
+    def __post_init__(self) -> None:
+        """Kernels check no bounds, so the parts must fit each other."""
+        widths = self.encoder.n_dense, self.encoder.n_sparse
+        if self.expansion is not None:
+            if widths != (self.expansion.n_dense_in, self.expansion.n_sparse_in):
+                raise ValueError("the expansion does not fit the columns")
+            widths = self.expansion.n_dense, self.expansion.n_sparse
+        check_parameters(self.parameters, *widths, self.encoder.n_scores, self.n_neighbors)
+        if self.settings.task != self.encoder.task:
+            raise ValueError("the settings and the target disagree on the task")
+        if not 0 < self.temperature < math.inf:
+            raise ValueError("the temperature must be positive")
+        # Vector loads are faster from arrays that start on a cache line.
+        arrays = (
+            array if array.ctypes.data % 64 == 0 and array.flags.carray else aligned(array)
+            for array in self.parameters
+        )
+        object.__setattr__(self, "parameters", Parameters(*arrays))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickle through the constructor, which aligns the arrays again."""
+        return Model, tuple(getattr(self, each.name) for each in fields(self))
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.encoder.task == "classification"
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.settings.loss == "log"
+
+    @property
+    def n_anchors(self) -> int:
+        return self.parameters.anchors.shape[1]
+
+    def features(self, raw: RawBlock, counts: Counter[str] | None = None) -> Rows:
+        """The rows as the parameters see them. `counts` gathers missing and unseen values."""
+        rows = self.encoder.encode(raw, counts)
+        return rows if self.expansion is None else self.expansion.apply(rows)
+
+    def scores(self, raw: RawBlock, counts: Counter[str] | None = None) -> np.ndarray:
+        """float32 (rows, scores), computed on the calling thread."""
+        rows = self.features(raw, counts)
+        return score(self.parameters, rows, self.n_neighbors, self.settings.coding)
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """float64 (rows, classes)."""
+        logits = np.divide(scores, self.temperature, dtype=np.float64)
+        if logits.shape[1] == 1:
+            with np.errstate(over="ignore"):
+                return 1 / (1 + np.exp(np.hstack([logits, -logits])))
+        logits -= logits.max(axis=1, keepdims=True)
+        odds = np.exp(logits, out=logits)
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
+
+    def predictions(self, scores: np.ndarray) -> np.ndarray:
+        """Each row's class number, or its value in the target's units."""
+        if self.is_classifier:
+            return best_class(scores)
+        values = scores[:, 0].astype(np.float64)
+        return values * self.encoder.target_scale + self.encoder.target_center
+
+
+def best_class(scores: np.ndarray) -> np.ndarray:
+    """The number of each row's class. A single score speaks for class 1 against class 0."""
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
