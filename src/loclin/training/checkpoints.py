@@ -1,0 +1,90 @@
+"""Checkpoints, from which a stopped fit carries on to the same model as an unbroken one."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from loclin.data.sources.base import Source
+from loclin.errors import ModelFileError, SettingsError
+from loclin.model.file import read_record, write_record
+from loclin.settings import Settings
+from loclin.solvers.base import State
+
+INTERVAL_SECONDS = 30.0
+_PAUSE_PER_WRITE = 20  # writing takes at most a twentieth of the time
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    settings: Settings
+    fingerprint: str  # of the source
+    state: State
+
+
+def read_checkpoint(path: Path, source: Source, settings: Settings) -> State | None:
+    """The state to resume from, or None if the last run stopped before writing any."""
+    if not source.repeatable:
+        raise SettingsError("cannot resume from standard input or a pipe: give the rows in a file")
+    if not path.exists():
+        return None
+    checkpoint = read_record(Checkpoint, "checkpoint", path)
+    changes = [
+        f"{name} was {before}, and is now {getattr(settings, name)}"
+        for name, before in vars(checkpoint.settings).items()
+        if before != getattr(settings, name)
+    ]
+    if changes:
+        raise _refusal(path, f"other settings ({'; '.join(changes)})")
+    if checkpoint.fingerprint != source.fingerprint():
+        raise _refusal(path, "other data, or the data was read with other options")
+    return checkpoint.state
+
+
+def _refusal(path: Path, cause: str) -> ModelFileError:
+    return ModelFileError(f"{path} was made from {cause}. Leave out --resume to start again")
+
+
+class CheckpointWriter:
+    """Writes at intervals and, as a context manager, once more on Ctrl-C or SIGTERM.
+
+    A solver's state is whole only between blocks, so a signal waits for the next offer.
+    A second signal does not wait.
+    """
+
+    def __init__(self, path: Path, settings: Settings, fingerprint: str) -> None:
+        self._path, self._settings, self._fingerprint = path, settings, fingerprint
+        self._due = time.monotonic() + INTERVAL_SECONDS
+        self._stopping = False
+        self._handlers: dict[int, Any] = {}
+
+    def offer(self, snapshot: Callable[[], State]) -> None:
+        start = time.monotonic()
+        if self._stopping or start >= self._due:
+            checkpoint = Checkpoint(self._settings, self._fingerprint, snapshot())
+            write_record(checkpoint, "checkpoint", self._path)
+            end = time.monotonic()
+            self._due = end + max(INTERVAL_SECONDS, _PAUSE_PER_WRITE * (end - start))
+        if self._stopping:
+            raise KeyboardInterrupt
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    self._handlers[number] = signal.signal(number, self._stop)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        if self._stopping and kind is None:
+            raise KeyboardInterrupt
+
+    def _stop(self, *_: object) -> None:
+        if self._stopping:
+            raise KeyboardInterrupt
+        self._stopping = True

@@ -1,0 +1,81 @@
+"""Measuring a model on labelled rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from loclin.data.blocks import RawBlock
+from loclin.data.labels import UNSEEN
+from loclin.data.sources.base import Source
+from loclin.errors import DataError
+from loclin.model.model import Model
+from loclin.training.metrics import ClassificationMetrics, Metrics, RegressionMetrics
+from loclin.training.predict import map_scores
+from loclin.training.progress import Progress, silent
+
+_NAMED_LABELS = 10
+
+
+def evaluate(
+    model: Model,
+    source: Source,
+    threads: int,
+    counts: Counter[str] | None = None,
+    progress: Progress = silent,
+) -> Metrics:
+    """Score every row that has a target. `counts` gathers what was missing or unseen."""
+    metrics = new_metrics(model)
+    source = source.conform(model.encoder.schema, need_target=True)
+    n_rows = 0
+    for raw, scores in map_scores(model, source, lambda *both: both, threads, counts, progress):
+        add_rows(metrics, model, raw, scores)
+        n_rows += len(raw)
+    if counts is not None and n_rows > metrics.rows:
+        counts["rows without a target"] += n_rows - metrics.rows
+    check_measured(metrics)
+    return metrics
+
+
+def new_metrics(model: Model) -> Metrics:
+    classes = model.encoder.classes
+    return ClassificationMetrics(classes) if model.is_classifier else RegressionMetrics()
+
+
+def add_rows(metrics: Metrics, model: Model, raw: RawBlock, scores: np.ndarray) -> None:
+    """Count scored rows, leaving out those whose target is missing."""
+    target = raw.target
+    if target is None:
+        raise DataError("the rows have no target to measure the model against")
+    if isinstance(metrics, RegressionMetrics):
+        if not isinstance(target, np.ndarray):
+            raise DataError("the model predicts numbers, but the target holds text")
+        known = ~np.isnan(target)
+        metrics.add(target[known], model.predictions(scores[known]))
+        return
+    truth = model.encoder.class_numbers(target)
+    if (unseen := truth == UNSEEN).any():
+        labels = target.tolist()
+        metrics.add_unknown(_spelling(labels[row]) for row in np.flatnonzero(unseen))
+    truth, scores = truth[truth >= 0], scores[truth >= 0]
+    metrics.add(truth, scores, model.probabilities(scores) if model.has_probabilities else None)
+
+
+def check_measured(metrics: Metrics) -> None:
+    """Refuse figures that would mean nothing."""
+    if not metrics.rows:
+        raise DataError("there are no rows with a target to measure the model against")
+    if isinstance(metrics, ClassificationMetrics) and not metrics.confusion.any():
+        raise DataError(
+            f"none of the labels occurred in training: found {name_some(metrics.unknown)}, "
+            f"but the model knows {name_some(metrics.classes)}"
+        )
+
+
+def name_some(labels: Iterable[object]) -> str:
+    names = [repr(str(label)) for label in labels]
+    return ", ".join(names[:_NAMED_LABELS]) + (", ..." if len(names) > _NAMED_LABELS else "")
+
+
+def _spelling(label: object) -> str:
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)

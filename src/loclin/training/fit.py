@@ -1,0 +1,82 @@
+"""The fit, from a source of rows to a model."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loclin.data.dataset import Dataset, prepare
+from loclin.data.sources.base import Source
+from loclin.model.model import Model
+from loclin.settings import Resources, Settings
+from loclin.solvers.base import Monitor, State
+from loclin.solvers.pairings import check_pairings, chosen_loss
+from loclin.solvers.solve import solve
+from loclin.training.checkpoints import CheckpointWriter, read_checkpoint
+from loclin.training.progress import Progress, notes_on_counts, silent
+
+
+def fit(
+    source: Source,
+    settings: Settings,
+    resources: Resources,
+    *,
+    progress: Progress = silent,
+    tell: Callable[[str], None] = lambda note: None,
+    checkpoint: Path | None = None,
+    resume: bool = False,
+) -> Model:
+    """Read the source once and train on it.
+
+    `tell` is given what was inferred about the data, before training starts. Checkpoints go to
+    `checkpoint`, which the caller removes once the model is safe; `resume` carries on from it.
+    """
+    check_pairings(settings)
+    writer = resumed = None
+    if checkpoint and resume:
+        resumed = read_checkpoint(checkpoint, source, settings)
+    if checkpoint and source.repeatable:
+        writer = CheckpointWriter(checkpoint, settings, source.fingerprint())
+    with prepare(
+        source, settings, resources, progress=lambda fraction, rows: progress("Reading", fraction)
+    ) as dataset:
+        notes = notes_on(dataset)
+        for note in notes:
+            tell(note)
+        task = dataset.encoder.task
+        settings = replace(settings, task=task)
+        progress("Training", 0)
+        with writer or nullcontext():
+            solution = solve(dataset, settings, resources, _Watcher(progress, writer, resumed))
+        return Model(
+            settings=replace(settings, loss=chosen_loss(settings, task)),
+            encoder=dataset.encoder,
+            expansion=solution.expansion,
+            parameters=solution.parameters,
+            n_neighbors=solution.n_neighbors,
+            temperature=float(solution.temperature),
+            history=solution.history,
+            n_rows=dataset.n_rows,
+            notes=notes,
+            state=solution.state,
+        )
+
+
+def notes_on(dataset: Dataset) -> tuple[str, ...]:
+    """What was inferred about the data, in words for the user."""
+    n_classes = len(dataset.encoder.classes)
+    task = f"classification into {n_classes:,} classes" if n_classes else "regression"
+    notes = [*dataset.notes, f"Task: {task}, from {dataset.n_rows:,} rows."]
+    return tuple(notes + notes_on_counts(dataset.counts))
+
+
+@dataclass
+class _Watcher(Monitor):
+    progress: Progress
+    writer: CheckpointWriter | None
+    resumed: State | None
+
+    def advanced(self, fraction: float, snapshot: Callable[[], State]) -> None:
+        self.progress("Training", fraction)
+        if self.writer:
+            self.writer.offer(snapshot)

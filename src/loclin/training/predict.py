@@ -1,0 +1,53 @@
+"""Scoring a source of any size, on all threads, in the input's order."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from loclin.data.blocks import RawBlock
+from loclin.data.pool import ordered_map
+from loclin.data.sources.base import Source
+from loclin.model.model import Model
+from loclin.training.progress import Progress, silent
+
+Result = TypeVar("Result")
+
+_FEWEST_ROWS = 256  # a smaller piece is done before another thread has woken
+_MOST_ROWS = 16_384
+_MOST_SCORES = 2**18  # bounds a piece's memory when classes are many
+
+
+def map_scores(
+    model: Model,
+    source: Source,
+    finish: Callable[[RawBlock, np.ndarray], Result],
+    threads: int,
+    counts: Counter[str] | None = None,
+    progress: Progress = silent,
+) -> Iterator[Result]:
+    """Yield finish(rows, scores) for consecutive pieces of a source that conforms to the model.
+
+    A piece goes from raw values to its result on one thread, while it is still in that core's
+    cache. `counts` gathers the missing and unseen values.
+    """
+    most_rows = max(1, min(_MOST_ROWS, _MOST_SCORES // model.encoder.n_scores))
+
+    def pieces() -> Iterator[RawBlock]:
+        for block in source.blocks(threads):
+            busy = max(1, min(threads, len(block) // _FEWEST_ROWS))
+            n_pieces = busy * -(-len(block) // (busy * most_rows))
+            step = -(-len(block) // n_pieces)
+            for start in range(0, len(block), step):
+                yield block.slice(start, start + step)
+            progress("Scoring", source.bytes_read / source.size_hint if source.size_hint else None)
+
+    def run(piece: RawBlock) -> tuple[Result, Counter[str] | None]:
+        found: Counter[str] | None = None if counts is None else Counter()
+        return finish(piece, model.scores(piece, found)), found
+
+    for result, found in ordered_map(run, pieces(), threads):
+        if counts is not None:
+            counts.update(found)
+        yield result
