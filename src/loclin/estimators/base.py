@@ -1,0 +1,207 @@
+"""What the estimators share: parameters become settings, and a fit leaves a model."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from loclin.data.sources.base import Source
+from loclin.data.sources.memory import as_source
+from loclin.estimators.checks import check_target, check_width
+from loclin.model import file
+from loclin.model.history import History
+from loclin.model.model import Model
+from loclin.settings import (
+    InverseTime,
+    Kind,
+    Resources,
+    Settings,
+    SolverName,
+    Task,
+    all_cores,
+    parse_memory,
+)
+from loclin.training.evaluate import evaluate
+from loclin.training.fit import fit
+from loclin.training.predict import map_scores
+from loclin.training.progress import printable
+
+SETTING_NAMES = frozenset(field.name for field in fields(Settings))
+
+
+# A dataclass writes the __init__ that scikit-learn reads, so no subclass repeats an argument.
+@dataclass(kw_only=True, eq=False, repr=False)
+class Estimator(BaseEstimator):
+    _kind: ClassVar[Kind]
+    _task: ClassVar[Task]
+
+    solver: SolverName = "auto"
+    alpha: float | None = None
+    learning_rate: Literal["auto"] | float | InverseTime = "auto"
+    batch_size: int | None = None
+    max_iter: int | None = None
+    tol: Literal["auto"] | float | None = "auto"
+    early_stopping: bool = False
+    shuffle: bool = True
+    standardize: bool = True
+    window: int | None = None
+    random_state: int | np.random.RandomState | None = 0
+    n_jobs: int | None = None
+    memory: str | int = "1GB"
+    temp_dir: str | None = None
+    verbose: int = 0
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train on an array, a sparse matrix or a data frame with `y`, or on `loclin.scan(...)`."""
+        if not isinstance(X, Source):
+            y = check_target(self, y)
+        source = as_source(X, y, sample_weight)
+        settings, resources = self._settings(), self._resources()
+        model = fit(source, settings, resources, tell=self._tell)
+        self._adopt(model, getattr(source, "width", None))
+        self._tell(f"{model.history.passes} passes: {model.history.summary}")
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file that `loclin.load` and the command line read."""
+        file.save(self._model, path)
+
+    @property
+    def history_(self) -> History:
+        """The loss curve, and the verdict on convergence."""
+        return self._model.history
+
+    @property
+    def n_iter_(self) -> int:
+        """The passes that training took."""
+        return self._model.history.passes
+
+    @property
+    def _model(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    def _adopt(self, model: Model, width: int | None = None) -> None:
+        """Become fitted. Sparse input has no named columns, so only a matrix tells its width."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        self.model_: Model = model
+        schema = model.encoder.schema
+        if width := len(schema.features) or width:
+            self.n_features_in_ = width
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.features, dtype=object)
+
+    def _settings(self) -> Settings:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        shared = {name: value for name, value in self.get_params().items() if name in SETTING_NAMES}
+        return Settings(kind=self._kind, task=self._task, seed=int(seed), **shared)
+
+    def _resources(self) -> Resources:
+        return Resources(self._threads(), parse_memory(self.memory), self.temp_dir)
+
+    def _threads(self) -> int:
+        n_jobs = -1 if self.n_jobs is None else self.n_jobs
+        return max(all_cores() + 1 + n_jobs, 1) if n_jobs < 0 else n_jobs
+
+    def _tell(self, message: str) -> None:
+        if self.verbose:
+            print(printable(message), file=sys.stderr)
+
+    def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        model = self._model
+        source = as_source(X)
+        check_width(self, source, X)
+        source = source.conform(model.encoder.schema, need_target=False)
+        parts = list(map_scores(model, source, lambda _, scores: finish(scores), self._threads()))
+        if not parts:
+            return finish(np.zeros((0, model.encoder.n_scores), np.float32))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _evaluate(self, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+        source = as_source(X, y, sample_weight)
+        return evaluate(self._model, source, self._threads()).summary()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _has_probabilities(classifier: "Classifier") -> bool:
+    fitted = hasattr(classifier, "model_")
+    if (classifier.model_.settings.loss if fitted else classifier.loss) != "log":
+        raise AttributeError("Probabilities need loss='log', or CalibratedClassifierCV.")
+    return True
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Classifier(ClassifierMixin, Estimator):
+    _task = "classification"
+
+    loss: Literal["log", "squared_hinge", "hinge"] = "log"
+    class_weight: Literal["balanced"] | dict[Any, float] | None = None
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's label."""
+        model = self._model
+        return self._from_scores(X, lambda scores: self.classes_[model.predictions(scores)])
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Scores: (rows, classes), or for two classes (rows,) and positive for `classes_[1]`."""
+        temperature = self._model.temperature
+        scores = self._from_scores(X, lambda scores: np.divide(scores, temperature, dtype=float))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities: (rows, classes), in the order of `classes_`."""
+        return self._from_scores(X, self._model.probabilities)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Accuracy, against `y` or against the target of `loclin.scan(...)`."""
+        if isinstance(X, Source):
+            return self._evaluate(X, y, sample_weight)["accuracy"]
+        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+
+    def _adopt(self, model: Model, width: int | None = None) -> None:
+        super()._adopt(model, width)
+        classes = model.encoder.classes
+        # Fixed-width strings would cost every prediction the longest label's memory.
+        self.classes_ = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Regressor(RegressorMixin, Estimator):
+    _task = "regression"
+
+    loss: Literal["squared", "huber"] = "squared"
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's value, in the target's units."""
+        return self._from_scores(X, self._model.predictions)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R², against `y` or against the target of `loclin.scan(...)`."""
+        if isinstance(X, Source):
+            r2 = self._evaluate(X, y, sample_weight)["r2"]
+            return np.nan if r2 is None else r2
+        return r2_score(y, self.predict(X), sample_weight=sample_weight)

@@ -1,0 +1,115 @@
+"""Linear models: the locally linear model with no anchors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from loclin.estimators.base import Classifier, Estimator, Regressor
+
+_MOST_DENSE_WEIGHTS = 2**27  # indices in the billions would make coef_ larger than memory
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Linear(Estimator):
+    _kind = "linear"
+
+    fit_intercept: bool = True
+
+    @property
+    def coef_(self) -> Any:
+        """A weight for each input column, in the input's units; 0 for a text column.
+
+        (classes, columns); (1, columns) for two classes; (columns,) for regression.
+        """
+        encoder = self._model.encoder
+        is_number = encoder.keys >= 0
+        weights, columns = self._weights[:, is_number], encoder.feature_columns[is_number]
+        shape = len(weights), getattr(self, "n_features_in_", int(columns.max(initial=-1)) + 1)
+        coef: Any
+        if shape[0] * shape[1] > _MOST_DENSE_WEIGHTS:
+            places = np.repeat(np.arange(len(weights)), len(columns)), np.tile(columns, shape[0])
+            coef = csr_array((weights.ravel(), places), shape)
+        else:
+            coef = np.zeros(shape)
+            coef[:, columns] = weights
+        return coef if self._model.is_classifier else coef[0]
+
+    @property
+    def intercept_(self) -> Any:
+        """The score of a row of zeros: one for each row of `coef_`, or a number for regression."""
+        model, encoder = self._model, self._model.encoder
+        intercept = model.parameters.intercept.mean(axis=0, dtype=float) * self._score_unit
+        intercept += encoder.target_center - self._weights @ encoder.centers
+        return intercept if model.is_classifier else float(intercept[0])
+
+    @property
+    def category_coef_(self) -> dict[str, Any]:
+        """What "city=Oslo" or "age is missing" adds to the score, that column counting as 0."""
+        encoder, weights = self._model.encoder, self._weights
+        columns = encoder.feature_columns
+        fill = {columns[j]: weights[:, j] * encoder.centers[j] for j in range(encoder.n_dense)}
+        added = {
+            encoder.feature_name(j): weights[:, j] + fill.get(columns[j], 0)
+            for j in np.flatnonzero(encoder.keys < 0).tolist()
+        }
+        return added if self._model.is_classifier else {k: float(v[0]) for k, v in added.items()}
+
+    @property
+    def _score_unit(self) -> float:
+        return self._model.encoder.target_scale / self._model.temperature
+
+    @property
+    def _weights(self) -> np.ndarray:
+        """(scores, features), for unscaled features."""
+        weights = self._model.parameters.linear.mean(axis=0, dtype=float).T
+        return weights * self._score_unit / self._model.encoder.scales
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearClassifier(Classifier, _Linear):
+    """Logistic regression or a linear SVM, for two classes or many, on dense or sparse input.
+
+    Parameters
+    ----------
+    loss : "log", "squared_hinge" or "hinge"
+        "log" is logistic regression; the others are SVMs and give no probabilities.
+    alpha : float or None
+        L2 strength on the mean loss, over the weights of the standardised columns.
+    solver : "auto", "adagrad", "sgd", "minibatch", "gd" or "lbfgs"
+    learning_rate : "auto", float or InverseTime
+
+    The other parameters are in docs/python-api.md.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> model = loclin.LinearClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> model.predict([[0], [10]]).tolist()
+    ['low', 'high']
+    """
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearRegressor(Regressor, _Linear):
+    """Linear regression with an L2 penalty, on dense or sparse input.
+
+    Parameters
+    ----------
+    loss : "squared" or "huber"
+        "huber" gives wild targets less pull.
+    alpha : float or None
+        L2 strength on the mean loss, over the weights of the standardised columns.
+    solver : "auto", "adagrad", "sgd", "minibatch", "gd" or "lbfgs"
+    learning_rate : "auto", float or InverseTime
+
+    The other parameters are in docs/python-api.md.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> model = loclin.LinearRegressor().fit([[10], [20], [30], [40]], [25, 45, 65, 85])
+    >>> model.coef_.round(1), round(model.intercept_)
+    (array([2.]), 5)
+    """
