@@ -1,0 +1,45 @@
+"""loclin evaluate"""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from loclin.cli import results
+from loclin.cli.options import Columns, Data, Json, Machine, ModelFile, Reading
+from loclin.cli.terminal import say, show_json, working
+from loclin.training.progress import notes_on_counts
+
+
+def evaluate(
+    model_file: ModelFile,
+    data: Data,
+    reading: Reading,
+    machine: Machine,
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The true values. Default: as in training.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Measure a model on labelled rows.
+
+    Classes get accuracy, log loss, AUC, per-class figures and confusion; numbers RMSE, MAE and R².
+    """
+    threads = machine.resources().threads
+
+    from loclin.model.file import load
+    from loclin.training.evaluate import evaluate
+
+    model = load(model_file)
+    source = reading.scan(data, Columns(target))
+    counts: Counter[str] = Counter()
+    with working() as progress:
+        summary = evaluate(model, source, threads, counts, progress).summary()
+    say(*notes_on_counts(counts))
+    results.say_unknown_labels(summary)
+    if json:
+        show_json(summary | {"counts": counts})
+        return
+    results.show_figures(summary)
+    if model.is_classifier:
+        results.show_classes(summary)

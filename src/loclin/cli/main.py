@@ -1,0 +1,77 @@
+"""The `loclin` program. Commands import what is heavy only when they run."""
+
+import io
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+import loclin
+from loclin.cli.compare import compare
+from loclin.cli.demo import demo
+from loclin.cli.evaluate import evaluate
+from loclin.cli.info import info
+from loclin.cli.options import with_groups
+from loclin.cli.predict import predict
+from loclin.cli.terminal import say
+from loclin.cli.train import train
+from loclin.errors import LoclinError
+
+
+class _Command(TyperCommand):
+    """Lists options under their headings, as Typer does only with Rich, which is slow to load."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            heading = getattr(parameter, "rich_help_panel", None)
+            if record := parameter.get_help_record(ctx):
+                heading = heading or f"{parameter.param_type_name.title()}s"
+                sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records, col_max=24)
+
+
+app = typer.Typer(
+    rich_markup_mode=None,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (demo, train, predict, evaluate, compare, info):
+    app.command(cls=_Command)(with_groups(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"loclin {loclin.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Nonlinear classification and regression at the cost of a linear model.
+
+    Start with: loclin train rows.csv -o rows.loclin
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A mistake ends with a message and status 1, and Ctrl-C with status 130."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the locale
+    try:
+        app(arguments, prog_name="loclin")
+    except (LoclinError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        say("Error: out of memory. Give a smaller --memory, so that more rows stay on disk.")
+        sys.exit(1)

@@ -1,0 +1,228 @@
+"""Arguments and groups of options that commands share. Nothing here is slow to import."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from loclin.errors import SettingsError
+from loclin.settings import (
+    Coding,
+    Effort,
+    Kind,
+    LossName,
+    Resources,
+    Settings,
+    SolverName,
+    Task,
+    all_cores,
+    parse_memory,
+    parse_rate,
+)
+
+if TYPE_CHECKING:
+    from loclin.data.sources.base import Source
+
+Data = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA", help="CSV, TSV, LIBSVM or Parquet: paths, globs, URLs, or - for stdin."
+    ),
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Test = Annotated[
+    list[str] | None, typer.Option("--test", metavar="DATA", help="Rows to score the model on.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+_column = functools.partial(typer.Option, rich_help_panel="Columns")
+_reading = functools.partial(typer.Option, rich_help_panel="Reading (inferred unless given)")
+_model = functools.partial(typer.Option, rich_help_panel="Model (chosen unless given)")
+_solver = functools.partial(typer.Option, rich_help_panel="Solver (chosen unless given)")
+_machine = functools.partial(typer.Option, rich_help_panel="Machine")
+
+
+@dataclass(frozen=True)
+class Columns:
+    target: Annotated[
+        str | None, _column(metavar="COLUMN", help="The column to predict. Default: the last.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None, _column(metavar="COLUMN", help="Read as categories. Repeat for more.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, _column(metavar="COLUMN", help="Leave out. Repeat for more.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    format: Annotated[
+        Literal["csv", "libsvm", "parquet"] | None,
+        _reading(metavar="NAME", help="csv, libsvm or parquet."),
+    ] = None
+    header: Annotated[
+        bool | None, _reading("--header/--no-header", help="Whether a row names the columns.")
+    ] = None
+    delimiter: Annotated[str | None, _reading(metavar="CHAR", help="Between cells.")] = None
+    decimal: Annotated[str | None, _reading(metavar="CHAR", help="A point or a comma.")] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, _reading(help="How to read 01/02/2030.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, _reading(metavar="WORD", help="Also means missing. Repeat for more.")
+    ] = None
+    index_base: Annotated[
+        int | None, _reading(metavar="0|1", help="A LIBSVM file's first index.")
+    ] = None
+    encoding: Annotated[str, _reading(metavar="NAME", help="Such as cp1252.")] = "utf-8"
+
+    def scan(self, paths: list[str], columns: Columns | None = None) -> "Source":
+        from loclin.data.sources.files import scan
+
+        given: dict[str, Any] = vars(self) | vars(columns or Columns())
+        return scan(paths, **{name: value for name, value in given.items() if value is not None})
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Annotated[
+        Kind, _model(metavar="NAME", help="local, linear, or svc: the published LL-SVM.")
+    ] = "local"
+    task: Annotated[Task | None, _model(metavar="NAME", help="classification or regression.")] = (
+        None
+    )
+    effort: Annotated[Effort, _model(metavar="NAME", help="fast, balanced or best.")] = "balanced"
+    anchors: Annotated[int | None, _model(metavar="N", help="How many local models there are.")] = (
+        None
+    )
+    neighbors: Annotated[int | None, _model(metavar="N", help="How many of them score a row.")] = (
+        None
+    )
+    coding: Annotated[
+        Coding | None, _model(metavar="NAME", help="For svc: reconstruction or inverse_distance.")
+    ] = None
+    loss: Annotated[
+        LossName | None,
+        _model(metavar="NAME", help="log, squared_hinge or hinge; squared or huber."),
+    ] = None
+    alpha: Annotated[float | None, _model(metavar="X", help="L2 strength on the mean loss.")] = None
+    class_weight: Annotated[
+        list[str] | None,
+        _model(metavar="WEIGHT", help="balanced, or LABEL=WEIGHT. Repeat for more."),
+    ] = None
+    standardize: Annotated[
+        bool | None, _model("--standardize/--no-standardize", help="On, except for svc.")
+    ] = None
+    intercept: Annotated[bool, _model(help="Whether to fit an intercept.")] = True
+    seed: Annotated[int, _model(metavar="N", help="The same seed gives the same model.")] = 0
+    solver: Annotated[
+        SolverName, _solver(metavar="NAME", help="auto, adagrad, sgd, minibatch, gd or lbfgs.")
+    ] = "auto"
+    learning_rate: Annotated[
+        str, _solver(metavar="RATE", help="auto, a constant, or 'C1/(t+C2)'.")
+    ] = "auto"
+    batch_size: Annotated[int | None, _solver(metavar="N", help="Rows in each minibatch step.")] = (
+        None
+    )
+    passes: Annotated[int | None, _solver(metavar="N", help="The most training passes.")] = None
+    tol: Annotated[
+        str, _solver(metavar="X", help="Stop below this gain. none: run all passes.")
+    ] = "auto"
+    early_stopping: Annotated[
+        bool, _solver("--early-stopping", help="Stop on held-out rows, whatever the solver.")
+    ] = False
+    shuffle: Annotated[bool, _solver(help="Shuffle rows across the whole input.")] = True
+    window: Annotated[
+        int | None, _solver(metavar="N", help="Rows in each point of the loss curve.")
+    ] = None
+
+    def settings(self) -> Settings:
+        is_svc = self.model == "svc"
+        return Settings(
+            kind=self.model,
+            task=self.task or ("classification" if is_svc or self.class_weight else None),
+            loss=self.loss,
+            n_anchors=self.anchors,
+            n_neighbors=self.neighbors,
+            coding=self.coding or ("reconstruction" if is_svc else "softmax"),
+            effort=self.effort,
+            solver=self.solver,
+            alpha=self.alpha,
+            learning_rate=parse_rate(self.learning_rate),
+            batch_size=self.batch_size,
+            max_iter=self.passes,
+            tol=_parse_tolerance(self.tol),
+            early_stopping=self.early_stopping,
+            shuffle=self.shuffle,
+            standardize=not is_svc if self.standardize is None else self.standardize,
+            fit_intercept=self.intercept,
+            class_weight=_parse_class_weight(self.class_weight),
+            window=self.window,
+            seed=self.seed,
+        )
+
+
+@dataclass(frozen=True)
+class Machine:
+    threads: Annotated[int | None, _machine(metavar="N", help="Default: all cores.")] = None
+    memory: Annotated[str, _machine(metavar="SIZE", help="The most to use, in all.")] = "1GB"
+    temp_dir: Annotated[
+        str | None, _machine(metavar="FOLDER", help="Where rows go that do not fit in memory.")
+    ] = None
+
+    def resources(self) -> Resources:
+        threads = all_cores() if self.threads is None else self.threads
+        return Resources(threads, parse_memory(self.memory), self.temp_dir)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a command's dataclass parameters as an option of its own."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation
+        for each in parameters
+        if dataclasses.is_dataclass(each.annotation)
+    }
+    options = [each for each in parameters if each.name not in groups]
+    for group in groups.values():
+        options += inspect.signature(group).parameters.values()
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        built = {
+            name: group(*(values.pop(field.name) for field in dataclasses.fields(group)))
+            for name, group in groups.items()
+        }
+        command(**values, **built)
+
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in options])
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in options}
+    return run
+
+
+def _parse_tolerance(text: str) -> Literal["auto"] | float | None:
+    if text.lower() in ("auto", "none"):
+        return "auto" if text.lower() == "auto" else None
+    try:
+        return float(text)
+    except ValueError:
+        raise SettingsError(f"--tol must be auto, none or a number, not {text!r}") from None
+
+
+def _parse_class_weight(items: list[str] | None) -> Literal["balanced"] | dict[str, float] | None:
+    if not items or items == ["balanced"]:
+        return "balanced" if items else None
+    try:
+        pairs = (item.rsplit("=", 1) for item in items)
+        return {label: float(weight) for label, weight in pairs}
+    except ValueError:
+        raise SettingsError(
+            f"--class-weight must be balanced or LABEL=WEIGHT, not {' '.join(items)!r}"
+        ) from None

@@ -1,0 +1,58 @@
+"""loclin predict"""
+
+import itertools
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loclin.cli import results
+from loclin.cli.options import Data, Machine, ModelFile, Reading
+from loclin.cli.terminal import say, working
+from loclin.training.progress import notes_on_counts
+
+
+def predict(
+    model_file: ModelFile,
+    data: Data,
+    reading: Reading,
+    machine: Machine,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A .csv, .tsv or .parquet. Default: stdout."
+        ),
+    ] = None,
+    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy to the output, such as an id. Repeat for more."),
+    ] = None,
+) -> None:
+    """Write one prediction for each row, in order.
+
+    For example: loclin predict churn.loclin new.csv --keep id --proba -o scores.csv
+    """
+    threads = machine.resources().threads
+
+    from loclin.model.file import load
+    from loclin.training.output import Tabulator, write_tables
+    from loclin.training.predict import map_scores
+
+    model = load(model_file)
+    tabulate = Tabulator(model, keep or [], proba)
+    source = reading.scan(data).conform(model.encoder.schema, need_target=False, keep=keep or [])
+    output = None if output == Path("-") else output
+    if output:
+        results.refuse_overwriting(output, [model_file, *source.paths])
+
+    counts: Counter[str] = Counter()
+    with working(bar=output is not None or not sys.stdout.isatty()) as progress:
+        tables = map_scores(model, source, tabulate, threads, counts, progress)
+        first = next(tables, None) or tabulate.empty()
+        n_rows = write_tables(itertools.chain([first], tables), output)
+    say(*notes_on_counts(counts))
+    if output:
+        say(f"Saved {output}; rows: {n_rows:,}.")

@@ -1,0 +1,86 @@
+"""loclin train"""
+
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loclin.cli import results
+from loclin.cli.options import Columns, Data, Json, Machine, Reading, Test, Training
+from loclin.cli.terminal import say, show_json, working
+from loclin.training.progress import notes_on_counts
+
+
+def train(
+    data: Data,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+    ],
+    columns: Columns,
+    training: Training,
+    reading: Reading,
+    machine: Machine,
+    test: Test = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Carry on from the checkpoint of a stopped run.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Train a model on rows of any number, and save it.
+
+    For example: loclin train churn.csv --target churned -o churn.loclin --test later.csv
+    """
+    settings, resources = training.settings(), machine.resources()
+
+    from loclin.model.atomic import check_writable
+    from loclin.model.file import save
+    from loclin.training.evaluate import evaluate
+    from loclin.training.fit import fit
+
+    source = reading.scan(data, columns)
+    test_source = reading.scan(test) if test else None
+    check_writable(output)
+    results.refuse_overwriting(output, [*source.paths, *(test_source.paths if test_source else ())])
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    if checkpoint.exists():
+        say(f"Resuming from {checkpoint}." if resume else f"Ignoring {checkpoint}: no --resume.")
+    elif resume:
+        say(f"There is no {checkpoint}, so training starts from the beginning.")
+
+    counts: Counter[str] = Counter()
+    with working() as progress:
+        start = time.perf_counter()
+        try:
+            model = fit(
+                source,
+                settings,
+                resources,
+                progress=progress,
+                tell=say,
+                checkpoint=checkpoint,
+                resume=resume,
+            )
+        except KeyboardInterrupt:
+            if checkpoint.exists():
+                say(f"Stopped. To carry on from {checkpoint}, run this again with --resume.")
+            raise
+        seconds = time.perf_counter() - start
+        save(model, output)
+        checkpoint.unlink(missing_ok=True)
+        history = model.history
+        say(f"Trained in {seconds:.1f} s; passes: {history.passes}; {history.summary}.")
+        say(f"Saved {output}.")
+        summary = {}
+        if test_source:
+            summary = evaluate(model, test_source, resources.threads, counts, progress).summary()
+
+    say(*notes_on_counts(counts))
+    results.say_unknown_labels(summary)
+    if json:
+        headline = {name: summary[name] for name in ("accuracy", "rmse") if name in summary}
+        scored = headline | {"test": summary} if summary else {}
+        show_json(results.describe(model) | {"seconds": seconds} | scored)
+    elif summary:
+        results.show_figures(summary)
