@@ -17,11 +17,24 @@ def project(rows: Rows, start: int, stop: int, projection: np.ndarray, z: np.nda
     """z[:stop − start] = x[start:stop, :projected] @ projection"""
     dense, indptr, indices, values = rows
     n_dense = dense.shape[1]
+    # Four rows at a time share each load of the projection, and hide each other's latency.
+    for a in range(start, stop, 4):
+        b, c, d = min(a + 1, stop - 1), min(a + 2, stop - 1), min(a + 3, stop - 1)
+        for j in range(0, z.shape[1], LANES):
+            first = second = third = fourth = splat(0)
+            for feature in range(min(n_dense, len(projection))):
+                direction = load(projection, (feature, j))
+                first += direction * dense[a, feature]
+                second += direction * dense[b, feature]
+                third += direction * dense[c, feature]
+                fourth += direction * dense[d, feature]
+            store(z, (a - start, j), first)
+            store(z, (b - start, j), second)
+            store(z, (c - start, j), third)
+            store(z, (d - start, j), fourth)
     for i in range(start, stop):
         for j in range(0, z.shape[1], LANES):
-            point = splat(0)
-            for feature in range(min(n_dense, len(projection))):
-                point += load(projection, (feature, j)) * dense[i, feature]
+            point = load(z, (i - start, j))
             for cell in range(indptr[i], indptr[i + 1]):
                 feature = n_dense + indices[cell]
                 if feature < len(projection):
@@ -132,10 +145,8 @@ def softmax_codes(
 
 @kernel
 def add_global_scores(rows: Rows, linear: np.ndarray, scores: np.ndarray) -> None:
-    """Add every set's global term, with linear as (sets, features, scores)."""
-    for s in range(len(linear)):
-        for i in range(len(scores)):
-            add_global_term(rows, i, linear[s], scores[i])
+    for i in range(len(scores)):
+        add_global_term(rows, i, linear, scores[i])
 
 
 @kernel

@@ -22,18 +22,18 @@ class Rows(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    """The weights of any model, all float32, with one entry a set on the first axis.
+    """The weights of any model, all float32.
 
     z     = x[:projected] @ projection
     score = x @ linear + intercept + Σ_a code_a (weights_a · (z − anchor_a) + bias_a)
 
-    The sum runs over the anchors nearest to z, and the sets' scores are averaged. A linear model
+    The sum runs over the anchors nearest to z, and is averaged over the sets. A linear model
     has no anchors. With no projected features, z is the dense part of x. The width of z is a
     multiple of 16, filled up with zeros.
     """
 
-    linear: np.ndarray  # (sets, features, scores)
-    intercept: np.ndarray  # (sets, scores)
+    linear: np.ndarray  # (1, features, scores)
+    intercept: np.ndarray  # (1, scores)
     projection: np.ndarray  # (sets, projected, width)
     anchors: np.ndarray  # (sets, anchors, width)
     metric: np.ndarray  # (sets, anchors, width), each anchor's weights in the softmax code

@@ -5,14 +5,15 @@ import numpy as np
 from loclin.kernels.neighbors import aligned_zeros
 from loclin.kernels.records import Parameters
 from loclin.kernels.simd import LANES, padded
+from loclin.model.expansion import Expansion, feature_counts
 
 
 def _shapes(
     sets: int, features: int, scores: int, anchors: int, width: int, projected: int
 ) -> list[tuple[int, ...]]:
     return [
-        (sets, features, scores),
-        (sets, scores),
+        (1, features, scores),
+        (1, scores),
         (sets, projected, width),
         (sets, anchors, width),
         (sets, anchors, width),
@@ -43,20 +44,30 @@ def aligned(array: np.ndarray) -> np.ndarray:
 
 
 def check_parameters(
-    parameters: Parameters, n_dense: int, n_sparse: int, n_scores: int, n_neighbors: int
+    parameters: Parameters,
+    n_dense: int,
+    n_sparse: int,
+    n_scores: int,
+    n_neighbors: int,
+    expansion: Expansion | None = None,
 ) -> None:
     """Raise ValueError unless the kernels can safely score such rows with these parameters."""
     if parameters.anchors.ndim != 3 or parameters.projection.ndim != 3:
         raise ValueError("the anchors and the projection must have three axes")
     n_sets, n_anchors, width = parameters.anchors.shape
-    n_features, n_projected = n_dense + n_sparse, parameters.projection.shape[1]
+    n_projected = parameters.projection.shape[1]
+    expansion = expansion or Expansion()
+    for basis in filter(None, (expansion.for_global, expansion.for_local)):
+        basis.check(n_dense)
+    n_features = sum(feature_counts(expansion.for_global, n_dense, n_sparse))
+    n_dense, n_sparse = feature_counts(expansion.for_local, n_dense, n_sparse)
     shapes = _shapes(n_sets, n_features, n_scores, n_anchors, width, n_projected)
     for name, array, shape in zip(Parameters._fields, parameters, shapes, strict=True):
         if array.shape != shape or array.dtype != np.float32:
             raise ValueError(f"{name} must be float32 of shape {shape}")
         if not np.isfinite(array).all():
             raise ValueError(f"{name} holds values that are not finite")
-    if n_sets < 1 or width % LANES or n_projected > n_features:
+    if n_sets < 1 or width % LANES or n_projected > n_dense + n_sparse:
         raise ValueError("the parameters' sizes do not agree")
     if n_anchors and not 1 <= n_neighbors <= n_anchors:
         raise ValueError("the number of neighbours must be from 1 to the number of anchors")

@@ -7,25 +7,35 @@ from loclin.kernels.forward import add_global_scores, add_local_scores, project,
 from loclin.kernels.neighbors import aligned_zeros, nearest
 from loclin.kernels.records import Parameters, Rows
 from loclin.kernels.simd import padded
+from loclin.model.expansion import Expansion, features
 from loclin.settings import Coding
 
 # Few enough rows that their points, codes and scores stay in the cache between the stages.
 _ROWS_AT_ONCE = 4096
 
 
-def score(parameters: Parameters, rows: Rows, n_neighbors: int, coding: Coding) -> np.ndarray:
+def score(
+    parameters: Parameters,
+    rows: Rows,
+    n_neighbors: int,
+    coding: Coding,
+    expansion: Expansion | None = None,
+) -> np.ndarray:
     """Float32 (rows, scores), averaged over the sets. Runs on the calling thread."""
     n_sets, n_anchors, n_scores = parameters.biases.shape
+    expansion = expansion or Expansion()
     scores = aligned_zeros(len(rows.dense), padded(n_scores))
     for start in range(0, len(scores), _ROWS_AT_ONCE):
         piece = rows.slice(start, start + _ROWS_AT_ONCE)
         sums = scores[start : start + _ROWS_AT_ONCE]
-        add_global_scores(piece, parameters.linear, sums)
+        local = features(expansion.for_local, piece)
         for s in range(n_sets if n_anchors else 0):
-            z, neighbors, codes = _locate(parameters, s, piece, n_neighbors, coding)
+            z, neighbors, codes = _locate(parameters, s, local, n_neighbors, coding)
             anchors, weights = parameters.anchors[s], parameters.weights[s]
             add_local_scores(z, neighbors, codes, anchors, weights, parameters.biases[s], sums)
-    return scores[:, :n_scores] / np.float32(n_sets) + parameters.intercept.mean(axis=0)
+        sums /= np.float32(n_sets)
+        add_global_scores(features(expansion.for_global, piece), parameters.linear[0], sums)
+    return scores[:, :n_scores] + parameters.intercept
 
 
 def locate(

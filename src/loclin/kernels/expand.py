@@ -1,0 +1,48 @@
+"""Piecewise-linear features of dense columns."""
+
+import numpy as np
+
+from loclin.kernels.jit import kernel
+from loclin.kernels.records import Rows
+
+
+@kernel
+def expand(
+    rows: Rows,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    knots: np.ndarray,
+    heights: np.ndarray,
+    slots: np.ndarray,
+    out: Rows,
+) -> None:
+    """Fill out's sparse cells: a feature a knot, then the rows' own sparse features.
+
+    Curve b spreads column columns[b] over the two of knots[starts[b]:starts[b + 1]] around it,
+    or copies it where there is one knot only. Where slots[b] ≥ 0, that dense feature of out
+    becomes the curve's height.
+    """
+    cell = 0
+    for i in range(len(rows.dense)):
+        for b in range(len(columns)):
+            x, low, count = rows.dense[i, columns[b]], starts[b], starts[b + 1] - starts[b] - 1
+            if count == 0:
+                out.indices[cell], out.values[cell] = low, x
+                cell += x != 0
+                continue
+            while count > 1:
+                half = count >> 1
+                low += half * (knots[low + half] <= x)
+                count -= half
+            share = (x - knots[low]) / (knots[low + 1] - knots[low])
+            share = min(max(share, np.float32(0)), np.float32(1))
+            out.indices[cell], out.values[cell] = low, np.float32(1) - share
+            cell += share < 1
+            out.indices[cell], out.values[cell] = low + 1, share
+            cell += share > 0
+            if slots[b] >= 0:
+                out.dense[i, slots[b]] = heights[low] + share * (heights[low + 1] - heights[low])
+        for own in range(rows.indptr[i], rows.indptr[i + 1]):
+            out.indices[cell], out.values[cell] = len(knots) + rows.indices[own], rows.values[own]
+            cell += 1
+        out.indptr[i + 1] = cell

@@ -1,0 +1,308 @@
+"""The default model's learning step: AdaGrad on one set's weights, anchors, metrics and projection.
+
+With u_a = z − anchor_a, slopes g = ∂loss/∂score and the code γ = softmax(−metric_a · u_a²):
+
+    ∂/∂weights_a = γ_a g u_a          ∂/∂bias_a = γ_a g
+    e_a = γ_a (s_a − Σ_b γ_b s_b)     where s_a = g · (weights_a · u_a + bias_a)
+    ∂/∂u_a = γ_a g · weights_a − 2 e_a metric_a u_a          ∂/∂log metric_a = −e_a metric_a u_a²
+
+The last anchor is the trunk: it stays at the origin and has code 1 in every row, so that what
+holds everywhere is learned once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.kernels.forward import EXCLUDED, add_local_terms, closeness, project, softmax
+from loclin.kernels.jit import helper, kernel
+from loclin.kernels.losses import LOG, loss_and_slopes
+from loclin.kernels.neighbors import search
+from loclin.kernels.records import Rows
+from loclin.kernels.simd import (
+    LANES,
+    load,
+    maximum,
+    minimum,
+    rough_inverse_root,
+    splat,
+    store,
+    total,
+)
+
+NOISE_STARTS = 4096
+_ONE = np.float32(1)
+
+
+class AnchorSet(NamedTuple):
+    """One set while it learns, all float32. The anchor axis ends with the trunk."""
+
+    projection: np.ndarray  # (projected, width)
+    anchors: np.ndarray  # (anchors + 1, width)
+    metric: np.ndarray  # (anchors + 1, width)
+    weights: np.ndarray  # (anchors + 1, scores, width)
+    biases: np.ndarray  # (anchors + 1, scores)
+    weight_squares: np.ndarray  # (anchors + 1, scores), sums of squared gradients
+    anchor_squares: np.ndarray  # (anchors + 1, 2), of the position and of the metric
+    projection_squares: np.ndarray  # (projected,)
+
+
+class Rates(NamedTuple):
+    """Step sizes and regularisation, all np.float32."""
+
+    weights: float
+    biases: float
+    trunk: float  # times the two above
+    anchors: float
+    metric: float
+    dense_projection: float
+    sparse_projection: float
+    weight_start: float  # added to each sum of squares, so that faint gradients take small steps
+    anchor_start: float
+    projection_start: float
+    memory: float  # the share of an anchor's sums of squares that outlasts an update
+    decay: float  # L2 on the local weights
+    dropout: float  # the chance that a neighbour is left out
+    jitter: float  # the deviation of the noise on each coordinate of z
+    margin: float  # taken from the true class's score under the log loss
+    negligible: float  # smaller slopes and codes are skipped
+
+
+class Workspace(NamedTuple):
+    z: np.ndarray  # (rows of a chunk, width)
+    neighbors: np.ndarray  # int32 (rows of a chunk, k)
+    half_norms: np.ndarray  # these four are the search's
+    tile: np.ndarray
+    best: np.ndarray
+    best_bits: np.ndarray
+    chosen: np.ndarray  # int32 (k + 1,), the anchors that count for a row
+    code: np.ndarray  # (padded(k + 1),)
+    slopes: np.ndarray  # (padded(scores),), first the scores
+    active: np.ndarray  # int32 (scores + 1,), the scores whose slope counts
+    local_slopes: np.ndarray  # (k + 1,), s_a
+    pulls: np.ndarray  # (k + 2, width), g · weights_a, and last ∂loss/∂z
+    noise: np.ndarray  # (2, NOISE_STARTS + width), normal values, and 1 for each coordinate in use
+
+
+@helper
+def _next_random(state: np.uint64) -> np.uint64:
+    return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+
+
+@helper
+def _choose(own: AnchorSet, work: Workspace, r: int, rates: Rates, random: np.uint64) -> int:
+    """Code the chunk's row r. Returns how many anchors count, the last of them the trunk."""
+    code, neighbors = work.code, work.neighbors[r]
+    for j in range(0, len(code), LANES):
+        store(code, j, splat(EXCLUDED))
+    for n in range(len(neighbors)):
+        random = random * np.uint64(0xD1342543DE82EF95) + np.uint64(1)
+        dropped = np.float32(np.int64(random >> np.uint64(40))) < rates.dropout * np.float32(2**24)
+        nearness = closeness(work.z[r], own.anchors, own.metric, neighbors[n])
+        code[n] = nearness - np.float32(1e3) * np.float32(dropped)
+    softmax(code)
+    count = 0
+    for n in range(len(neighbors)):
+        share = code[n]
+        work.chosen[count], code[count] = neighbors[n], share
+        count += share > rates.negligible
+    work.chosen[count], code[count] = len(own.anchors) - 1, _ONE
+    return count + 1
+
+
+@helper
+def _to_slopes(loss: int, scores: np.ndarray, n_scores: int, target: float, margin: float) -> float:
+    """Turn scores into slopes, and return the loss."""
+    if loss == LOG and n_scores > 1:
+        for c in range(n_scores, len(scores)):
+            scores[c] = EXCLUDED
+        scores[int(target)] -= margin
+        softmax(scores)
+        chance = scores[int(target)]
+        scores[int(target)] = chance - _ONE
+        return -np.log(chance)
+    if loss == LOG:
+        scores[0] -= margin * (target + target - _ONE)
+    return np.float32(loss_and_slopes(loss, scores[:n_scores], target, scores[:n_scores]))
+
+
+@helper
+def _pull(own: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int) -> float:
+    """Fill pulls and local_slopes. Returns Σ γ_a s_a."""
+    slopes, active, mean = work.slopes, work.active, np.float32(0)
+    for n in range(n_chosen):
+        a, products = work.chosen[n], splat(0)
+        for j in range(0, work.z.shape[1], LANES):
+            pull = splat(0)
+            for q in range(n_active):
+                pull += load(own.weights, (a, active[q], j)) * slopes[q]
+            store(work.pulls, (n, j), pull)
+            products += pull * (load(work.z, (r, j)) - load(own.anchors, (a, j)))
+        local_slope = total(products)
+        for q in range(n_active):
+            local_slope += slopes[q] * own.biases[a, active[q]]
+        work.local_slopes[n] = local_slope
+        mean += work.code[n] * local_slope * np.float32(n < n_chosen - 1)
+    return mean
+
+
+@helper
+def _step_weights(
+    own: AnchorSet, work: Workspace, r: int, n: int, n_active: int, rates: Rates, pace: float
+) -> None:
+    a, share = work.chosen[n], work.code[n]
+    for q in range(n_active):
+        c, slope = work.active[q], work.slopes[q] * share
+        squares = own.weight_squares[a, c] * rates.memory + slope * slope
+        own.weight_squares[a, c] = squares
+        step = pace * rough_inverse_root(squares + rates.weight_start)
+        own.biases[a, c] -= step * rates.biases * slope
+        step *= rates.weights
+        kept = max(_ONE - step * share * rates.decay, np.float32(0.5))
+        for j in range(0, work.z.shape[1], LANES):
+            offset = load(work.z, (r, j)) - load(own.anchors, (a, j))
+            moved = load(own.weights, (a, c, j)) * kept - offset * (step * slope)
+            store(own.weights, (a, c, j), moved)
+
+
+@helper
+def _step_anchor(
+    own: AnchorSet, work: Workspace, r: int, n: int, mean: float, rates: Rates, pace: float
+) -> None:
+    a, share, last = work.chosen[n], work.code[n], len(work.pulls) - 1
+    excess = share * (work.local_slopes[n] - mean)
+    squares = splat(0)
+    for j in range(0, work.z.shape[1], LANES):
+        offset = load(work.z, (r, j)) - load(own.anchors, (a, j))
+        by_code = offset * load(own.metric, (a, j)) * (excess + excess)
+        gradient = load(work.pulls, (n, j)) * share - by_code
+        store(work.pulls, (n, j), gradient)
+        store(work.pulls, (last, j), load(work.pulls, (last, j)) + gradient)
+        squares += gradient * gradient
+    of_position = own.anchor_squares[a, 0] * rates.memory + total(squares)
+    of_metric = own.anchor_squares[a, 1] * rates.memory + excess * excess
+    own.anchor_squares[a, 0], own.anchor_squares[a, 1] = of_position, of_metric
+    move = pace * rates.anchors * rough_inverse_root(of_position + rates.anchor_start)
+    stretch = pace * rates.metric * rough_inverse_root(of_metric + rates.anchor_start) * excess
+    for j in range(0, work.z.shape[1], LANES):
+        anchor, metric = load(own.anchors, (a, j)), load(own.metric, (a, j))
+        offset = load(work.z, (r, j)) - anchor
+        store(own.anchors, (a, j), anchor + load(work.pulls, (n, j)) * move)
+        # A bounded multiplicative step keeps the metric positive.
+        change = minimum(maximum(metric * offset * offset * stretch, -0.3), 0.3)
+        store(own.metric, (a, j), metric + metric * change)
+
+
+@helper
+def _step_projection(
+    own: AnchorSet, rows: Rows, i: int, gradient: np.ndarray, rates: Rates, pace: float
+) -> None:
+    dense, indptr, indices, values = rows
+    projection, sums, n_dense = own.projection, own.projection_squares, dense.shape[1]
+    squares = splat(0)
+    for j in range(0, len(gradient), LANES):
+        squares += load(gradient, j) * load(gradient, j)
+    size, rate = total(squares), pace * rates.dense_projection
+    for feature in range(n_dense):
+        x = dense[i, feature]
+        sums[feature] += size * x * x
+        step = rate * x * rough_inverse_root(sums[feature] + rates.projection_start)
+        for j in range(0, len(gradient), LANES):
+            store(
+                projection, (feature, j), load(projection, (feature, j)) - load(gradient, j) * step
+            )
+    rate = pace * rates.sparse_projection
+    for cell in range(indptr[i], indptr[i + 1]):
+        feature, x = n_dense + indices[cell], values[cell]
+        if feature < len(projection):
+            sums[feature] += size * x * x
+            step = rate * x * rough_inverse_root(sums[feature] + rates.projection_start)
+            for j in range(0, len(gradient), LANES):
+                store(
+                    projection,
+                    (feature, j),
+                    load(projection, (feature, j)) - load(gradient, j) * step,
+                )
+
+
+@kernel
+def learn(
+    own: AnchorSet,
+    rows: Rows,
+    targets: np.ndarray,
+    row_weights: np.ndarray,
+    starts: np.ndarray,
+    paces: np.ndarray,
+    loss: int,
+    rates: Rates,
+    used_width: int,
+    seed: int,
+    work: Workspace,
+    losses: np.ndarray,
+) -> None:
+    """Learn the chunks of rows that begin at starts, with the rates times paces.
+
+    A chunk is projected and searched at once; its rows are then learned one by one, each row's
+    loss going into losses before its update.
+    """
+    z, slopes, pulls = work.z, work.slopes, work.pulls
+    n_scores, n_anchors, width = own.biases.shape[1], len(own.anchors) - 1, z.shape[1]
+    random = np.uint64(seed)
+    for chunk in range(len(starts)):
+        start, pace = starts[chunk], paces[chunk]
+        count = min(len(z), len(targets) - start)
+        project(rows, start, start + count, own.projection, z)
+        for r in range(count):
+            random = _next_random(random)
+            at = np.int64(random >> np.uint64(52))
+            for j in range(0, width, LANES):
+                noise = load(work.noise, (0, at + j)) * load(work.noise, (1, j))
+                store(z, (r, j), load(z, (r, j)) + noise * rates.jitter)
+        search(
+            z,
+            count,
+            own.anchors,
+            n_anchors,
+            used_width,
+            work.neighbors,
+            work.half_norms,
+            work.tile,
+            work.best,
+            work.best_bits,
+        )
+
+        for r in range(count):
+            i = start + r
+            random = _next_random(random)
+            n_chosen = _choose(own, work, r, rates, random)
+            for c in range(0, len(slopes), LANES):
+                store(slopes, c, splat(0))
+            add_local_terms(
+                z[r],
+                work.chosen[:n_chosen],
+                work.code,
+                own.anchors,
+                own.weights,
+                own.biases,
+                slopes,
+            )
+            losses[i] = _to_slopes(loss, slopes, n_scores, targets[i], rates.margin)
+            n_active = 0
+            for c in range(n_scores):
+                slope = slopes[c]
+                work.active[n_active], slopes[n_active] = c, slope * row_weights[i]
+                n_active += abs(slope) > rates.negligible
+            if n_active == 0 or row_weights[i] == 0:
+                continue
+
+            mean = _pull(own, work, r, n_chosen, n_active)
+            for j in range(0, width, LANES):
+                store(pulls, (len(pulls) - 1, j), load(pulls, (n_chosen - 1, j)))
+            for n in range(n_chosen):
+                is_trunk = n == n_chosen - 1
+                _step_weights(
+                    own, work, r, n, n_active, rates, pace * rates.trunk if is_trunk else pace
+                )
+                if not is_trunk:
+                    _step_anchor(own, work, r, n, mean, rates, pace)
+            _step_projection(own, rows, i, pulls[len(pulls) - 1], rates, pace)

@@ -1,0 +1,95 @@
+"""The features that the default model derives from encoded rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from loclin.kernels.expand import expand
+from loclin.kernels.forward import project
+from loclin.kernels.records import Rows
+from loclin.kernels.simd import LANES
+
+
+def _none(dtype: type, *shape: int) -> np.ndarray:
+    return field(default_factory=lambda: np.zeros(shape, dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """A fixed map from encoded rows to features, each of which comes from one column.
+
+    Dense features: the kept columns less their centres, and where slots says so a curve's height
+    instead; or, with a reduction, all columns times it. Sparse features: one a knot, then the
+    input's own. See kernels/expand.py for the curves.
+    """
+
+    kept: np.ndarray = _none(np.int64, 0)
+    centers: np.ndarray = _none(np.float32, 0)
+    columns: np.ndarray = _none(np.int64, 0)
+    starts: np.ndarray = _none(np.int64, 1)
+    knots: np.ndarray = _none(np.float32, 0)
+    heights: np.ndarray = _none(np.float32, 0)
+    slots: np.ndarray = _none(np.int64, 0)
+    reduction: np.ndarray = _none(np.float32, 0, 0)  # (columns, a multiple of 16)
+
+    @property
+    def n_dense(self) -> int:
+        return len(self.centers)
+
+    @property
+    def n_knots(self) -> int:
+        return len(self.knots)
+
+    def check(self, n_columns: int) -> None:
+        """Raise ValueError unless this can be applied to rows with so many dense columns."""
+        whole = self.kept, self.columns, self.starts, self.slots
+        real = self.centers, self.knots, self.heights
+        reduced = (n_columns, self.n_dense) if self.reduction.size else (0, 0)
+        if not (
+            all(array.ndim == 1 and array.dtype == np.int64 for array in whole)
+            and all(array.ndim == 1 for array in real)
+            and all(a.dtype == np.float32 and np.isfinite(a).all() for a in (*real, self.reduction))
+            and self.reduction.shape == reduced
+            and (reduced[1] % LANES == 0 if self.reduction.size else len(self.kept) == self.n_dense)
+            and len(self.columns) == len(self.slots) == len(self.starts) - 1
+            and self.starts[0] == 0
+            and self.starts[-1] == len(self.knots) == len(self.heights)
+            and np.all(self.starts[1:] > self.starts[:-1])
+            and np.all(self.slots < self.n_dense)
+            and all(np.all((0 <= a) & (a < n_columns)) for a in (self.kept, self.columns))
+        ):
+            raise ValueError("the derived features do not fit the columns")
+
+    def apply(self, rows: Rows) -> Rows:
+        n_rows = len(rows.dense)
+        if self.reduction.size:
+            dense = np.empty((n_rows, self.n_dense), np.float32)
+            project(rows, 0, n_rows, self.reduction, dense)
+        else:
+            dense = rows.dense.take(self.kept, axis=1)
+        dense -= self.centers
+        if not len(self.columns):
+            return rows._replace(dense=dense)
+        # Only the pages that get written take up memory.
+        room = 2 * n_rows * len(self.columns) + int(rows.indptr[-1] - rows.indptr[0])
+        indptr = np.zeros(n_rows + 1, np.int64)
+        out = Rows(dense, indptr, np.empty(room, np.int32), np.empty(room, np.float32))
+        expand(rows, self.columns, self.starts, self.knots, self.heights, self.slots, out)
+        return out._replace(indices=out.indices[: indptr[-1]], values=out.values[: indptr[-1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """What the two parts of a model see. None stands for the encoded rows as they are."""
+
+    for_global: Basis | None = None  # the features that `linear` weighs
+    for_local: Basis | None = None  # the features that `projection` maps to z
+
+
+def features(basis: Basis | None, rows: Rows) -> Rows:
+    return rows if basis is None else basis.apply(rows)
+
+
+def feature_counts(basis: Basis | None, n_dense: int, n_sparse: int) -> tuple[int, int]:
+    """The numbers of dense and sparse features, from those of the encoded rows."""
+    return (n_dense, n_sparse) if basis is None else (basis.n_dense, basis.n_knots + n_sparse)
