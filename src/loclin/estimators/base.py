@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.metaestimators import available_if
 
 from loclin.data.sources.base import Source
 from loclin.data.sources.memory import as_source
@@ -140,13 +139,6 @@ class Estimator(BaseEstimator):
         return tags
 
 
-def _has_probabilities(classifier: "Classifier") -> bool:
-    fitted = hasattr(classifier, "model_")
-    if (classifier.model_.settings.loss if fitted else classifier.loss) != "log":
-        raise AttributeError("Probabilities need loss='log', or CalibratedClassifierCV.")
-    return True
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, Estimator):
     _task = "classification"
@@ -161,16 +153,15 @@ class Classifier(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Scores: (rows, classes), or for two classes (rows,) and positive for `classes_[1]`."""
-        temperature = self._model.temperature
+        # With the log loss they are log odds. An SVM's keep their margin of 1.
+        temperature = self._model.temperature if self._model.settings.loss == "log" else 1
         scores = self._from_scores(X, lambda scores: np.divide(scores, temperature, dtype=float))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities: (rows, classes), in the order of `classes_`."""
         return self._from_scores(X, self._model.probabilities)
 
-    @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

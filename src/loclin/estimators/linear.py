@@ -40,7 +40,7 @@ class _Linear(Estimator):
     def intercept_(self) -> Any:
         """The score of a row of zeros: one for each row of `coef_`, or a number for regression."""
         model, encoder = self._model, self._model.encoder
-        intercept = model.parameters.intercept.mean(axis=0, dtype=float) * self._score_unit
+        intercept = model.parameters.intercept[0].astype(float) * encoder.target_scale
         intercept += encoder.target_center - self._weights @ encoder.centers
         return intercept if model.is_classifier else float(intercept[0])
 
@@ -57,14 +57,10 @@ class _Linear(Estimator):
         return added if self._model.is_classifier else {k: float(v[0]) for k, v in added.items()}
 
     @property
-    def _score_unit(self) -> float:
-        return self._model.encoder.target_scale / self._model.temperature
-
-    @property
     def _weights(self) -> np.ndarray:
         """(scores, features), for unscaled features."""
-        weights = self._model.parameters.linear.mean(axis=0, dtype=float).T
-        return weights * self._score_unit / self._model.encoder.scales
+        weights = self._model.parameters.linear[0].astype(float).T
+        return weights * self._model.encoder.target_scale / self._model.encoder.scales
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -74,7 +70,7 @@ class LinearClassifier(Classifier, _Linear):
     Parameters
     ----------
     loss : "log", "squared_hinge" or "hinge"
-        "log" is logistic regression; the others are SVMs and give no probabilities.
+        "log" is logistic regression; the others are SVMs.
     alpha : float or None
         L2 strength on the mean loss, over the weights of the standardised columns.
     solver : "auto", "adagrad", "sgd", "minibatch", "gd" or "lbfgs"

@@ -28,7 +28,7 @@ class LocallyLinearClassifier(Classifier, _LocallyLinear):
     n_anchors, n_neighbors : int or None
         The local models, and how many of them score a row. None chooses from the data.
     loss : "log", "squared_hinge" or "hinge"
-        Only "log" gives probabilities.
+        "log" gives the best probabilities.
     class_weight : "balanced", dict or None
         A weight for each label.
 

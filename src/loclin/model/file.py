@@ -52,7 +52,7 @@ def read_record(hint: type[Record], name: str, path: str | os.PathLike[str]) -> 
                     f"{path} has format {document['format']}, from a newer loclin; "
                     f"this one reads format {FORMAT}. Upgrade loclin to use it"
                 )
-            tensors = {key: np.require(file.get_tensor(key), None, "CAW") for key in file.keys()}  # noqa: SIM118
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
     except ModelFileError:
         raise
     except OSError as error:

@@ -2,14 +2,15 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from loclin.data.blocks import RawBlock
 from loclin.data.encoder import Encoder
-from loclin.kernels.records import Parameters, Rows
+from loclin.kernels.records import Parameters
+from loclin.model.codec import Tensors, flatten, restore
 from loclin.model.expansion import Expansion
 from loclin.model.history import History
 from loclin.model.parameters import aligned, check_parameters
@@ -32,12 +33,8 @@ class Model:
 
     def __post_init__(self) -> None:
         """Kernels check no bounds, so the parts must fit each other."""
-        widths = self.encoder.n_dense, self.encoder.n_sparse
-        if self.expansion is not None:
-            if widths != (self.expansion.n_dense_in, self.expansion.n_sparse_in):
-                raise ValueError("the expansion does not fit the columns")
-            widths = self.expansion.n_dense, self.expansion.n_sparse
-        check_parameters(self.parameters, *widths, self.encoder.n_scores, self.n_neighbors)
+        sizes = self.encoder.n_dense, self.encoder.n_sparse, self.encoder.n_scores
+        check_parameters(self.parameters, *sizes, self.n_neighbors, self.expansion)
         if self.settings.task != self.encoder.task:
             raise ValueError("the settings and the target disagree on the task")
         if not 0 < self.temperature < math.inf:
@@ -50,30 +47,22 @@ class Model:
         object.__setattr__(self, "parameters", Parameters(*arrays))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Unpickle through the constructor, which aligns the arrays again."""
-        return Model, tuple(getattr(self, each.name) for each in fields(self))
+        """Pickle as the model file does, so that arrays come back aligned and writable."""
+        tensors: Tensors = {}
+        return restore, (Model, flatten(self, "model", tensors), "model", tensors)
 
     @property
     def is_classifier(self) -> bool:
         return self.encoder.task == "classification"
 
     @property
-    def has_probabilities(self) -> bool:
-        return self.settings.loss == "log"
-
-    @property
     def n_anchors(self) -> int:
         return self.parameters.anchors.shape[1]
 
-    def features(self, raw: RawBlock, counts: Counter[str] | None = None) -> Rows:
-        """The rows as the parameters see them. `counts` gathers missing and unseen values."""
-        rows = self.encoder.encode(raw, counts)
-        return rows if self.expansion is None else self.expansion.apply(rows)
-
     def scores(self, raw: RawBlock, counts: Counter[str] | None = None) -> np.ndarray:
-        """float32 (rows, scores), computed on the calling thread."""
-        rows = self.features(raw, counts)
-        return score(self.parameters, rows, self.n_neighbors, self.settings.coding)
+        """float32 (rows, scores), on the calling thread. `counts` gathers odd values."""
+        rows = self.encoder.encode(raw, counts)
+        return score(self.parameters, rows, self.n_neighbors, self.settings.coding, self.expansion)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """float64 (rows, classes)."""

@@ -58,7 +58,7 @@ def add_rows(metrics: Metrics, model: Model, raw: RawBlock, scores: np.ndarray) 
         labels = target.tolist()
         metrics.add_unknown(_spelling(labels[row]) for row in np.flatnonzero(unseen))
     truth, scores = truth[truth >= 0], scores[truth >= 0]
-    metrics.add(truth, scores, model.probabilities(scores) if model.has_probabilities else None)
+    metrics.add(truth, scores, model.probabilities(scores))
 
 
 def check_measured(metrics: Metrics) -> None:

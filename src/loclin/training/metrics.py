@@ -16,7 +16,7 @@ _SMALLEST = 1e-15  # a probability's floor, so that one row cannot make the log 
 
 
 class ClassificationMetrics:
-    """Accuracy, AUC, per-class figures and confusion; with probabilities, log loss and ECE."""
+    """Accuracy, log loss, AUC, calibration, per-class figures and confusion."""
 
     def __init__(self, classes: Sequence[object]) -> None:
         self.classes = tuple(classes)
@@ -27,27 +27,22 @@ class ClassificationMetrics:
         self.unknown: Counter[str] = Counter()  # the commonest of those labels
         self._log_loss = 0.0
         self._calibration = np.zeros((3, CALIBRATION_BINS))  # rows, confidence, hits
-        # For each class, histograms of its score over the other rows and over its own.
+        # For each class, histograms of its log odds over the other rows and over its own.
         self._ranks = np.zeros((n_ranked, 2, max(256, _RANK_BINS // n_ranked)), np.int64)
 
     @property
     def rows(self) -> int:
         return int(self.confusion.sum()) + self.unknown_rows
 
-    def add(
-        self, truth: np.ndarray, scores: np.ndarray, probabilities: np.ndarray | None = None
-    ) -> None:
-        """Count rows, given each one's class number, scores and, if any, probabilities."""
-        predicted = best_class(scores)
+    def add(self, truth: np.ndarray, scores: np.ndarray, probabilities: np.ndarray) -> None:
+        """Count rows, given each one's class number, scores and probabilities."""
+        rows, predicted = np.arange(len(truth)), best_class(scores)
         np.add.at(self.confusion.reshape(-1), truth * len(self.classes) + predicted, 1)
-        if probabilities is not None:
-            rows = np.arange(len(truth))
-            self._log_loss -= np.log(np.maximum(probabilities[rows, truth], _SMALLEST)).sum()
-            self._add_calibration(probabilities[rows, predicted], predicted == truth)
-            if len(self.classes) > 2:  # softmax scores compare only within a row
-                clipped = np.clip(probabilities, _SMALLEST, 1 - _SMALLEST)
-                scores = np.log(clipped / (1 - clipped))
-        self._add_ranks(truth, scores)
+        self._log_loss -= np.log(np.maximum(probabilities[rows, truth], _SMALLEST)).sum()
+        self._add_calibration(probabilities[rows, predicted], predicted == truth)
+        # Log odds, unlike scores, compare across rows and have one scale whatever the model.
+        clipped = probabilities[:, -len(self._ranks) :].clip(_SMALLEST, 1 - _SMALLEST)
+        self._add_ranks(truth, np.log(clipped / (1 - clipped)))
 
     def add_unknown(self, labels: Iterable[str]) -> None:
         found = Counter(labels)
@@ -101,9 +96,9 @@ class ClassificationMetrics:
         for total, weights in zip(self._calibration, (None, confidence, hit), strict=True):
             total += np.bincount(bins, weights, CALIBRATION_BINS)
 
-    def _add_ranks(self, truth: np.ndarray, scores: np.ndarray) -> None:
+    def _add_ranks(self, truth: np.ndarray, log_odds: np.ndarray) -> None:
         n_ranked, _, n_bins = self._ranks.shape
-        squashed = 0.5 + 0.5 * scores.astype(np.float64) / (4 + np.abs(scores))
+        squashed = 0.5 + 0.5 * log_odds / (4 + np.abs(log_odds))
         bins = np.minimum(squashed * n_bins, n_bins - 1).astype(np.intp)
         ranked = np.arange(n_ranked)
         own = truth[:, None] == (1 if n_ranked == 1 else ranked)

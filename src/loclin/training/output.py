@@ -38,11 +38,8 @@ class Tabulator:
     """Makes the output's columns: the kept ones, the prediction, and each class's probability."""
 
     def __init__(self, model: Model, keep: Sequence[str], with_probabilities: bool) -> None:
-        if with_probabilities and not model.has_probabilities:
-            raise SettingsError(
-                "--proba needs a classifier trained with the log loss; "
-                f"this model's loss is {model.settings.loss}"
-            )
+        if with_probabilities and not model.is_classifier:
+            raise SettingsError("--proba needs a classifier, but this model predicts numbers")
         self._model, self._with_probabilities = model, with_probabilities
         classes = model.encoder.classes
         self._labels = _label_array(classes)

@@ -14,7 +14,8 @@ from loclin.training.progress import Progress, silent
 
 Result = TypeVar("Result")
 
-_FEWEST_ROWS = 256  # a smaller piece is done before another thread has woken
+# A smaller piece is done before another thread has woken.
+_FEWEST_ROWS, _FEWEST_LINEAR_ROWS = 256, 8192
 _MOST_ROWS = 16_384
 _MOST_SCORES = 2**18  # bounds a piece's memory when classes are many
 
@@ -32,11 +33,12 @@ def map_scores(
     A piece goes from raw values to its result on one thread, while it is still in that core's
     cache. `counts` gathers the missing and unseen values.
     """
+    fewest_rows = _FEWEST_ROWS if model.n_anchors else _FEWEST_LINEAR_ROWS
     most_rows = max(1, min(_MOST_ROWS, _MOST_SCORES // model.encoder.n_scores))
 
     def pieces() -> Iterator[RawBlock]:
         for block in source.blocks(threads):
-            busy = max(1, min(threads, len(block) // _FEWEST_ROWS))
+            busy = max(1, min(threads, len(block) // fewest_rows))
             n_pieces = busy * -(-len(block) // (busy * most_rows))
             step = -(-len(block) // n_pieces)
             for start in range(0, len(block), step):
