@@ -18,37 +18,40 @@ HUBER_BEND = 1.0  # the error, in the standardised target, beyond which the loss
 
 
 @helper
+def loss_and_slope(loss: int, score: float, target: float) -> tuple[float, float]:
+    """The loss of a single score, and its derivative. A classifier's target is 0 or 1."""
+    if loss >= SQUARED:
+        error = score - target
+        slope = error if loss == SQUARED else min(max(error, -HUBER_BEND), HUBER_BEND)
+        return slope * (error - 0.5 * slope), slope
+    sign = 2.0 * target - 1.0
+    margin = sign * score
+    if loss == LOG:
+        odds = math.exp(-abs(margin))
+        doubt = (odds if margin > 0 else 1.0) / (1.0 + odds)
+        return math.log(1.0 + odds) + max(-margin, 0.0), -sign * doubt
+    shortfall = max(1.0 - margin, 0.0)
+    if loss == HINGE:
+        return shortfall, -sign if shortfall > 0 else 0.0
+    return shortfall * shortfall, -2.0 * sign * shortfall
+
+
+@helper
 def loss_and_slopes(loss: int, scores: np.ndarray, target: float, slopes: np.ndarray) -> float:
     """One row's loss. Its derivative by each score goes into slopes, which may be scores itself.
 
-    A single score is a regression's estimate, or class 1 against class 0. With several, the log
-    loss is the softmax cross-entropy and the hinges set each class against the rest.
+    With several scores the target is a class's number. The log loss is then the softmax
+    cross-entropy, and the hinges set each class against the rest.
     """
-    if loss in (SQUARED, HUBER):
-        error = scores[0] - target
-        slope = error if loss == SQUARED else min(max(error, -HUBER_BEND), HUBER_BEND)
-        slopes[0] = slope
-        return slope * (error - 0.5 * slope)
-
-    n_scores = len(scores)
-    own = int(target) if n_scores > 1 else int(target) - 1
-    total = 0.0
-    if loss != LOG:
+    n_scores, total = len(scores), 0.0
+    if n_scores == 1 or loss != LOG:
         for c in range(n_scores):
-            sign = 2.0 * (c == own) - 1.0
-            shortfall = max(1.0 - sign * scores[c], 0.0)
-            pull = shortfall if loss == SQUARED_HINGE else 1.0 * (shortfall > 0)
-            slopes[c] = -sign * pull * (2.0 if loss == SQUARED_HINGE else 1.0)
-            total += pull * shortfall
+            own_target = target if n_scores == 1 else 1.0 * (c == target)
+            part, slopes[c] = loss_and_slope(loss, scores[c], own_target)
+            total += part
         return total
 
-    if n_scores == 1:
-        sign = 2.0 * target - 1.0
-        margin = sign * scores[0]
-        odds = math.exp(-abs(margin))
-        slopes[0] = -sign * (odds if margin > 0 else 1.0) / (1.0 + odds)
-        return math.log(1.0 + odds) + max(-margin, 0.0)
-
+    own = int(target)
     top = scores[0]
     for c in range(n_scores):
         top = max(top, scores[c])

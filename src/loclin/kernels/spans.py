@@ -118,7 +118,7 @@ def add_scaled(typing: Any, weights: Any, features: Any, factor: Any) -> Any:
 
 @intrinsic
 def keep_loops_plain(typing: Any) -> Any:
-    """Stop the compiler from unrolling the calling kernel's loops, which mostly run once or twice."""
+    """Stop the compiler from unrolling the caller's loops, which mostly run once or twice."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.function.attributes.add("optsize")

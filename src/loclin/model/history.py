@@ -16,7 +16,7 @@ _ADVICE = {
     "too noisy to tell": " (widen the window)",
     "oscillating": " (decay the rate)",
 }
-_FLAT = 0.01  # a change in the loss under this share of it counts as none
+FLAT = 0.02  # a change in the loss under this share of it counts as none
 _NOISY = 0.2  # scatter between windows over this share of the loss hides its trend
 _NEGLIGIBLE = 0.01  # shares are of at least this much of the first loss, as the last may be 0
 _MAX_BINS = 2000
@@ -104,16 +104,18 @@ class History:
         else:
             doubt = 2 * noise * np.sqrt(8 / len(losses))
         quarter = len(losses) // 4
-        tail = losses[-2 * quarter :] / _level(losses)
+        tail = losses[-2 * quarter :] / level_of(losses)
         drop = tail[:quarter].mean() - tail[quarter:].mean()
-        if drop > max(_FLAT, doubt):
+        # Improving means that as long a run again, at this pace, would gain something.
+        if drop > max(FLAT * quarter / len(losses), doubt):
             return "still improving"
-        if -drop > max(_FLAT, doubt) or (not doubt and np.diff(tail).max() > 3 * _FLAT):
+        if -drop > max(FLAT, doubt) or (not doubt and np.diff(tail).max() > FLAT):
             return "oscillating"
         return "too noisy to tell" if noise > _NOISY else "converged"
 
 
-def _level(losses: np.ndarray) -> float:
+def level_of(losses: np.ndarray) -> float:
+    """The late loss of a curve, against which its changes are measured."""
     return max(losses[len(losses) // 2 :].mean(), _NEGLIGIBLE * losses[0], 1e-300)
 
 
@@ -121,7 +123,7 @@ def _scatter(losses: np.ndarray) -> float:
     """The standard deviation of a late point about its trend, as a share of the loss."""
     if len(losses) < 4:
         return 0.0
-    return float(np.diff(losses[len(losses) // 2 - 1 :]).std() / np.sqrt(2) / _level(losses))
+    return float(np.diff(losses[len(losses) // 2 - 1 :]).std() / np.sqrt(2) / level_of(losses))
 
 
 class Recorder:
@@ -156,12 +158,15 @@ class Recorder:
         """Record rows' unweighted losses, in the order in which they were learned."""
         if not len(losses):
             return
-        weights = np.ones(len(losses)) if weights is None else weights
         self._make_room(len(losses))
         filled = self.rows % self._bin_rows
         starts = np.maximum(np.arange(-filled, len(losses), self._bin_rows), 0)
-        sums = [np.add.reduceat(x, starts, dtype=np.float64) for x in (losses * weights, weights)]
-        self._extend(np.array(sums), len(losses))
+        if weights is None:
+            totals = np.diff(starts, append=len(losses))
+        else:
+            losses, totals = losses * weights, np.add.reduceat(weights, starts, dtype=np.float64)
+        sums = np.add.reduceat(losses, starts, dtype=np.float64)
+        self._extend(np.array([sums, totals]), len(losses))
 
     def add_batch(self, mean_loss: float, rows: int) -> None:
         """Record a whole pass of a batch solver, in place of add and end_pass."""

@@ -11,8 +11,8 @@ from loclin.model.history import History, Recorder, Verdict
 from loclin.settings import Settings
 from loclin.solvers import stopping
 from loclin.solvers.base import Monitor, State
-from loclin.solvers.problem import Problem, zeros
-from loclin.solvers.rates import given_rate, has_diverged
+from loclin.solvers.problem import Problem, copy_of, zeros
+from loclin.solvers.rates import given_rate
 
 Step = Callable[[State], bool]  # moves the state on; False when no step lowers the objective
 
@@ -38,11 +38,13 @@ def run_batch(
         monitor.advanced(recorder.passes / passes, lambda: state | recorder.state())
 
     rising = bool(state["objective"] > state["best"] * 1.001) and problem.held_out is None
-    if rising and has_diverged(problem, float(state["loss"]), margin=1.0):
+    if rising and stopping.has_diverged(problem, float(state["loss"]), margin=1.0):
         raise stopping.divergence(settings.learning_rate)
     finding: Verdict | None = None
     if rising:
         finding = "oscillating"
+    elif settings.learning_rate != "auto" and stopping.is_creeping(recorder.pass_losses):
+        finding = "still improving"
     elif state["stalls"] >= _PATIENCE:
         finding = "converged"
     elif tol is not None or recorder.passes < 4:
@@ -52,6 +54,7 @@ def run_batch(
 
 def point(problem: Problem, weights: np.ndarray) -> State:
     """The part of the state that one map-reduce at these weights gives."""
+    weights = copy_of(weights)
     loss, gradient = problem.loss_and_gradient(weights)
     objective = np.array(loss + problem.objective.penalty(weights))
     return {
@@ -64,7 +67,8 @@ def point(problem: Problem, weights: np.ndarray) -> State:
 
 def _start(problem: Problem) -> State:
     origin = point(problem, zeros(problem.objective.layout.size))
-    return origin | stopping.start_watching() | {"updates": np.array(0)}
+    best = np.inf if problem.held_out else float(origin["objective"])
+    return origin | stopping.start_watching(best) | {"updates": np.array(0)}
 
 
 def gd_step(problem: Problem, settings: Settings, state: State) -> bool:
@@ -79,11 +83,11 @@ def gd_step(problem: Problem, settings: Settings, state: State) -> bool:
         return True
 
     curvature = problem.squared_norms.mean() + problem.objective.form.alpha
-    rate = float(state.get("rate", 1 / (curvature or 1.0)))
+    rate = float(state.get("step_length", 1 / (curvature or 1.0)))
     for _ in range(40):
         trial = point(problem, weights - rate * gradient)
         if trial["objective"] < state["objective"]:
-            state |= trial | {"rate": np.array(rate * _GROWTH)}
+            state |= trial | {"step_length": np.array(rate * _GROWTH)}
             return True
         rate /= 2
     return False

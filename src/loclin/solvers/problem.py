@@ -24,6 +24,13 @@ def zeros(*shape: int) -> np.ndarray:
     return aligned_zeros(2 * math.prod(shape)).view(np.float64).reshape(shape)
 
 
+def copy_of(vector: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line."""
+    copy = zeros(len(vector))
+    copy[:] = vector
+    return copy
+
+
 class Layout(NamedTuple):
     """Where each weight lies in the vector. Padding stays zero, and the intercepts come last."""
 

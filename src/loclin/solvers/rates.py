@@ -1,17 +1,17 @@
 """Learning rates: the user's, and the one found by trying some on sampled rows."""
 
 import functools
-import os
 
 import numpy as np
 
-from loclin.kernels.convex import Design, Rate
-from loclin.kernels.losses import SQUARED, SQUARED_HINGE
+from loclin.kernels.convex import Design
+from loclin.kernels.descent import Rate
 from loclin.settings import InverseTime
 from loclin.solvers.problem import Problem
 from loclin.solvers.steps import AdaGrad, Stepper
 
 _TRIAL_UPDATES = 2000
+_TRIAL_ROWS_PER_ANCHOR = 100
 _FACTOR = 3.0  # between one rate tried and the next
 _MAX_TRIALS = 15
 
@@ -20,20 +20,11 @@ def given_rate(rate: float | InverseTime) -> Rate:
     return Rate(rate.c1 / rate.c2, 1 / rate.c2) if isinstance(rate, InverseTime) else Rate(rate)
 
 
-def has_diverged(problem: Problem, mean_loss: float, margin: float) -> bool:
-    """Whether a loss is that of weights that ran away: margin times worse than none at all.
-
-    A loss with bounded slopes cannot explode, and may be large while the model still works.
-    """
-    if problem.objective.form.loss not in (SQUARED, SQUARED_HINGE):
-        margin *= 1000
-    return not mean_loss <= margin * (problem.untrained_loss or np.inf)
-
-
 def auto_rate(problem: Problem, stepper: Stepper, updates: int) -> Rate:
     """A rate that falls to zero over the updates, from a start that did best in a short trial."""
     objective, size = problem.objective, stepper.batch_size
-    n_rows = min(len(problem.sample.targets), _TRIAL_UPDATES * size)
+    wanted = _TRIAL_UPDATES * size + _TRIAL_ROWS_PER_ANCHOR * objective.layout.n_anchors
+    n_rows = min(len(problem.sample.targets), wanted)
     sample = _head(problem.sample, n_rows)
     trial_updates = -(-n_rows // size)
     adaptive = isinstance(stepper, AdaGrad)
@@ -58,11 +49,9 @@ def auto_rate(problem: Problem, stepper: Stepper, updates: int) -> Rate:
         outcome(power + direction) < outcome(power) or outcome(power) == np.inf
     ):
         power += direction
-    # A longer run has time to travel at a lower rate, which leaves less noise.
-    longer = max(updates / trial_updates, 1.0) ** float(
-        os.environ.get("EA", 0) if adaptive else os.environ.get("ES", 0.25)
-    )
-    return schedule(guess * _FACTOR**power / longer * float(os.environ.get("MU", 1)), updates)
+    # In a longer run plain steps do better lower, with less noise; AdaGrad's shrink by themselves.
+    longer = max(updates / trial_updates, 1.0) ** 0.125
+    return schedule(guess * _FACTOR**power * (longer if adaptive else 1 / longer), updates)
 
 
 def _head(design: Design, n_rows: int) -> Design:

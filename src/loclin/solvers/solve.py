@@ -1,6 +1,5 @@
 """From a data set to a solution: choose the solver, pose its problem, and run it."""
 
-import os
 from dataclasses import replace
 from functools import partial
 
@@ -8,14 +7,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from loclin.backends.threads import partitions
-from loclin.data.blocks import Block
 from loclin.data.dataset import Dataset
 from loclin.kernels.convex import Form
-from loclin.kernels.losses import LOSS_CODES
+from loclin.kernels.losses import HINGE, LOSS_CODES, SQUARED_HINGE
 from loclin.model.history import History
-from loclin.settings import LossName, Resources, Settings, SolverName
+from loclin.settings import Resources, Settings
 from loclin.solvers.base import Monitor, Solution, State
 from loclin.solvers.batch import gd_step, run_batch
+from loclin.solvers.calibration import fit_temperature
+from loclin.solvers.defaults import BATCH_SIZE, default_alpha, default_solver
 from loclin.solvers.frame import Frame, place_frame
 from loclin.solvers.lbfgs import lbfgs_step, pairs_kept
 from loclin.solvers.pairings import check_pairings, chosen_loss
@@ -24,9 +24,11 @@ from loclin.solvers.problem import Objective, Problem
 from loclin.solvers.steps import AdaGrad, Descent
 from loclin.solvers.stochastic import run_stochastic
 
-_BATCH_SIZE = 32
 _SAMPLE_ROWS = 10_000
-_SAMPLE_CELLS = 4_000_000
+_SAMPLE_CELLS = 2_000_000
+_MAX_HELD_OUT = 20_000
+# Rows that were trained on look surer than new ones will, so they cannot vouch for a lower one.
+_LEAST_TEMPERATURE = 0.2
 
 
 def solve(dataset: Dataset, settings: Settings, resources: Resources, monitor: Monitor) -> Solution:
@@ -43,38 +45,52 @@ def solve(dataset: Dataset, settings: Settings, resources: Resources, monitor: M
 def _solve_convex(
     dataset: Dataset, settings: Settings, resources: Resources, monitor: Monitor
 ) -> Solution:
-    encoder, held_out = dataset.encoder, None
-    if settings.early_stopping:
-        dataset, held_out = dataset.hold_out(min(max(dataset.n_rows // 10, 1), 20_000))
     frame = place_frame(dataset, settings)
-    loss = chosen_loss(settings, encoder.task)
-    settings = replace(settings, solver=_solver(settings, loss, dataset.n_rows, frame.layout.size))
-    sample = dataset.sample(min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(encoder.n_dense, 1) + 100))
-    form = Form(
-        LOSS_CODES[loss],
-        _alpha(settings, loss, dataset.n_rows, sample)
-        if settings.alpha is None
-        else settings.alpha,
-        float(dataset.total_weight / dataset.n_rows),
-        float(settings.fit_intercept and settings.kind != "svc"),
-        float(settings.fit_intercept),
-        frame.origins,
-    )
-    problem = Problem(
-        Objective(frame.layout, form),
-        partitions(dataset, resources).map(frame.design),
-        dataset.n_rows,
-        frame.design(sample),
-        held_out and frame.design(held_out),
-    )
+    encoder, n_weights = dataset.encoder, frame.layout.size
+    if settings.solver == "auto":
+        loss = chosen_loss(settings, encoder.task)
+        solver = default_solver(settings, loss, dataset.n_rows, n_weights)
+        settings = replace(settings, solver=solver)
+    dataset.require(8 * n_weights * _vectors_held(settings, n_weights, len(dataset.blocks)))
+
+    problem = pose(dataset, frame, settings, resources)
     state, history = run_solver(problem, settings, monitor)
-    weights = state.get("best_weights", state["weights"])
-    parameters = frame.fill(weights, encoder.n_dense + encoder.n_sparse, form.bias_feature)
-    return Solution(parameters, {}, history, frame.n_neighbors)
+    weights, form = state.get("best_weights", state["weights"]), problem.objective.form
+    kept = {name: state[name] for name in ("updates", "rate", "squares") if name in state}
+    return Solution(
+        frame.fill(weights, encoder.n_dense + encoder.n_sparse, form.bias_feature),
+        kept | {"alpha": np.array(form.alpha)},
+        history,
+        frame.n_neighbors,
+        temperature=_temperature(problem, weights),
+    )
+
+
+def pose(dataset: Dataset, frame: Frame, settings: Settings, resources: Resources) -> Problem:
+    encoder, held_out = dataset.encoder, None
+    if settings.early_stopping and dataset.n_rows > 1:
+        dataset, block = dataset.hold_out(min(max(dataset.n_rows // 10, 1), _MAX_HELD_OUT))
+        held_out = frame.design(block)
+    widest = max(encoder.n_dense, frame.layout.width, encoder.n_scores)
+    sample = dataset.sample(min(_SAMPLE_ROWS, _SAMPLE_CELLS // widest + 100))
+    loss, alpha = chosen_loss(settings, encoder.task), settings.alpha
+    if alpha is None:
+        n_features = encoder.n_dense + encoder.n_sparse
+        alpha = default_alpha(settings, loss, dataset.n_rows, n_features, sample.rows)
+    form = Form(
+        loss=LOSS_CODES[loss],
+        alpha=alpha,
+        mean_weight=float(dataset.total_weight / dataset.n_rows),
+        intercept_feature=float(settings.fit_intercept and settings.kind != "svc"),
+        bias_feature=float(settings.fit_intercept),
+        origins=frame.origins,
+    )
+    designs = partitions(dataset, resources).map(frame.design)
+    objective = Objective(frame.layout, form)
+    return Problem(objective, designs, dataset.n_rows, frame.design(sample), held_out)
 
 
 def run_solver(problem: Problem, settings: Settings, monitor: Monitor) -> tuple[State, History]:
-    objective = problem.objective
     match settings.solver:
         case "gd":
             return run_batch(problem, partial(gd_step, problem, settings), settings, monitor)
@@ -82,28 +98,24 @@ def run_solver(problem: Problem, settings: Settings, monitor: Monitor) -> tuple[
             step = partial(lbfgs_step, problem, Preconditioner(problem))
             return run_batch(problem, step, settings, monitor)
         case "adagrad":
-            return run_stochastic(problem, AdaGrad(objective), settings, monitor)
-    size = 1 if settings.solver == "sgd" else settings.batch_size or _BATCH_SIZE
-    return run_stochastic(problem, Descent(objective, size), settings, monitor)
+            return run_stochastic(problem, AdaGrad(problem.objective), settings, monitor)
+    size = 1 if settings.solver == "sgd" else settings.batch_size or BATCH_SIZE
+    stepper = Descent(problem.objective, min(size, problem.n_rows))
+    return run_stochastic(problem, stepper, settings, monitor)
 
 
-def _solver(settings: Settings, loss: LossName, n_rows: int, n_weights: int) -> SolverName:
-    if settings.solver != "auto":
-        return settings.solver
-    if settings.batch_size is not None:
-        return "minibatch"
-    if settings.learning_rate != "auto":
-        return "sgd"
-    enough_passes = settings.max_iter is None or settings.max_iter >= 50
-    small = n_rows <= 2_000_000 and n_weights <= 1_000_000
-    return "lbfgs" if loss != "hinge" and enough_passes and small else "adagrad"
+def _vectors_held(settings: Settings, n_weights: int, n_partitions: int) -> int:
+    """How many copies of the weights a solver has at once, a checkpoint's included."""
+    if settings.solver not in ("gd", "lbfgs"):
+        return 3 + 2 * (settings.solver == "minibatch") + 2 * settings.early_stopping
+    partial_sums = n_partitions.bit_length() + 1
+    return 6 + partial_sums + (2 * pairs_kept(n_weights) + 2) * (settings.solver == "lbfgs")
 
 
-def _alpha(settings: Settings, loss: LossName, n_rows: int, sample: Block) -> float:
-    return float(os.environ.get("C", 1)) * spread(sample) / n_rows
-
-
-def spread(sample: Block) -> float:
-    dense, indptr, _, values = sample.rows
-    cells = values[indptr[0] : indptr[-1]].astype(np.float64)
-    return float(dense.var(axis=0, dtype=np.float64).sum() + cells @ cells / len(dense)) or 1.0
+def _temperature(problem: Problem, weights: np.ndarray) -> float:
+    """The divisor that makes a hinge's scores the best log-odds."""
+    if problem.objective.form.loss not in (HINGE, SQUARED_HINGE):
+        return 1.0
+    design = problem.held_out or problem.sample
+    scores = problem.objective.evaluate(design, weights)[0]
+    return max(fit_temperature(scores, design.targets, design.weights), _LEAST_TEMPERATURE)

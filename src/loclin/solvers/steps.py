@@ -8,23 +8,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.kernels import convex
-from loclin.kernels.convex import ADAGRAD_START, Design, Rate, Weights
+from loclin.kernels import descent
+from loclin.kernels.convex import Design, Weights
+from loclin.kernels.descent import ADAGRAD_START, Rate
 from loclin.kernels.spans import span
 from loclin.solvers.base import State
-from loclin.solvers.problem import Objective, zeros
+from loclin.solvers.problem import Objective, Problem, squared_lengths, zeros
 
-_SHUFFLED_RUNS = 4096
+_SHUFFLED_ROWS = 8192  # the most that are shuffled one by one
+_RUN = 64
 
 
 def row_order(n_rows: int, rng: np.random.Generator | None) -> np.ndarray:
     """A shuffle. A large block, whose rows were shuffled as it was made, moves in short runs."""
     if rng is None:
         return np.arange(n_rows)
-    run = -(-n_rows // _SHUFFLED_RUNS) or 1
-    n_runs = n_rows // run
+    if n_rows <= _SHUFFLED_ROWS:
+        return rng.permutation(n_rows)
     order = np.arange(n_rows)
-    order[: n_runs * run] = (rng.permutation(n_runs)[:, None] * run + np.arange(run)).ravel()
+    runs = order[: n_rows - n_rows % _RUN].reshape(-1, _RUN)
+    runs[:] = runs[rng.permutation(len(runs))]
     return order
 
 
@@ -36,10 +39,9 @@ def _rate(state: State) -> Rate:
     return Rate(*state["rate"].tolist())
 
 
-def current_rate(state: State) -> float:
+def rate_at(state: State, update: float | np.ndarray) -> float:
     start, decay, fade = _rate(state)
-    updates = int(state["updates"])
-    return start / (1 + decay * updates) * (1 - fade * updates)
+    return float(start / (1 + decay * update) * (1 - fade * update))
 
 
 @dataclass(frozen=True)
@@ -57,26 +59,14 @@ class Descent:
         return _start(self.objective, rate) | {"waiting": waiting, "waiting_rows": np.array(0)}
 
     def __call__(self, state: State, design: Design, order: np.ndarray) -> np.ndarray:
-        (layout, form), size, weights = self.objective, self.batch_size, state["weights"]
+        size = self.batch_size
         first = min(-int(state["waiting_rows"]) % size, len(order))
         last = len(order) - (len(order) - first) % size
         losses = np.empty(len(order))
         if first:
             losses[:first] = self._wait(state, design, order[:first])
         if last > first:
-            convex.descend(
-                design,
-                order[first:last],
-                form,
-                layout.split(weights),
-                layout.penalised(weights),
-                _rate(state),
-                int(state["updates"]),
-                layout.terms(design),
-                np.empty((size, layout.n_scores)),
-                losses[first:last],
-            )
-            state["updates"] += (last - first) // size
+            self._descend(state, design, order[first:last], losses[first:last])
         if last < len(order):
             losses[last:] = self._wait(state, design, order[last:])
         return losses
@@ -85,11 +75,30 @@ class Descent:
         """Step on the rows that wait, however few."""
         if not state["waiting_rows"]:
             return
-        (layout, form), rate, weights = self.objective, current_rate(state), state["weights"]
+        (layout, form), weights = self.objective, state["weights"]
+        rate = rate_at(state, state["updates"])
         layout.penalised(weights)[:] *= 1 - rate * form.alpha
         weights -= rate / (state["waiting_rows"] * form.mean_weight) * state["waiting"]
         state["waiting"][:] = state["waiting_rows"][...] = 0
         state["updates"] += 1
+
+    def noise(self, state: State, problem: Problem) -> float:
+        """Steps at rate r hold the objective about r times this above its minimum."""
+        sample, form = problem.sample, self.objective.form
+        slopes = self.objective.evaluate(sample, state["weights"])[1]
+        pulls = (sample.weights / form.mean_weight) ** 2 * squared_lengths(slopes)
+        return float(np.mean(pulls * problem.squared_norms)) / (4 * self.batch_size)
+
+    def _descend(self, state: State, design: Design, order: np.ndarray, losses: np.ndarray) -> None:
+        (layout, form), weights, size = self.objective, state["weights"], self.batch_size
+        views = layout.split(weights), layout.penalised(weights)
+        shared = design, order, form, *views, _rate(state), int(state["updates"])
+        if size == 1 and layout.n_scores == 1 and not layout.n_anchors:
+            descent.descend_linear(*shared, losses)
+        else:
+            slopes = np.empty((size, layout.n_scores))
+            descent.descend(*shared, layout.terms(design), slopes, losses)
+        state["updates"] += len(order) // size
 
     def _wait(self, state: State, design: Design, order: np.ndarray) -> np.ndarray:
         losses = self.objective.accumulate(design, order, state["weights"], state["waiting"])
@@ -114,7 +123,7 @@ class AdaGrad:
 
     def __call__(self, state: State, design: Design, order: np.ndarray) -> np.ndarray:
         (layout, form), losses = self.objective, np.empty(len(order))
-        convex.adagrad(
+        descent.adagrad(
             design,
             order,
             form,
@@ -135,11 +144,16 @@ class AdaGrad:
         """Pay the penalty that every weight still owes."""
         layout, form = self.objective
         weights, squares = layout.split(state["weights"]), self._squares(state)
-        owed = current_rate(state) * form.alpha * (state["updates"] - state["paid"])
+        owed = rate_at(state, state["updates"]) * form.alpha * (state["updates"] - state["paid"])
         dense, sparse, local = np.split(owed, [1, 1 + layout.n_sparse])
         for part, debts in enumerate([dense, local[:, None, None], sparse[:, None]]):
             weights[part][:] /= 1 + debts / np.sqrt(ADAGRAD_START + squares[part])
         state["paid"][:] = state["updates"]
+
+    def noise(self, state: State, problem: Problem) -> float:
+        """Steps at rate r hold the objective about r times this above its minimum."""
+        squares = state["squares"]
+        return float(np.sum(squares / np.sqrt(ADAGRAD_START + squares)) / (4 * state["updates"]))
 
     def _squares(self, state: State) -> Weights:
         return self.objective.layout._replace(n_scores=1).split(state["squares"])

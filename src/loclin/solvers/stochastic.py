@@ -2,50 +2,42 @@
 
 import numpy as np
 
-from loclin.kernels.convex import Rate
-from loclin.model.history import History, Recorder, Verdict
+from loclin.kernels.descent import Rate
+from loclin.model.history import FLAT, History, Recorder, Verdict, level_of
 from loclin.settings import Settings
 from loclin.solvers import stopping
 from loclin.solvers.base import Monitor, State
-from loclin.solvers.problem import Problem, squared_lengths
-from loclin.solvers.rates import auto_rate, given_rate, has_diverged
-from loclin.solvers.steps import Descent, Stepper, current_rate, row_order
+from loclin.solvers.defaults import default_passes
+from loclin.solvers.problem import Problem, copy_of
+from loclin.solvers.rates import auto_rate, given_rate
+from loclin.solvers.steps import Stepper, rate_at, row_order
 
 _PATIENCE = 3
 _TOLERANCE = 1e-4
 _MAX_RESTARTS = 30
 _EXPLODED, _WORSE_THAN_NONE = 1e12, 10.0  # times the untrained loss: at any time, and at the end
-_TOLERABLE_NOISE = 0.02  # of the objective
-
-
-def default_passes(n_rows: int) -> int:
-    """About two million rows' worth for small inputs, and fewer passes the larger they are."""
-    return min(max(round(2e6 / n_rows), min(round(5e7 / n_rows), 5), 1), 30)
 
 
 def run_stochastic(
     problem: Problem, stepper: Stepper, settings: Settings, monitor: Monitor
 ) -> tuple[State, History]:
     """Train; with the auto rate, start again at a lower one for as long as that diverges."""
-    passes = settings.max_iter or default_passes(problem.n_rows)
-    wanted = settings.learning_rate
+    passes = settings.max_iter or default_passes(problem)
+    updates, wanted = passes * -(-problem.n_rows // stepper.batch_size), settings.learning_rate
     if monitor.resumed:
-        state = {name: np.array(array) for name, array in monitor.resumed.items()}
+        state = _copied(monitor.resumed)
+        state["weights"] = copy_of(state["weights"])
+    elif isinstance(wanted, str):
+        state = _start(stepper, auto_rate(problem, stepper, updates), passes)
     else:
-        updates = passes * -(-problem.n_rows // stepper.batch_size)
-        rate = (
-            auto_rate(problem, stepper, updates) if isinstance(wanted, str) else given_rate(wanted)
-        )
-        state = _start(stepper, rate, passes)
+        state = _start(stepper, given_rate(wanted), passes)
 
-    for _ in range(_MAX_RESTARTS):
+    for _ in range(_MAX_RESTARTS if wanted == "auto" else 1):
         recorder = Recorder(settings.window, state)
         if _run_passes(problem, stepper, settings, monitor, state, recorder):
-            return state, recorder.history(settings.solver, _finding(problem, stepper, state))
-        if wanted != "auto":
-            break
+            finding = _finding(problem, stepper, state, recorder)
+            return state, recorder.history(settings.solver, finding)
         start, decay, _ = state["rate"].tolist()
-        updates = passes * -(-problem.n_rows // stepper.batch_size)
         state = _start(stepper, Rate(start / 4, decay / 4, 1 / updates), passes)
     raise stopping.divergence(wanted)
 
@@ -76,9 +68,9 @@ def _run_passes(
             state["blocks_done"] += 1
             order = row_order(len(design.targets), shuffler(int(state["blocks_done"])))
             losses = stepper(state, design, order)
-            if len(losses) and has_diverged(problem, losses.mean(), _EXPLODED):
+            if len(losses) and stopping.has_diverged(problem, losses.mean(), _EXPLODED):
                 return False
-            recorder.add(losses, design.weights[order])
+            recorder.add(losses, None if (design.weights == 1).all() else design.weights[order])
             fraction = (recorder.passes + state["blocks_done"] / n_blocks) / state["passes"]
             monitor.advanced(float(fraction), lambda: _copied(state) | recorder.state())
         stepper.end_pass(state)
@@ -87,7 +79,7 @@ def _run_passes(
         if stopping.end_pass(state, problem, recorder, objective, _tol(settings)) == _PATIENCE:
             _stop_early(state, recorder.passes)
     final_loss = problem.objective.mean_loss(problem.sample, weights)
-    return not has_diverged(problem, final_loss, _WORSE_THAN_NONE)
+    return not stopping.has_diverged(problem, final_loss, _WORSE_THAN_NONE)
 
 
 def _copied(state: State) -> State:
@@ -110,18 +102,21 @@ def _stop_early(state: State, passes_done: int) -> None:
     state["stopped"] = np.array(1)
 
 
-def _finding(problem: Problem, stepper: Stepper, state: State) -> Verdict | None:
-    """Steps of rate r hold the objective r E‖gradient‖² / (4 batch_size) above its minimum.
-
-    The curve is flat there as it is at the minimum, so only the solver can tell the two apart.
-    """
-    if isinstance(stepper, Descent):
-        sample, (_, form), weights = problem.sample, problem.objective, state["weights"]
-        _, slopes, losses = problem.objective.evaluate(sample, weights)
-        shares = sample.weights / form.mean_weight
-        spread = np.mean(shares**2 * squared_lengths(slopes) * problem.squared_norms)
-        noise = current_rate(state) * spread / (4 * stepper.batch_size)
-        level = np.mean(shares * losses) + problem.objective.penalty(weights)
-        if noise > _TOLERABLE_NOISE * max(level, 0.01 * problem.untrained_loss):
-            return "oscillating"
-    return "converged" if "stopped" in state else None
+def _finding(
+    problem: Problem, stepper: Stepper, state: State, recorder: Recorder
+) -> Verdict | None:
+    """What the curve alone would get wrong, since it cannot tell the steps' noise from the rest."""
+    stopped, fades, updates = "stopped" in state, bool(state["rate"][2]), int(state["updates"])
+    if not fades and not problem.held_out and stopping.is_creeping(recorder.pass_losses):
+        return "still improving"
+    history = recorder.history()
+    improving = not stopped and history.verdict == "still improving"
+    quarters = history.curve(max(history.rows // 4 - history.bin_rows, 1))[1]
+    negligible = FLAT * level_of(quarters)
+    if improving and fades:
+        fall = rate_at(state, updates * 5 / 8) - rate_at(state, updates * 7 / 8)
+        learned = quarters[-2] - quarters[-1] - fall * stepper.noise(state, problem)
+        return None if 4 * learned > negligible else "converged"
+    if not improving and rate_at(state, updates) * stepper.noise(state, problem) > negligible:
+        return "oscillating"
+    return "converged" if stopped else None

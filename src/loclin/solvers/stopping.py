@@ -3,14 +3,15 @@
 import numpy as np
 
 from loclin.errors import DivergenceError
+from loclin.kernels.losses import SQUARED, SQUARED_HINGE
 from loclin.model.history import Recorder
 from loclin.settings import InverseTime
 from loclin.solvers.base import State
 from loclin.solvers.problem import Problem
 
 
-def start_watching() -> State:
-    return {"best": np.array(np.inf), "stalls": np.array(0)}
+def start_watching(best: float = np.inf) -> State:
+    return {"best": np.array(best), "stalls": np.array(0)}
 
 
 def end_pass(
@@ -31,6 +32,26 @@ def end_pass(
     elif tol is not None or problem.held_out is not None:
         state["stalls"] = np.array(state["stalls"] + 1)
     return int(state["stalls"])
+
+
+def is_creeping(pass_losses: list[float]) -> bool:
+    """Whether the loss falls so evenly that much must be left, as it does at too low a rate."""
+    drops = -np.diff(pass_losses[-4:])
+    if len(drops) < 3 or not 0 < drops.max() < 1.05 * drops.min():
+        return False
+    slowing = (drops[0] - drops[2]) / 2
+    return bool(drops[2] ** 2 > 0.01 * pass_losses[-1] * slowing)  # the rest of a geometric series
+
+
+def has_diverged(problem: Problem, mean_loss: float, margin: float) -> bool:
+    """Whether a loss is that of weights that ran away: margin times worse than none at all.
+
+    A loss with bounded slopes cannot explode, and may be large while the model still works.
+    """
+    if problem.objective.form.loss not in (SQUARED, SQUARED_HINGE):
+        margin *= 100
+    # A standardised target starts at 1/2, though a sample that lacks its outliers shows less.
+    return not mean_loss <= margin * max(problem.untrained_loss, 0.5)
 
 
 def divergence(rate: float | InverseTime | str) -> DivergenceError:

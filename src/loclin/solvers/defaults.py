@@ -1,0 +1,53 @@
+"""The convex solvers' defaults: rules of the data's shape, chosen on held-out training rows."""
+
+import numpy as np
+
+from loclin.kernels.records import Rows
+from loclin.settings import LossName, Settings, SolverName
+from loclin.solvers.problem import Problem, squared_lengths
+
+BATCH_SIZE = 32
+
+# alpha is this many times the rows' variance, over their number.
+_STRENGTHS = {
+    "linear": {"log": 0.03, "squared_hinge": 0.3, "hinge": 0.3},
+    "svc": {"squared_hinge": 0.5, "hinge": 0.005},
+}
+_LOCAL_STRENGTH = 0.005
+
+
+def default_solver(settings: Settings, loss: LossName, n_rows: int, n_weights: int) -> SolverName:
+    """L-BFGS finds the very optimum, but needs tens of passes and copies of the weights."""
+    if settings.batch_size is not None:
+        return "minibatch"
+    if settings.learning_rate != "auto" or (settings.kind, loss) == ("svc", "hinge"):
+        return "sgd"
+    enough_passes = settings.max_iter is None or settings.max_iter >= 50
+    small = n_rows <= 2_000_000 and n_weights <= 2_000_000
+    return "lbfgs" if loss != "hinge" and enough_passes and small else "adagrad"
+
+
+def default_passes(problem: Problem) -> int:
+    """For a stochastic solver: ten; up to 100 while they are cheap; fewer on very many rows."""
+    sample, layout = problem.sample, problem.objective.layout
+    sparse_cells = np.diff(sample.rows.indptr).mean()
+    cells = layout.n_dense + sparse_cells + sample.neighbors.shape[1] * layout.width
+    affordable = int(2e8 / (problem.n_rows * (100 + cells * layout.n_scores)))
+    return max(min(affordable, 100), min(20_000_000 // problem.n_rows, 10), 1)
+
+
+def default_alpha(
+    settings: Settings, loss: LossName, n_rows: int, n_features: int, sample: Rows
+) -> float:
+    """In proportion to the rows' variance, so that their unit does not matter."""
+    dense, indptr, _, values = sample
+    cells = values[indptr[0] : indptr[-1]].astype(np.float64)
+    centered = dense - dense.mean(axis=0, dtype=np.float64).astype(np.float32)
+    variance = float(squared_lengths(centered).sum() + cells @ cells) / len(dense) or 1.0
+    if settings.kind == "local":
+        return _LOCAL_STRENGTH * variance / n_rows
+    if settings.kind == "linear":
+        variance = min(variance, n_features)  # or one large raw column would silence the others
+    # A regression is nearly least squares while its rows far outnumber its features.
+    strength = _STRENGTHS[settings.kind].get(loss, min(n_features / n_rows, 1.0))
+    return strength * variance / n_rows
