@@ -18,6 +18,11 @@ def from_numbers(values: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def pooled(length: int, dtype: type) -> np.ndarray:
+    """Like np.empty, from a pool that spares the page faults of fresh memory for each chunk."""
+    return np.frombuffer(pa.allocate_buffer(length * np.dtype(dtype).itemsize), dtype)
+
+
 def to_matrix(columns: list[pa.Array]) -> np.ndarray:
     """Float columns side by side, with NaN for null."""
     batch = pa.RecordBatch.from_arrays(columns, names=[""] * len(columns))

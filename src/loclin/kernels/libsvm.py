@@ -5,7 +5,7 @@ Positions are unsigned, which spares Numba's check for negative indices at each 
 """
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from loclin.kernels.jit import helper, kernel
 
@@ -14,9 +14,9 @@ SORTED, UNSORTED, BAD_LABEL, BAD_INDEX, BAD_VALUE, NO_ROOM = range(6)
 _NEWLINE, _SPACE, _TAB, _HASH, _COLON, _PLUS, _MINUS, _POINT, _ZERO, _QUERY = b"\n \t#:+-.0?"
 _A, _D, _E, _I, _N, _Q = b"adeinq"
 _LOWER = 0x20  # the bit that makes a letter lower case
-_ONE, _TWO, _THREE, _TEN = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(10)
-_FULL = np.uint64(10**18)  # one more digit still fits
-_MAX_INDEX = np.uint64(10**18 - 1)
+_ONE, _TWO, _THREE, _TEN = map(uint64, (1, 2, 3, 10))
+_FULL = uint64(10**18)  # one more digit still fits
+_MAX_INDEX = uint64(10**18 - 1)
 _POWERS = np.array([float(f"1e{power}") for power in range(309)])
 
 
@@ -84,7 +84,7 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
             return np.inf, at
         power = 0
         while _digit(text[at]) < _TEN:
-            power = min(10 * power + np.int64(_digit(text[at])), 1 << 30)
+            power = min(10 * power + int64(_digit(text[at])), 1 << 30)
             at += _ONE
         exponent = max(exponent + sign * power, -400)
     value = _scaled(mantissa, exponent)
@@ -106,7 +106,7 @@ def parse_rows(
 ) -> tuple[int, int, int]:
     """Fill the arrays. Return a status, the rows read and the position of a bad token.
 
-    There must be room for a row at each newline and for a cell at each colon.
+    There must be room for a row at each newline and for a cell in every four bytes.
     """
     if len(text) == 0 or text[-1] != _NEWLINE:
         return NO_ROOM, 0, 0
@@ -122,7 +122,7 @@ def parse_rows(
             elif _is_whole_token(text, label, end):
                 at = end
             else:
-                return BAD_LABEL, row, np.int64(at)
+                return BAD_LABEL, row, int64(at)
             previous = -1
             while True:
                 while _is_space(text[at]):
@@ -136,24 +136,24 @@ def parse_rows(
                         break
                     query = text[at] == _Q and text[at + _ONE] == _I and text[at + _TWO] == _D
                     if not (query and text[at + _THREE] == _COLON):
-                        return BAD_INDEX, row, np.int64(token)
+                        return BAD_INDEX, row, int64(token)
                     while not (_is_space(text[at]) or _ends_row(text[at])):
                         at += _ONE
                     continue
                 if text[at] != _COLON or index > _MAX_INDEX:
-                    return BAD_INDEX, row, np.int64(token)
+                    return BAD_INDEX, row, int64(token)
                 value, at = _number(text, at + _ONE)
                 if not _is_whole_token(text, value, at):
-                    return BAD_VALUE, row, np.int64(token)
+                    return BAD_VALUE, row, int64(token)
                 if cell == uint64(len(values)):
-                    return NO_ROOM, row, np.int64(token)
-                if np.int64(index) <= previous:
+                    return NO_ROOM, row, int64(token)
+                if int64(index) <= previous:
                     status = UNSORTED
-                previous = np.int64(index)
+                previous = int64(index)
                 columns[cell], values[cell] = previous, value
                 cell += _ONE
             if row == len(labels):
-                return NO_ROOM, row, np.int64(at)
+                return NO_ROOM, row, int64(at)
             labels[row] = label
             row += 1
             indptr[row] = cell

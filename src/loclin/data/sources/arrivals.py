@@ -1,7 +1,6 @@
 """Reading a slow pipe without holding back what has arrived."""
 
 import queue
-import re
 import threading
 import time
 from collections.abc import Iterator
@@ -9,9 +8,6 @@ from typing import Any
 
 _PIPE_BYTES = 1 << 16
 _HEAD_SECONDS = 0.25
-_SHORT_HEAD = 4096  # bytes that may be only a header
-# A second line, or a first with a cell that starts like a number and so is no header.
-_A_ROW = re.compile(rb"\S[^\r\n]*[\r\n]\s*\S[^\r\n]*[\r\n]|(?:^|[,;\t|]) ?[-+.]?\d[^\r\n]*[\r\n]")
 
 
 def arrivals(stream: Any, size: int) -> Iterator[bytes]:
@@ -35,12 +31,10 @@ def arrivals(stream: Any, size: int) -> Iterator[bytes]:
         if isinstance(part, Exception):
             raise part
         piece += part
-        if is_head and len(piece) < size and arrived.empty():
-            if len(piece) < _SHORT_HEAD and not _A_ROW.search(piece):
-                continue
+        if is_head:
             time.sleep(_HEAD_SECONDS)
             is_head = False
         if arrived.empty() or len(piece) >= size:
             yield bytes(piece)
-            piece, is_head = bytearray(), False
+            piece.clear()
     yield bytes(piece)

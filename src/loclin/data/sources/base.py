@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from loclin.data.blocks import RawBlock, Schema
+from loclin.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Request:
     date_order: str | None = None
     format: str | None = None
     index_base: int | None = None
-    schema: Schema | None = None  # of the trained model that the rows are for
+    schema: Schema | None = None  # of the trained model that the rows are for, or of a first file
+    is_continuation: bool = False  # a later file, whose target must be of the first one's kind
     need_target: bool = True
     keep: tuple[str, ...] = ()
 
@@ -75,7 +77,10 @@ class Source(ABC):
 
     def __iter__(self) -> Iterator[tuple[Any, np.ndarray | None]]:
         """Blocks as (X, y). X is a float array, an object array if there is text, or sparse."""
-        width = 0
+        base, width = self.schema.index_base or 0, 1
+        if not self.schema.features and self.repeatable:  # so that every block is as wide
+            for block in self.blocks():
+                base, width = _extent(block, base, width)
         for block in self.blocks():
             y = block.target
             if y is not None and not isinstance(y, np.ndarray):
@@ -85,14 +90,21 @@ class Source(ABC):
                 continue
             from scipy.sparse import csr_array
 
+            lowest, width = _extent(block, base, width)
+            if lowest < base:
+                raise DataError("index 0 turned up late in the input; pass index_base=0")
             indptr, columns, values = block.sparse
-            columns = columns - (self.schema.index_base or 0)
-            width = max(width, int(columns.max(initial=0)) + 1)
-            if max(width, len(values)) < 2**31:  # scikit-learn's solvers take no other type
-                indptr, columns = indptr.astype(np.int32), columns.astype(np.int32)
-            X = csr_array((values, columns, indptr), shape=(len(block), width))
-            X.check_format()
-            yield X, y
+            index = np.int32 if width < 2**31 else np.int64  # scikit-learn's solvers need int32
+            cells = values, (columns - base).astype(index), indptr.astype(index)
+            yield csr_array(cells, shape=(len(block), max(width - base, 1))), y
+
+
+def _extent(block: RawBlock, low: int, high: int) -> tuple[int, int]:
+    """A range of sparse columns, widened to hold the block's."""
+    if block.sparse is None:
+        return low, high
+    columns = block.sparse.columns
+    return int(columns.min(initial=low)), int(columns.max(initial=high - 1)) + 1
 
 
 def _side_by_side(block: RawBlock, schema: Schema) -> np.ndarray:

@@ -181,6 +181,7 @@ def to_times(cells: pa.Array, spelling: Spelling) -> np.ndarray:
     cells = _filled(cells.cast(pa.string()), spelling)
     for zone in (None, "UTC"):
         with contextlib.suppress(pa.ArrowInvalid):
+            cells[:32].cast(pa.timestamp("us", zone))  # fail early
             return _seconds(cells.cast(pa.timestamp("us", zone)))
     encoded = cells.dictionary_encode()
     texts = encoded.dictionary.to_pylist()
@@ -215,13 +216,12 @@ def to_labels(cells: pa.Array, spelling: Spelling) -> pa.Array:
 def to_categories(cells: pa.Array, spelling: Spelling) -> pa.Array:
     """Like labels, but one category has one spelling whichever program wrote it."""
     if pa.types.is_floating(cells.type):  # Arrow would spell a long id as 1.2e+10
-        values = to_floats(cells)
-        whole = pc.equal(pc.floor(cells), cells) if np.any(abs(values) < 2**63) else None
-        if whole is not None and not np.any(abs(values) >= 2**63):
-            integers = cells.cast(pa.int64(), safe=False).cast(pa.string())
-            cells = pc.if_else(whole, integers, cells.cast(pa.string()))
+        integers = cells.cast(pa.int64(), safe=False)
+        whole = pc.equal(integers.cast(cells.type, safe=False), cells)
+        cells = pc.if_else(whole, integers.cast(pa.string()), cells.cast(pa.string()))
     encoded = cells.cast(pa.string()).dictionary_encode()
     names = pc.utf8_normalize(to_labels(encoded.dictionary, spelling), "NFC")
+    names = pc.replace_substring_regex(names, f"[{_SPACES}]+", " ")
     names = pc.replace_substring_regex(names, r"^(?:\+|(-))?0*(\d+)(?:\.0+)?$", r"\1\2")
     truths = pc.match_substring_regex(names, "^(?:true|false)$", ignore_case=True)
     return pc.if_else(truths, pc.utf8_lower(names), names).take(encoded.indices)
@@ -229,6 +229,7 @@ def to_categories(cells: pa.Array, spelling: Spelling) -> pa.Array:
 
 def _plain_numbers(cells: pa.Array) -> np.ndarray | None:
     try:
+        to_floats(cells[:32])  # Arrow is slow to fail, since it words an error for each bad cell
         return to_floats(cells)
     except pa.ArrowInvalid:
         return None

@@ -84,8 +84,7 @@ class Columns:
         if self.named and schema.named:
             roles = self._by_name(schema, target)
         else:
-            left_out = {*unused, *(self.position(name, "--ignore") for name in request.ignore)}
-            roles = self._by_position(schema, target, left_out, has_target, wanted)
+            roles = self._by_position(request, target, unused, has_target)
         if wanted and roles.target is None:
             name = f" {quoted(schema.target)}" if schema.named and schema.target else ""
             raise DataError(f"{self.origin} has no target column{name} (see --target)")
@@ -109,33 +108,51 @@ class Columns:
         return Roles(features, None if target in owners else target)
 
     def _by_position(
-        self, schema: Schema, target: int | None, left_out: set[int], has_target: bool, wanted: bool
+        self, request: Request, target: int | None, unused: Sequence[int], has_target: bool
     ) -> Roles:
-        everything = list(range(len(self.names)))
-        used = [position for position in everything if position not in left_out]
+        schema, wanted = request.schema, has_target and request.need_target
+        assert schema is not None
+        left_out = {target, *(self.position(name, "--ignore") for name in request.ignore)}
+        given = [position for position in range(len(self.names)) if position not in left_out]
+        used = sorted(set(given) - set(unused))
         if not schema.features:  # trained on sparse rows, which have no fixed width
-            target = used[-1] if target is None and wanted and used else target
-            return Roles([position for position in used if position != target], target)
-        trained = schema.columns or schema.features
-        layouts: list[Sequence[str | None]] = [
-            [name for name in trained if name != schema.target],
-            schema.features,
-        ]
-        if has_target and target is None:
-            layouts.insert(0, trained if schema.target in trained else [*trained, None])
-        # A blank last column may be an unfilled feature, or only a separator that ends each line.
-        for layout in layouts:
-            for positions in (used, everything):
-                positions = [position for position in positions if position != target]
-                if len(layout) == len(positions):
-                    at = dict(zip(layout, positions, strict=True))
-                    features = [at[name] for name in schema.features]
-                    return Roles(features, at.get(schema.target, at.get(None, target)))
-        raise DataError(
-            f"{self.origin} has {len(everything)} columns, but the model was trained on "
-            f"{len(schema.features)} features; without names on both sides, "
-            "columns are matched by position"
-        )
+            last_is_target = wanted and target is None and len(used) > 1
+            return Roles(used[:-1], used[-1]) if last_is_target else Roles(used, target)
+        orders = _column_orders(schema, with_target=has_target and target is None)
+        if wanted and target is None:
+            orders.sort(key=lambda order: None not in order)
+        # Without a header, a blank last column is an empty feature or a closing delimiter.
+        matches = []
+        for positions in (used,) if self.named else (given, used):
+            if order := next((order for order in orders if len(order) == len(positions)), None):
+                at = dict(zip(order, positions, strict=True))
+                matches.append(Roles([at[name] for name in schema.features], at.get(None, target)))
+        matches = [roles for roles in matches if not wanted or roles.target is not None] or matches
+        if not matches:
+            raise DataError(
+                f"{self.origin} has {len(self.names)} columns, but the model was trained on "
+                f"{len(schema.features)} features; without names on both sides, "
+                "columns are matched by position"
+            )
+        if matches[0].features != matches[-1].features:
+            raise DataError(
+                f"the last column of {self.origin} is blank, so its columns could be matched "
+                f"in two ways: pass --ignore {len(self.names)} if it is no feature, "
+                "and otherwise --target with the target's column"
+            )
+        return matches[0]
+
+
+def _column_orders(schema: Schema, with_target: bool) -> list[list[str | None]]:
+    """How a model's columns may be laid out, the likeliest first. None is the target."""
+    trained = [None if name == schema.target else name for name in schema.columns]
+    trained = trained or list(schema.features)
+    trained += [None] * (None not in trained)
+    needed = {None, *schema.features}
+    orders = []
+    for order in (trained, [name for name in trained if name in needed]):
+        orders += [order] * with_target + [[name for name in order if name is not None]]
+    return orders
 
 
 def folded(name: str) -> str:
@@ -160,6 +177,6 @@ def check_sparse_fits(schema: Schema, origin: str, width: int | None = None) -> 
 def check_width(width: int, origin: str) -> None:
     if width > MAX_COLUMNS:
         raise DataError(
-            f"{origin} has {width:,} columns, and the limit is {MAX_COLUMNS:,}; "
+            f"{origin} has more columns than the limit of {MAX_COLUMNS:,}; "
             "give wider data as LIBSVM or a sparse matrix"
         )

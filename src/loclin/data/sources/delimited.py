@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from loclin.data.arrow import from_numbers, to_floats
+from loclin.data.arrow import from_numbers, pooled, to_floats
 from loclin.data.blocks import RawBlock
 from loclin.data.sources.base import Request
 from loclin.data.sources.cells import MISSING, BadCell
 from loclin.data.sources.columns import Columns
 from loclin.data.sources.dialect import Record, is_comment, records, sniff
-from loclin.data.sources.inputs import MAX_LINE_BYTES, Chunk, Input, count_byte
+from loclin.data.sources.inputs import MAX_LINE_BYTES, Chunk, Input, count_lines
 from loclin.data.sources.layout import Table, plan
 from loclin.data.sources.reader import Job, Reader
 from loclin.errors import DataError
@@ -62,13 +62,17 @@ class DelimitedReader(Reader):
                     continue
             text, rest, stray = self._cut(rest)
             if text:
-                n_lines = chunk.n_lines if chunk and text is chunk.text else count_byte(text, b"\n")
+                n_lines = chunk.n_lines if chunk and text is chunk.text else count_lines(text)
                 yield Chunk(text, line, n_lines)
                 line += n_lines
             if stray or len(rest) > MAX_LINE_BYTES or (rest and chunk is None and is_all):
-                cells = next(records(rest[: rest.find(b"\n")].decode(errors="replace"), self._mark))
-                where = f"{self.input.where(line)}, column {len(cells.cells)}"
-                raise DataError(f"{where}: a quote opens here and does not close with its cell")
+                raise self._open_quote(rest[: rest.find(b"\n")].decode(errors="replace"), line)
+
+    def _open_quote(self, text: str, line: int) -> DataError:
+        cells = [cell for record in records(text, self._mark) for cell in record.cells]
+        column = next((at for at, cell in enumerate(cells, 1) if cell.startswith('"')), len(cells))
+        where = f"{self.input.where(line)}, column {column}"
+        return DataError(f"{where}: a quote opens here and does not close with its cell")
 
     @property
     def _mark(self) -> str:
@@ -79,7 +83,7 @@ class DelimitedReader(Reader):
             return text, b"", False
         from loclin.kernels.delimited import copy_whole_rows
 
-        out = np.empty(len(text), np.uint8)
+        out = pooled(len(text), np.uint8)
         read, written, stray = copy_whole_rows(np.frombuffer(text, np.uint8), ord(self._mark), out)
         return out[:written].tobytes(), text[read:], stray
 
@@ -101,9 +105,9 @@ class DelimitedReader(Reader):
     def _typed(self, chunk: Chunk) -> Table | None:
         """The fast path, where Arrow parses the numbers. None if a row may be blank."""
         layout, spelling = self.layout, self.layout.spelling
-        kinds = {**layout.features, layout.target: layout.target_kind}
-        kinds.update(dict.fromkeys(layout.kept, "text"))
-        numeric = {at for at in layout.positions if kinds[at] == "number"}
+        numeric = {
+            at for at in layout.positions if layout.features.get(at, layout.target_kind) == "number"
+        }.difference(layout.kept)
         markers = MISSING + spelling.missing
         table = self._parse(
             chunk,
@@ -153,8 +157,8 @@ class DelimitedReader(Reader):
         }
 
     def _if_filler(self, row: Any) -> str:
-        blank = not row.text.replace(self._mark, "").strip()
-        return "skip" if blank or row.text.lstrip().startswith("#") else "error"
+        found = next(records(row.text, self._mark), None)
+        return "skip" if found is None or is_comment(found.cells, self.dialect.width) else "error"
 
     def _records(self, chunk: Chunk) -> Iterator[Record]:
         rows = records(chunk.text.decode(), self._mark)

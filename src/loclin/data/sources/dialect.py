@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from loclin.data.sources.base import Request
 from loclin.data.sources.cells import is_blank, is_value
-from loclin.data.sources.columns import check_width, folded
+from loclin.data.sources.columns import MAX_COLUMNS, check_width, folded
 from loclin.data.sources.inputs import NoRows
 
 # Among equally regular splits the first wins: commas between semicolons are decimal marks.
@@ -42,10 +42,10 @@ def records(text: str, delimiter: str) -> Iterator[Record]:
     while at < len(text):
         end = text.find("\n", at) + 1 or len(text)
         if text.find('"', at, end) < 0:
-            cells = text[at:end].split(None if spaced else delimiter)
+            cells = text[at:end].split(None if spaced else delimiter, MAX_COLUMNS)
         else:
             cells = []
-            for match in cell.finditer(text, at):
+            for match in itertools.islice(cell.finditer(text, at), MAX_COLUMNS + 1):
                 cells.append((match[1] or "").replace('""', '"') + match[2])
                 if match[3] == "\n" or (end := match.end()) == len(text):
                     end = match.end()
@@ -57,7 +57,11 @@ def records(text: str, delimiter: str) -> Iterator[Record]:
 
 
 def is_comment(cells: list[str], width: int) -> bool:
-    return len(cells) != width and cells[0].startswith("#")
+    """Not every row that starts with # is one: the first column may hold colours or tags."""
+    first = cells[0].strip()
+    if len(cells) == width or not first.startswith("#"):
+        return False
+    return len(cells) == 1 or " " in first or not first.strip("#")
 
 
 def sniff(text: str, request: Request, origin: str) -> Dialect:
@@ -78,17 +82,18 @@ def sniff(text: str, request: Request, origin: str) -> Dialect:
         first = at + 1 + head.is_units(at + 1)
     if first >= len(rows):
         raise NoRows(f"{origin} has no rows")
-    unused = []
-    for column in reversed(range(1, width)):
-        if header:
-            vacant = not header[column] and not any(head.column(column, first))
-        else:
-            ending = f"[^{re.escape(delimiter)}\n]{re.escape(delimiter)}{{0,{len(unused)}}}\n"
-            vacant = not any(head.column(column, first))
-            vacant = vacant and not re.search(ending, text.split("\n", rows[first].line)[-1])
-        if not vacant:
-            break
-        unused.append(column)
+    if header:
+        vacant = itertools.takewhile(
+            lambda column: not header[column] and not any(head.column(column, first)),
+            reversed(range(1, width)),
+        )
+        unused = list(vacant)
+    elif any(head.column(-1, first)):
+        unused = []
+    else:
+        lines = text.split("\n")[rows[first].line :]
+        ends = (line[len(cells) :] for line in lines if (cells := line.rstrip(delimiter + " ")))
+        unused = list(range(width - min(end.count(delimiter) for end in ends), width))
     if header and header[0] in ("", "Unnamed: 0") and width > 2:
         unused.append(0)
     spans_lines = any("\n" in cell for record in rows[first:] for cell in record.cells)
@@ -180,7 +185,10 @@ class _Head:
                 if column
             )
             if (complete or _filled(names) > most) and self._is_header(names, row):
-                best, most = row, _filled(names)
+                best = row
+                if self.rows[row][0].startswith("#"):  # a comment, if another header follows
+                    continue
+                most = _filled(names)
                 if complete and len(self.rows[row]) >= self.width:
                     break
             elif _filled(names) > max(2, self.width / 2) or all(names):
@@ -200,8 +208,9 @@ class _Head:
     def _words_above_values(self, cells: list[str], row: int) -> int:
         count = 0
         for column in (column for column, cell in enumerate(cells) if _is_word(cell)):
-            below = [cell for cell in self.column(column, row + 1) if not is_blank(cell)][-10:]
-            count += 2 * sum(map(is_value, below)) > len(below)
+            below = [cell for cell in self.column(column, row + 1) if not is_blank(cell)]
+            is_category = below.count(cells[column]) > 1  # such as "3+" among 1 and 2
+            count += not is_category and 2 * sum(map(is_value, below[-10:])) > len(below[-10:])
         return count
 
     def _is_header(self, names: list[str], row: int) -> bool:

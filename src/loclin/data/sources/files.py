@@ -22,7 +22,6 @@ Column = str | int
 PARTITION_BYTES = 64 << 20
 _MOST_THREADS = 8  # each holds a chunk and what it becomes
 _FORMATS = {
-    **dict.fromkeys((".csv", ".tsv"), "csv"),
     **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
@@ -129,7 +128,7 @@ class FileSource(Source):
         return [] if self._first is None else list(self._first.notes)
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
-        if any(input.live and not input.repeatable for input in self.inputs):
+        if any(input.live for input in self.inputs):
             blocks: Iterator[RawBlock] = map(operator.call, self._jobs())  # no reading ahead
         else:
             blocks = ordered_map(operator.call, self._jobs(), min(threads, _MOST_THREADS))
@@ -157,7 +156,7 @@ class FileSource(Source):
         return self._reading
 
     def _readers(self) -> Iterator[Reader]:
-        request = replace(self.request, schema=self.schema)
+        request = replace(self.request, schema=self.schema, is_continuation=not self.request.schema)
         if (first := self._first) is None:
             return
         yield first
@@ -175,19 +174,25 @@ class FileSource(Source):
 
 
 def _open(input: Input, request: Request) -> Reader | None:
-    """The reader for an input's format, or None if it has no rows."""
+    """The reader for an input, or None if it has no rows."""
+    while True:
+        try:
+            return _reader_for_format(input, request)
+        except NoRows:
+            if not input.wait_for_more():
+                return None
+
+
+def _reader_for_format(input: Input, request: Request) -> Reader:
     format = request.format or _FORMATS.get(input.suffix)
     head = Chunk(b"", 0, 0) if format == "parquet" else input.head()
-    try:
-        if format == "parquet" or (format is None and head.text.startswith(b"PAR1\x15")):
-            from loclin.data.sources.parquet import ParquetReader
+    if format == "parquet" or (format is None and head.text.startswith(b"PAR1\x15")):
+        from loclin.data.sources.parquet import ParquetReader
 
-            return ParquetReader(input, request)
-        text = input.decode(head)
-        if "\0" in text.partition("\n")[0]:
-            raise DataError(f"{input.name} is not UTF-8 text; if it is UTF-16, pass --encoding")
-        if format == "libsvm" or (format is None and looks_like_libsvm(text, request)):
-            return LibsvmReader(input, head, request)
-        return DelimitedReader(input, text, request)
-    except NoRows:
-        return None
+        return ParquetReader(input, request)
+    text = input.decode(head)
+    if 4 * text.count("\0", 0, 1000) > len(text[:1000]):
+        raise DataError(f"{input.name} is not UTF-8 text; if it is UTF-16, pass --encoding")
+    if format == "libsvm" or (format is None and looks_like_libsvm(text, request)):
+        return LibsvmReader(input, head, request)
+    return DelimitedReader(input, text, request)

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from loclin.data.arrow import pooled
 from loclin.data.sources.arrivals import arrivals
 from loclin.errors import DataError, LoclinError
 
@@ -43,9 +44,10 @@ class Chunk(NamedTuple):
     n_lines: int
 
 
-def count_byte(text: bytes, byte: bytes) -> int:
+def count_lines(text: bytes) -> int:
     """Faster than bytes.count, and other threads run meanwhile."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == byte[0]))
+    ends = np.equal(np.frombuffer(text, np.uint8), ord("\n"), out=pooled(len(text), np.bool_))
+    return int(np.count_nonzero(ends))
 
 
 def expand(pattern: str) -> list[str]:
@@ -83,6 +85,17 @@ def _reporting(name: str) -> Iterator[None]:
         raise DataError(f"cannot read {name}: {reason}") from error
 
 
+def _remote(url: str) -> tuple[Any, str]:
+    import aiohttp
+    import fsspec
+
+    if not url.startswith("http"):
+        return fsspec.url_to_fs(url)
+    # By default a whole download gets five minutes. Limit only the silences.
+    timeout = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=120)
+    return fsspec.url_to_fs(url, client_kwargs={"timeout": timeout, "trust_env": True})
+
+
 class Input:
     """One file, URL or pipe, or a range of the bytes of a plain file."""
 
@@ -92,7 +105,7 @@ class Input:
         if self.remote:  # a password or a signed query is not for logs
             self.name = re.sub(r"(?<=://)[^/@]*@|\?.*", "", path)
         self.path = path if self.remote or path == "-" else os.path.abspath(path)
-        self.encoding, self.live = encoding, live
+        self.encoding = encoding
         suffixes = ["", *PurePath(self.name.lower()).suffixes]
         self.compression = suffixes.pop() if suffixes[-1] in _DECOMPRESSORS else None
         self.suffix = suffixes[-1]
@@ -102,6 +115,7 @@ class Input:
                 status = os.stat(path)
             self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
         self.repeatable = self.remote or self.size is not None
+        self.live = live and not self.repeatable
         self.start, self.stop = 0, sys.maxsize
         self.bytes_read = 0
         self._pipe: Iterator[Chunk] | None = None
@@ -114,10 +128,8 @@ class Input:
     def open(self, *, seekable: bool = False) -> Any:
         """The stored bytes, as a context manager."""
         if self.remote:
-            import fsspec
-
-            streamed = self.path.startswith("http") and not seekable
-            system, path = fsspec.url_to_fs(self.path)
+            system, path = _remote(self.path)
+            streamed = self.path.startswith("http") and not seekable  # needs no range requests
             return system.open(path, **({"block_size": 0} if streamed else {}))
         if self.path == "-":
             return contextlib.nullcontext(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
@@ -127,9 +139,7 @@ class Input:
         """Something that changes when the file does."""
         with self.reporting():
             if self.remote:
-                import fsspec
-
-                system, path = fsspec.url_to_fs(self.path)
+                system, path = _remote(self.path)
                 return sorted(system.info(path).items())
             if not self.repeatable:
                 return None
@@ -147,7 +157,7 @@ class Input:
 
     def peek(self) -> Iterator[Chunk]:
         """The first chunks, which `chunks` will give again."""
-        most = 1 if self.live else _PEEK_BYTES // CHUNK_BYTES
+        most = max(len(self._peeked), 1) if self.live else _PEEK_BYTES // CHUNK_BYTES
         if self.repeatable:
             yield from itertools.islice(self._read(), most)
             return
@@ -158,6 +168,13 @@ class Input:
                     return
                 self._peeked.append(chunk)
             yield self._peeked[number]
+
+    def wait_for_more(self) -> bool:
+        """Lengthen the head of a live pipe, which may have sent only its header so far."""
+        if not self.live or self._pipe is None or (chunk := next(self._pipe, None)) is None:
+            return False
+        self._peeked.append(chunk)
+        return True
 
     def chunks(self) -> Iterator[Chunk]:
         if self._spent:
@@ -223,14 +240,14 @@ class Input:
     @staticmethod
     def _chunk(text: bytes, line: int) -> Chunk:
         text = text if line else text.removeprefix(codecs.BOM_UTF8)
-        return Chunk(text, line, count_byte(text, b"\n"))
+        return Chunk(text, line, count_lines(text))
 
     def _pieces(self) -> Iterator[bytes]:
         with self.reporting(), self.open() as stored:
             if self.start:
                 stored.seek(self.start)
             stream = _DECOMPRESSORS[self.compression](stored) if self.compression else stored
-            if self.live and not self.repeatable:
+            if self.live:
                 pieces = arrivals(stream, CHUNK_BYTES)
             else:
                 pieces = _full_pieces(stream, self.stop - self.start)

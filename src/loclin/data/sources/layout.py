@@ -107,25 +107,29 @@ def plan(
         kinds.update({position: "text" for position in forced if position in kinds})
     else:
         kinds.update(zip(features, model.kinds or ["number"] * len(features), strict=True))
-        if target is not None and model.target_kind == "text":
-            kinds[target] = "text"
+        # Words where a model knows numbers are labels that it has not seen, and no mistake yet.
+        if target is not None and (model.target_kind == "text" or request.is_continuation):
+            kinds[target] = model.target_kind
     spelling = Spelling(request.decimal, request.date_order, request.missing, delimiter)
     spelling = _survey(tables, kinds, target, spelling)
 
     feature_kinds = {position: kinds[position] or "number" for position in features}
     target_kind = "number" if target is None else kinds[target] or "number"
     if model is None:
+        width = len(columns.names)
+        while width - 1 in unused and width - 1 != target:
+            width -= 1
         schema = Schema(
             features=tuple(columns.names[position] for position in features),
             kinds=tuple(feature_kinds.values()),
             named=columns.named,
             target=None if target is None else columns.names[target],
-            columns=columns.names,
+            columns=columns.names[:width],
             target_kind=target_kind,
             decimal=spelling.decimal,
             date_order=spelling.date_order,
         )
-        notes = _notes(schema)
+        notes = _notes(schema, columns.names)
     else:
         schema, notes = model, ()
         # A mark that is unusual beside this delimiter says nothing of a file that does not show it.
@@ -170,14 +174,14 @@ def _needs_order(column: pa.Array) -> bool:
     )
 
 
-def _notes(schema: Schema) -> tuple[str, ...]:
+def _notes(schema: Schema, columns: Sequence[str]) -> tuple[str, ...]:
     notes = [] if schema.target is None else [f"Target: column {cells.quoted(schema.target)}"]
     for kind, title in (("text", "Categorical"), ("date", "Dates")):
         pairs = zip(schema.features, schema.kinds, strict=True)
         if names := [name for name, own in pairs if own == kind]:
             notes.append(f"{title}: {listed(names)}")
     used = {*schema.features, schema.target}
-    if unused := [name for name in schema.columns if name not in used]:
+    if unused := [name for name in columns if name not in used]:
         notes.append(f"Ignored: {listed(unused)}")
     if schema.decimal == ",":
         notes.append("Numbers have a decimal comma")

@@ -7,15 +7,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from loclin.data.arrow import pooled
 from loclin.data.blocks import RawBlock, Schema, SparseCells
 from loclin.data.sources.base import Request
 from loclin.data.sources.cells import quoted
 from loclin.data.sources.columns import check_sparse_fits
-from loclin.data.sources.inputs import Chunk, Input, NoRows, count_byte
+from loclin.data.sources.inputs import Chunk, Input, NoRows
 from loclin.data.sources.reader import Job, Reader
 from loclin.errors import DataError, SettingsError
 
-_ROW = re.compile(r"(?:[^\s:;]+\s+)?(?:qid|\d+):[^\s:]*(?:\s|$)")
+# A date and a time look like a label and a pair, so a lone pair must follow a plain label.
+_ROW = re.compile(r"(?:[-+.\w]+\s+)?\d+:[^\s:,;|]*|(?:\S+\s+)?(?:(?:qid|\d+):\S*+\s*+){2,}")
 _A_ROW = re.compile(rb"^[ \t]*+[^#\n]", re.MULTILINE)
 _INDEX_ZERO = re.compile(rb"^(?:[^#\n]*?[ \t])??0+:", re.MULTILINE)
 
@@ -26,8 +28,7 @@ def looks_like_libsvm(head: str, request: Request) -> bool:
     with_cells = [row for row in rows if re.search(r"[\s:,;|]", row)][:20]
     if not with_cells:  # only labels, or a table of one column
         return request.schema is not None and not request.schema.features
-    pairs = [row for row in with_cells if _ROW.match(row) and "," not in row.split(":")[-1]]
-    return 2 * len(pairs) > len(with_cells) and all(":" in row.split()[-1] for row in pairs[:1])
+    return 2 * sum(bool(_ROW.fullmatch(row)) for row in with_cells) >= len(with_cells)
 
 
 class LibsvmReader(Reader):
@@ -59,9 +60,9 @@ class LibsvmReader(Reader):
     def _block(self, chunk: Chunk) -> RawBlock:
         from loclin.kernels import libsvm as kernel
 
-        room = count_byte(chunk.text, b":")
+        room = len(chunk.text) // len("1:1 ")
         labels, indptr = np.empty(chunk.n_lines), np.empty(chunk.n_lines + 1, np.int64)
-        columns, values = np.empty(room, np.int64), np.empty(room)
+        columns, values = pooled(room, np.int64), pooled(room, np.float64)
         text = np.frombuffer(chunk.text, np.uint8)
         status, n_rows, at = kernel.parse_rows(text, labels, indptr, columns, values)
         if status > kernel.UNSORTED:

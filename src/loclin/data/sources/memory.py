@@ -20,6 +20,7 @@ from loclin.errors import DataError
 
 _BLOCK_ROWS = 65_536
 _BLOCK_CELLS = 1 << 21
+_BLOCKS_SURVEYED = 4
 
 
 def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Source:
@@ -122,9 +123,6 @@ class _ArraySource(_MemorySource):
             return table.conform(model, need_target=False)._features(slice(0, len(numbers)))
         if numbers.dtype != np.float32 and numbers.dtype != np.float64:
             numbers = numbers.astype(np.float32 if numbers.itemsize <= 2 else np.float64)
-        if np.isinf(numbers).any():
-            row, column = np.argwhere(np.isinf(numbers))[0]
-            raise _infinite(rows.start + row, column)
         return RawBlock(numbers)
 
 
@@ -148,9 +146,6 @@ class _SparseSource(_MemorySource):
         if values.dtype != np.float32:
             values = values.astype(np.float64, copy=False)
         indptr -= indptr[0]
-        if np.isinf(values).any():
-            cell = np.isinf(values).argmax()
-            raise _infinite(rows.start + indptr.searchsorted(cell, "right") - 1, columns[cell])
         if model := self.request.schema:
             check_sparse_fits(model, "X", self.width)
             if model.index_base:
@@ -170,8 +165,8 @@ class _TableSource(_MemorySource):
     def _layout(self) -> Layout:
         if self._reading is None:
             names = Columns(self.header, self.width, "X")
-            starts = range(0, self.n_rows, self.step)
-            tables = (self._table(slice(start, start + self.step)) for start in starts)
+            step = _BLOCKS_SURVEYED * self.step
+            tables = (self._table(slice(at, at + step)) for at in range(0, self.n_rows, step))
             self._reading = plan(names, tables, self.request, has_target=False)
         return self._reading
 
@@ -192,7 +187,3 @@ class _TableSource(_MemorySource):
         except BadCell as error:
             where = f"X, row {rows.start + error.row + 1}"
             raise DataError(f"{where}, {self._layout.describe(error)}") from None
-
-
-def _infinite(row: int, column: int) -> DataError:
-    return DataError(f"X[{row}, {column}] is infinite; use NaN for a value that is unknown")

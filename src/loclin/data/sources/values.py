@@ -1,5 +1,6 @@
 """Python's many kinds of sequence as columns, targets and weights."""
 
+import contextlib
 import numbers
 from typing import Any
 
@@ -12,7 +13,9 @@ from loclin.errors import DataError
 
 def as_array(values: Any, name: str) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float if values.dtype.kind in "fiub" else object).filled(np.nan)
+        values = np.ma.filled(
+            values.astype(float if values.dtype.kind in "fiub" else object), np.nan
+        )
     try:
         array = np.asarray(values)
     except ValueError:
@@ -28,10 +31,12 @@ def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
     """One column as Arrow. Values of mixed types become text, to be read like a file's."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiu" and values.dtype.isnative:
         return from_numbers(values)
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
-        return pa.array([None if _is_missing(value) else _spelled(value) for value in values])
+    with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
+        column = pa.array(values, from_pandas=True)
+        # Such as pandas' intervals and periods, which Arrow cannot spell.
+        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            return column
+    return pa.array([None if _is_missing(value) else _spelled(value) for value in values])
 
 
 def _is_missing(value: Any) -> bool:
@@ -57,8 +62,6 @@ def as_target(y: Any, n_rows: int) -> np.ndarray | pa.Array:
             return column.cast(pa.string())
         exact = not column.null_count and not pa.types.is_decimal(column.type)
         array = column.to_numpy(zero_copy_only=False) if exact else to_floats(column)
-    if array.dtype.kind == "f" and np.isinf(array).any():
-        raise DataError(f"y[{np.isinf(array).argmax()}] is infinite")
     return array
 
 
@@ -66,10 +69,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
-    weights = _one_a_row(weights, "sample_weight", n_rows)
-    if not np.all((weights >= 0) & np.isfinite(weights)):
-        raise DataError("sample_weight must be finite and not negative")
-    return weights
+    return _one_a_row(weights, "sample_weight", n_rows)
 
 
 def _one_a_row(array: np.ndarray, name: str, n_rows: int) -> np.ndarray:

@@ -1,0 +1,70 @@
+"""Classic data sets from the LIBSVM collection, downloaded once and cached."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from loclin.data.sources.base import Source
+from loclin.data.sources.files import scan
+from loclin.data.sources.inputs import Input
+from loclin.errors import DataError
+
+COLLECTION = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets"
+_FILES = {
+    "pendigits": ("multiclass/pendigits", "multiclass/pendigits.t"),
+    "letter": ("multiclass/letter.scale", "multiclass/letter.scale.t"),
+    "usps": ("multiclass/usps.bz2", "multiclass/usps.t.bz2"),
+    "mnist": ("multiclass/mnist.scale.bz2", "multiclass/mnist.scale.t.bz2"),
+    "ijcnn1": ("binary/ijcnn1.bz2", "binary/ijcnn1.t.bz2"),
+}
+
+
+class Split(NamedTuple):
+    train: Source
+    test: Source
+
+
+def fetch(
+    name: str, *, folder: str | os.PathLike[str] | None = None, base_url: str = COLLECTION
+) -> Split:
+    """The published training and test rows of pendigits, letter, usps, mnist or ijcnn1.
+
+    Each is a source, as from `loclin.scan`, and its `paths` name the cached file::
+
+        train, test = loclin.datasets.fetch("pendigits")
+        print(loclin.LocallyLinearSVC().fit(train).score(test))
+
+    Args:
+        name: Which set.
+        folder: Where to keep the files. By default loclin under $XDG_CACHE_HOME or ~/.cache.
+        base_url: The collection's address, or that of a mirror.
+    """
+    if name not in _FILES:
+        raise DataError(f"there is no data set {name!r}; choose from {', '.join(_FILES)}")
+    if folder is None:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "loclin")
+    sources = []
+    for file in _FILES[name]:
+        path = Path(folder, Path(file).name).expanduser()
+        if not path.exists():
+            _download(f"{base_url.rstrip('/')}/{file}", path)
+        sources.append(scan(path, format="libsvm", index_base=1))
+    return Split(*sources)
+
+
+def _download(url: str, path: Path) -> None:
+    remote = Input(url, "utf-8", live=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        fresh = Path(scratch, path.name)
+        with remote.reporting(), remote.open() as stream, fresh.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        # A cut download, or a proxy's page of apology, must not stay in the cache.
+        try:
+            if not sum(map(len, scan(fresh, format="libsvm").blocks())):
+                raise DataError("it has no rows")
+        except DataError as error:
+            raise DataError(f"{remote.name} did not give the data set: {error}") from None
+        fresh.replace(path)
