@@ -29,7 +29,7 @@ class ThreadPartitions(Generic[T]):
     def __getitem__(self, index: int) -> T:
         return self._items[index]
 
-    def map(self, function: Callable[[T], U]) -> "ThreadPartitions[U]":
+    def map(self, function: Callable[[T], U]) -> Partitions[U]:
         mapped = Lazy(lambda index: function(self[index]), len(self), self._budget)
         return ThreadPartitions(mapped, self._threads, self._budget)
 

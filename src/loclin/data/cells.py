@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loclin.data.blocks import RawBlock, SparseCells
-from loclin.data.keys import category_keys
+from loclin.data.keys import category_keys, read_only
 from loclin.data.ragged import join_ragged, take_ragged
+from loclin.kernels.packing import narrow
 
 
 class Cells(NamedTuple):
@@ -25,7 +26,7 @@ def cells_of(raw: RawBlock, target: np.ndarray | None = None) -> Cells:
 
 def take_cells(cells: Cells, rows: np.ndarray) -> Cells:
     sparse = cells.sparse and SparseCells(*take_ragged(cells.sparse, rows))
-    return _cells(sparse, [None if array is None else array[rows] for array in cells[1:]])
+    return _cells(sparse, [None if array is None else array.take(rows, 0) for array in cells[1:]])
 
 
 def slice_cells(cells: Cells, start: int, stop: int) -> Cells:
@@ -47,21 +48,37 @@ def join_cells(parts: Sequence[Cells]) -> Cells:
 
 
 def narrowed(cells: Cells) -> Cells:
-    """The same cells in 32 bits, for each array where that loses nothing."""
-    sparse = cells.sparse and SparseCells(*map(_narrowed, cells.sparse))
+    """The same cells, with each array in the smallest type that loses nothing."""
+    sparse = cells.sparse
+    if sparse:
+        columns = sparse.columns.astype(np.min_scalar_type(sparse.columns.max(initial=0)))
+        columns = columns if columns.itemsize < 4 else sparse.columns
+        sparse = SparseCells(sparse.indptr, columns, _narrowed(sparse.values))
     return _cells(sparse, [None if array is None else _narrowed(array) for array in cells[1:]])
 
 
+def widened(cells: Cells) -> Cells:
+    """Narrowed cells in the types that the kernels take."""
+    sparse = cells.sparse and SparseCells(
+        cells.sparse.indptr,
+        _widened(cells.sparse.columns, np.int32),
+        _widened(cells.sparse.values, np.float32),
+    )
+    return cells._replace(sparse=sparse, numbers=_widened(cells.numbers, np.float32))
+
+
 def _narrowed(array: np.ndarray) -> np.ndarray:
-    for part in (array[:16], array) if array.itemsize > 4 else ():
-        with np.errstate(over="ignore"):
-            narrow = part.astype(f"{array.dtype.kind}4")
-        changed = narrow != part
-        if changed.any() and not np.isnan(part[changed]).all():
-            return array
-        if part is array:
-            return narrow
+    if array.dtype == np.float64:
+        wide = read_only(array).reshape(-1)
+        shorts, singles = np.empty(len(wide), np.int16), np.empty(len(wide), np.float32)
+        for result, (a, b) in ((shorts, (shorts, singles[:0])), (singles, (shorts[:0], singles))):
+            if not narrow(wide, a[:256], b[:256]) and not narrow(wide, a, b):
+                return result.reshape(array.shape)
     return array
+
+
+def _widened(array: np.ndarray, dtype: type) -> np.ndarray:
+    return array.astype(dtype) if array.itemsize < 4 else array
 
 
 def _cells(sparse: SparseCells | None, arrays: list[Any]) -> Cells:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from loclin.data.blocks import Block, Schema
-from loclin.data.budget import PROCESS_BYTES, Budget, Lazy
+from loclin.data.budget import Budget, Lazy
 from loclin.data.encoder import Encoder
 from loclin.data.features import SAMPLE_ROWS, choose_encoder, sample_columns, weigh_classes
 from loclin.data.intake import Progress, take_in
@@ -150,8 +150,6 @@ def prepare(
 ) -> Dataset:
     """Read the source once. With an encoder given, the source must conform to its schema."""
     budget = Budget(resources.memory)
-    if not source.in_memory:
-        budget.require(PROCESS_BYTES, "the program itself")
     store = Store(resources.temp_dir, budget)
     try:
         if encoder:

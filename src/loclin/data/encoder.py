@@ -157,7 +157,7 @@ class Encoder:
             targets = np.clip((keys - self.target_center) / self.target_scale, *self.target_limits)
         else:
             targets = self._class_numbers(keys, seen)
-            weights *= self.class_weights.take(targets)
+            weights *= self.class_weights.take(targets.astype(np.int64, copy=False))
         sparse = (
             take_ragged(join_ragged(entries), order) if self.n_sparse else _no_entries(len(order))
         )
@@ -178,9 +178,7 @@ class Encoder:
     ) -> Ragged:
         """Write the dense features of cells[rows] to dense[places]; return the sparse ones."""
         if cells.sparse:
-            dense[places] = self._zero_row
-            starts, keys, values = take_ragged(cells.sparse, rows)
-            odd = len(values) - np.count_nonzero(np.isfinite(values))
+            (starts, keys, values), blank = cells.sparse, self._zero_row
         else:
             numbers = read_only(cells.numbers)
             if numbers.shape[1] < self._dense_width:
@@ -192,29 +190,20 @@ class Encoder:
             if not (odd or self._has_sparse_numbers) and cells.categories is None:
                 return _no_entries(len(rows))
             starts, keys, values = self._entries_of(cells, rows, odd > 0)
-            odd = len(values) - np.count_nonzero(np.isfinite(values))
-        if odd and np.isinf(values).any():
-            raise infinity_error(cells)
-        capacity = len(keys) if self.n_sparse else 0
+            rows, blank = np.arange(len(rows)), self._zero_row[:0]
+        capacity = int((starts[1:].take(rows) - starts.take(rows)).sum()) if self.n_sparse else 0
         indptr = np.zeros(len(rows) + 1, np.int64)
-        indices, encoded = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
-        keys, values = keys.astype(np.int64, copy=False), values.astype(np.float64, copy=False)
-        unknown = encode_entries(
-            starts,
-            keys,
-            values,
-            self._table,
-            self._scaling,
-            dense,
-            places,
-            indptr,
-            indices,
-            encoded,
+        result = Rows(dense, indptr, np.empty(capacity, np.int32), np.empty(capacity, np.float32))
+        entries = read_only(starts, np.int64), read_only(keys), read_only(values)
+        missing, infinite, unknown = encode_entries(
+            entries, rows, self._table, self._scaling, blank, result, places
         )
-        if counts is not None:
+        if infinite:
+            raise infinity_error(cells)
+        if counts is not None and missing + unknown:
             unseen = "unseen indices" if cells.categories is None else "unseen categories"
-            counts.update(+Counter({"missing cells": int(odd), unseen: unknown}))
-        return indptr, indices[: indptr[-1]], encoded[: indptr[-1]]
+            counts.update(+Counter({"missing cells": missing, unseen: unknown}))
+        return indptr, result.indices[: indptr[-1]], result.values[: indptr[-1]]
 
     def _entries_of(self, cells: Cells, rows: np.ndarray, any_odd: bool) -> Ragged:
         """As (key, cell) entries, what the dense features do not cover in rows of a table."""

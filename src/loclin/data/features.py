@@ -181,7 +181,7 @@ def _standardize(
     suspects = np.flatnonzero(reach > 4)
     if len(suspects) or target_reach > 4:
         values = sample(columns.keys[suspects])
-        for column, own in zip(suspects, values.T, strict=False):
+        for column, own in zip(suspects.tolist(), values.T, strict=False):
             _limit_outliers(scaling, column, own)
         if target_reach > 4:
             _limit_outliers(target, 0, values[:, -1])

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from loclin.data.blocks import RawBlock
-from loclin.data.budget import size_of
+from loclin.data.budget import PROCESS_BYTES, size_of
 from loclin.data.cells import narrowed
 from loclin.data.pool import ordered_map
 from loclin.data.sources.base import Source
@@ -33,28 +33,28 @@ def take_in(
     """Fill the store. Give the statistics, or None if there are no rows."""
     budget, workspace = store.budget, 0
     if not source.in_memory:
-        threads = max(1, min(threads, budget.spare // (2 * _READER_BYTES)))
+        threads = max(1, min(threads, (budget.spare - PROCESS_BYTES) // (2 * _READER_BYTES)))
         workspace = (threads + 1) * _READER_BYTES
-        budget.require(workspace, "reading the input")
+        budget.require(PROCESS_BYTES + workspace, "reading a file")
     capacity = budget.spare // 3
 
     def digest(numbered: tuple[int, RawBlock]) -> tuple[Chunk, Statistics, int]:
         cells, statistics = summarize(numbered[1], settings.task)
         borrowed = source.in_memory and not cells.numbers.flags.owndata and not cells.sparse
-        if not source.in_memory:
-            cells = narrowed(cells)
-        elif not cells.numbers.flags.c_contiguous:
+        if not cells.numbers.flags.c_contiguous:
             cells, borrowed = cells._replace(numbers=np.ascontiguousarray(cells.numbers)), False
         chunk = chunk_of(cells, numbered[0], settings.seed if settings.shuffle else None)
+        if not source.in_memory:
+            # Sorting costs least now, while the rows are in the processor's cache.
+            chunk = chunk._replace(cells=narrowed(cells)).sorted()
         return chunk, statistics, size_of(chunk) - borrowed * cells.numbers.nbytes
 
-    tally, n_rows, stored, table = Tally(), 0, 0, 0
+    tally, n_rows, table = Tally(), 0, 0
     blocks = _numbered(source.blocks(threads), first_row)
     for chunk, statistics, size in ordered_map(digest, blocks, threads):
         tally.add(statistics)
         store.add(chunk, size, threads)
         n_rows += statistics.n_rows + statistics.n_skipped
-        stored += size_of(chunk[:2])
         if (growth := _TABLE_COPIES * tally.size - table) > 0:
             if growth > budget.spare:
                 store.spill(threads)
@@ -62,8 +62,8 @@ def take_in(
             table += growth
         share = _share_read(source, n_rows)
         if store.held > capacity or len(store.resident) >= _MAX_RESIDENT:
-            store.check_room(stored / (share or 1) - store.spilled_bytes)
             store.spill(threads)
+            store.check_room(share or 1)
         if progress:
             progress(share, n_rows)
     if store.spilled_bytes:
@@ -78,7 +78,7 @@ def _numbered(blocks: Iterator[RawBlock], first_row: int) -> Iterator[tuple[int,
     for block in blocks:
         yield first_row, block
         if isinstance(block.target, np.ndarray):
-            first_row += np.count_nonzero(block.target == block.target)
+            first_row += int(np.count_nonzero(block.target == block.target))
         elif block.target is not None:
             first_row += len(block) - block.target.null_count
 

@@ -46,7 +46,7 @@ def count_labels(
     if count > limit:
         return None
     distinct, rows = distinct[:count], rows[:count]
-    totals = rows.astype(np.float64)
+    totals: np.ndarray = rows.astype(np.float64)
     if isinstance(target, np.ndarray) and weights is None and target.dtype.kind not in "iu":
         return LabelCounts(distinct, distinct.astype(target.dtype).tolist(), rows, totals)
     inverse = positions_in(distinct, keys)

@@ -6,7 +6,7 @@ import numpy as np
 
 from loclin.data.blocks import Block
 from loclin.data.keys import read_only
-from loclin.kernels.encode import copy_ranges
+from loclin.kernels.packing import copy_ranges
 from loclin.kernels.records import Rows
 
 Ragged = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, then two arrays with a cell an entry
@@ -20,9 +20,8 @@ def take_ragged(ragged: Ragged, rows: np.ndarray) -> Ragged:
     np.cumsum(ragged[0][1:].take(rows) - starts, out=indptr[1:])
 
     def take(array: np.ndarray) -> np.ndarray:
-        result, words = np.empty(indptr[-1], array.dtype), array.itemsize // 4
-        source = read_only(array).view(np.uint32)
-        copy_ranges(source, starts * words, indptr * words, result.view(np.uint32))
+        source, result = read_only(array).view(np.uint8), np.empty(indptr[-1], array.dtype)
+        copy_ranges(source, starts, indptr, array.itemsize, result.view(np.uint8))
         return result
 
     return indptr, take(ragged[1]), take(ragged[2])

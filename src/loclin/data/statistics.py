@@ -221,7 +221,7 @@ def _sparse_moments(columns: np.ndarray, values: np.ndarray) -> Moments:
     else:
         keys = np.arange(width)
     sums = _empty_sums(len(keys))
-    add_sparse_sums(read_only(columns, np.int64), read_only(values, np.float64), sums)
+    add_sparse_sums(read_only(columns), read_only(values), sums)
     moments = _moments(keys.astype(np.int64), sums)
     return moments.take(np.flatnonzero(moments.nonzero + moments.missing))
 

@@ -8,16 +8,16 @@ chunk. The order depends neither on where the chunks end nor on which of them ar
 import os
 import shutil
 import tempfile
-import threading
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from loclin.data.blocks import SparseCells
 from loclin.data.budget import Budget, size_of
-from loclin.data.cells import Cells, join_cells, slice_cells, take_cells
+from loclin.data.cells import Cells, join_cells, slice_cells, take_cells, widened
 from loclin.data.pool import ordered_map
+from loclin.data.spill import SpillFile
 from loclin.errors import ResourceError
 
 RANKS = 2**32
@@ -30,7 +30,18 @@ Piece = tuple[Cells, np.ndarray]  # some cells, and which of their rows
 class Chunk(NamedTuple):
     cells: Cells
     ranks: np.ndarray  # uint32, ascending
-    rows: np.ndarray  # the row that has each rank
+    rows: np.ndarray | None  # the row that has each rank; None if the cells are in that order
+
+    def sorted(self) -> "Chunk":
+        cells = self.cells if self.rows is None else take_cells(self.cells, self.rows)
+        return Chunk(cells, self.ranks, None)
+
+    def within(self, low: int, high: int) -> "Chunk":
+        """The rows whose rank is from low up to high."""
+        start, stop = _count_below(self.ranks, low), _count_below(self.ranks, high)
+        if self.rows is None:
+            return Chunk(slice_cells(self.cells, start, stop), self.ranks[start:stop], None)
+        return Chunk(self.cells, self.ranks[start:stop], self.rows[start:stop])
 
 
 def chunk_of(cells: Cells, first_row: int, seed: int | None) -> Chunk:
@@ -39,7 +50,7 @@ def chunk_of(cells: Cells, first_row: int, seed: int | None) -> Chunk:
     if seed is None:
         if first_row + len(positions) > RANKS:
             raise ResourceError(f"Without shuffling, the limit is {RANKS:,} rows.")
-        return Chunk(cells, positions.astype(np.uint32), np.arange(len(positions)))
+        return Chunk(cells, positions.astype(np.uint32), None)
     # The output function of the SplitMix64 generator.
     positions += np.uint64(seed * 0xD1342543DE82EF95 % 2**64)
     positions *= np.uint64(0x9E3779B97F4A7C15)
@@ -66,7 +77,7 @@ class Store:
         self.held = 0  # bytes required of the budget for the resident chunks
         self.resident: list[Chunk] = []
         self._runs: list[_Run] = []
-        self._file: _SpillFile | None = None
+        self._file: SpillFile | None = None
         if folder and not os.path.isdir(folder):
             raise ResourceError(f"The temporary folder {folder} does not exist.")
 
@@ -83,9 +94,10 @@ class Store:
             self.budget.require(size, "the rows")
             self.held += size
 
-    def check_room(self, size: float) -> None:
-        """Refuse if so many more bytes will not fit on the disk."""
-        free = shutil.disk_usage(self.folder).free
+    def check_room(self, share: float) -> None:
+        """Refuse if the disk is too small, given the share of the input that is on it."""
+        size = self.spilled_bytes / share
+        free = shutil.disk_usage(self.folder).free + self.spilled_bytes
         if size > free:
             raise ResourceError(
                 f"The rows do not fit in memory, and need about {size / 10**6:,.0f} MB of disk, "
@@ -96,15 +108,15 @@ class Store:
         """Merge the resident chunks into one sorted run on disk."""
         chunks = [chunk for chunk in self.resident if len(chunk.ranks)]
         if chunks:
-            file = self._file = self._file or _SpillFile(self.folder)
+            file = self._file = self._file or SpillFile(self.folder)
             low = min(int(chunk.ranks[0]) for chunk in chunks)
             high = max(int(chunk.ranks[-1]) for chunk in chunks) + 1
             bounds = np.unique(even_bounds(low, high, 1 + size_of(chunks) // _CHUNK_BYTES))
 
             def write(index: int) -> _DiskChunk | None:
-                slices = [_resident_slice(chunk, *bounds[index : index + 2]) for chunk in chunks]
+                slices = [chunk.within(*bounds[index : index + 2]).sorted() for chunk in chunks]
                 ranks, order = sort_ranks(np.concatenate([part.ranks for part in slices]))
-                cells = join_cells([take_cells(part.cells, part.rows) for part in slices])
+                cells = join_cells([part.cells for part in slices])
                 return _DiskChunk(file, take_cells(cells, order), ranks) if len(ranks) else None
 
             written = list(ordered_map(write, range(len(bounds) - 1), threads))
@@ -117,13 +129,16 @@ class Store:
         on_disk = [
             (chunk, *chunk.find(low, high)) for run in self._runs for chunk in run.within(low, high)
         ]
-        resident = [_resident_slice(chunk, low, high) for chunk in self.resident]
+        resident = [chunk.within(low, high) for chunk in self.resident]
 
         def pieces() -> Iterator[Piece]:
             for chunk, start, ranks in on_disk:
                 if len(ranks):
-                    yield slice_cells(chunk.cells, start, start + len(ranks)), np.arange(len(ranks))
-            yield from ((part.cells, part.rows) for part in resident if len(part.rows))
+                    cells = slice_cells(chunk.cells, start, start + len(ranks))
+                    yield widened(cells), np.arange(len(ranks))
+            for cells, ranks, rows in resident:
+                if len(ranks):
+                    yield widened(cells), np.arange(len(ranks)) if rows is None else rows
 
         ranks = [found[2] for found in on_disk] + [part.ranks for part in resident]
         return np.concatenate([np.empty(0, np.uint32), *ranks]), pieces()
@@ -143,65 +158,11 @@ def _count_below(ranks: np.ndarray, bound: int) -> int:
     return int(ranks.searchsorted(np.uint32(bound))) if bound < RANKS else len(ranks)
 
 
-def _resident_slice(chunk: Chunk, low: int, high: int) -> Chunk:
-    found = slice(_count_below(chunk.ranks, low), _count_below(chunk.ranks, high))
-    return Chunk(chunk.cells, chunk.ranks[found], chunk.rows[found])
-
-
-class _SpillFile:
-    """It has no name, so no one else can open it, and it goes even if the process is killed."""
-
-    def __init__(self, folder: str) -> None:
-        self.size = 0
-        self._folder, self._lock = folder, threading.Lock()
-        try:
-            self._file: IO[bytes] = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
-        except OSError as error:
-            raise self._failure(error) from None
-
-    def write(self, array: np.ndarray) -> Any:
-        """Append an array, and give what slices like it."""
-        rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-        with self._lock:
-            start, self.size = self.size, self.size + len(rest)
-        try:
-            while len(rest):
-                place = start + array.nbytes - len(rest)
-                rest = rest[os.pwrite(self._file.fileno(), rest.data, place) :]
-        except OSError as error:
-            raise self._failure(error) from None
-        return _DiskArray(self, start, array.shape, array.dtype)
-
-    def read_into(self, array: np.ndarray, start: int) -> None:
-        # Mapping the file instead would count its pages as this process's memory.
-        if array.size and os.preadv(self._file.fileno(), [array.data], start) != array.nbytes:
-            raise ResourceError(f"The temporary file in {self._folder} was cut short.")
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _failure(self, error: OSError) -> ResourceError:
-        return ResourceError(
-            f"Cannot write the rows that do not fit in memory to {self._folder}: "
-            f"{error.strerror}. Try another --temp-dir."
-        )
-
-
-class _DiskArray:
-    __slots__ = ("_dtype", "_file", "_shape", "_start")
-
-    def __init__(self, file: _SpillFile, start: int, shape: tuple[int, ...], dtype: Any) -> None:
-        self._file, self._start, self._shape, self._dtype = file, start, shape, dtype
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        first, last, _ = rows.indices(self._shape[0])
-        array = np.empty((last - first, *self._shape[1:]), self._dtype)
-        self._file.read_into(array, self._start + first * array.strides[0])
-        return array
-
-
 class _DiskChunk:
-    def __init__(self, file: _SpillFile, cells: Cells, ranks: np.ndarray) -> None:
+    def __init__(self, file: SpillFile, cells: Cells, ranks: np.ndarray) -> None:
+        if cells.sparse and cells.sparse.indptr[-1] < 2**31:
+            indptr = cells.sparse.indptr.astype(np.int32)
+            cells = cells._replace(sparse=cells.sparse._replace(indptr=indptr))
         arrays: list[Any] = [None if array is None else file.write(array) for array in cells[1:]]
         self.cells = Cells(cells.sparse and SparseCells(*map(file.write, cells.sparse)), *arrays)
         self._ranks, self._fences = file.write(ranks), ranks[::_FENCE].copy()

@@ -3,9 +3,12 @@
 Users' arrays reach these kernels as read-only views, in float32 or float64.
 """
 
+from typing import Any
+
 import numpy as np
 
 from loclin.kernels.jit import helper, kernel
+from loclin.kernels.records import Rows
 from loclin.kernels.simd import prefetch
 
 # The sums of one column. They are taken about its first value, so an offset costs no precision.
@@ -31,7 +34,7 @@ def add_dense_sums(numbers: np.ndarray, sums: np.ndarray) -> None:
 @kernel
 def add_sparse_sums(columns: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
     for entry in range(len(values)):
-        own, value = sums[np.uint64(columns[entry])], values[entry]
+        own, value = sums[np.uint64(columns[entry])], np.float64(values[entry])
         if value != value:
             own[MISSING] += 1
         elif value != 0:
@@ -56,12 +59,18 @@ def hash_strings(offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray) -> N
 
 
 @helper
-def _scaled(value: float, scaling: np.ndarray, feature: int) -> float:
+def _scaled(value: float, scaling: np.ndarray, feature: Any) -> float:
     """The rows of scaling are the centres, the factors, and the lower and upper limits."""
     result = (value - scaling[0, feature]) * scaling[1, feature]
     result = scaling[2, feature] if result < scaling[2, feature] else result
     result = scaling[3, feature] if result > scaling[3, feature] else result
     return result if value == value else 0.0
+
+
+@helper
+def _prefetch_row(array: np.ndarray, row: int) -> None:
+    for column in range(0, min(array.shape[1], 64), 8):
+        prefetch(array, (row, column))
 
 
 @kernel
@@ -80,10 +89,8 @@ def scale_dense(
     odd = 0
     for position in range(len(rows)):
         if position + _AHEAD < len(rows):
-            for column in range(0, min(numbers.shape[1], 64), 8):
-                prefetch(numbers, (rows[position + _AHEAD], column))
-            for feature in range(0, min(dense.shape[1], 64), 16):
-                prefetch(dense, (places[position + _AHEAD], feature))
+            _prefetch_row(numbers, rows[position + _AHEAD])
+            _prefetch_row(dense, places[position + _AHEAD])
         source, encoded = numbers[rows[position]], dense[places[position]]
         for run in range(len(runs)):
             start, first = np.uint64(runs[run, 0]), np.uint64(runs[run, 1])
@@ -95,7 +102,7 @@ def scale_dense(
 
 
 @helper
-def _slot(table: np.ndarray, key: int) -> int:
+def _slot(table: np.ndarray, key: Any) -> np.uint64:
     """Where the key is or would be, in a table of (key, feature) that is at most half full."""
     mask = np.uint64(len(table) - 1)
     mixed = np.uint64(key) ^ (np.uint64(key) >> np.uint64(32))
@@ -120,48 +127,45 @@ def look_up(keys: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
 
 @kernel
 def encode_entries(
-    starts: np.ndarray,
-    keys: np.ndarray,
-    cells: np.ndarray,
+    entries: tuple[np.ndarray, np.ndarray, np.ndarray],
+    rows: np.ndarray,
     table: np.ndarray,
     scaling: np.ndarray,
-    dense: np.ndarray,
+    blank: np.ndarray,
+    result: Rows,
     places: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-) -> int:
-    """Put each (key, cell) into its dense or sparse feature, and count the unknown keys.
+) -> tuple[int, int, int]:
+    """Put each (key, cell) of the rows into its feature. Count missing, infinite and unknown.
 
-    A missing cell sets the flag whose key is the complement of its own.
+    Dense features go to result.dense[places], over a copy of the blank row unless that is
+    empty. A missing cell sets the flag whose key is the complement of its own.
     """
+    starts, keys, cells = entries
+    dense, indptr, indices, values = result
     n_dense = dense.shape[1]
-    filled = unknown = 0
-    for row in range(len(places)):
-        encoded = dense[places[row]]
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            key, cell = keys[entry], cells[entry]
+    filled = missing = infinite = unknown = 0
+    for position in range(len(rows)):
+        if position + _AHEAD < len(rows):
+            _prefetch_row(dense, places[position + _AHEAD])
+        row, place = np.uint64(rows[position]), np.uint64(places[position])
+        for column in range(len(blank)):
+            dense[place, column] = blank[column]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
+            key, cell = np.int64(keys[entry]), np.float64(cells[entry])
             feature = table[_slot(table, key), 1]
             if 0 <= feature < n_dense:
-                encoded[np.uint64(feature)] = _scaled(cell, scaling, np.uint64(feature))
+                dense[place, np.uint64(feature)] = _scaled(cell, scaling, np.uint64(feature))
+                if abs(cell) < np.inf:
+                    continue
+            infinite += abs(cell) == np.inf
             if cell != cell:
-                feature, cell = table[_slot(table, ~key), 1], 1.0
+                feature, cell = table[_slot(table, ~key), 1], np.float64(1)
+                missing += 1
             elif feature < 0:
                 unknown += cell != 0
             if feature >= n_dense and cell != 0:
                 indices[filled] = feature - n_dense
                 values[filled] = _scaled(cell, scaling, feature)
                 filled += 1
-        indptr[row + 1] = filled
-    return unknown
-
-
-@kernel
-def copy_ranges(
-    source: np.ndarray, starts: np.ndarray, indptr: np.ndarray, result: np.ndarray
-) -> None:
-    """Row i of the result is the words of the source from starts[i] on."""
-    for row in range(len(starts)):
-        start, place = np.uint64(starts[row]), np.uint64(indptr[row])
-        for step in range(np.uint64(indptr[row + 1] - indptr[row])):
-            result[place + step] = source[start + step]
+        indptr[position + 1] = filled
+    return missing, infinite, unknown

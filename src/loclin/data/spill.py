@@ -1,0 +1,64 @@
+"""The temporary file for arrays that do not fit in memory."""
+
+import os
+import tempfile
+import threading
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+
+from loclin.errors import ResourceError
+
+
+class SpillFile:
+    """It has no name, so no one else can open it, and it goes even if the process is killed."""
+
+    def __init__(self, folder: str) -> None:
+        self.size = 0
+        self._folder, self._lock = folder, threading.Lock()
+        try:
+            self._file: IO[bytes] = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
+        except OSError as error:
+            raise self._failure(error) from None
+
+    def write(self, array: np.ndarray) -> Any:
+        """Append an array, and give what slices like it."""
+        rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        with self._lock:
+            start, self.size = self.size, self.size + len(rest)
+        try:
+            while len(rest):
+                place = start + array.nbytes - len(rest)
+                rest = rest[os.pwrite(self._file.fileno(), rest.data, place) :]
+        except OSError as error:
+            raise self._failure(error) from None
+        return _DiskArray(self, start, array.shape, array.dtype)
+
+    def read_into(self, array: np.ndarray, start: int) -> None:
+        # Mapping the file instead would count its pages as this process's memory.
+        if array.size and os.preadv(self._file.fileno(), [array.data], start) != array.nbytes:
+            raise ResourceError(f"The temporary file in {self._folder} was cut short.")
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _failure(self, error: OSError) -> ResourceError:
+        return ResourceError(
+            f"Cannot write the rows that do not fit in memory to {self._folder}: "
+            f"{error.strerror}. Try another --temp-dir."
+        )
+
+
+@dataclass(slots=True)
+class _DiskArray:
+    file: SpillFile
+    start: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        first, last, _ = rows.indices(self.shape[0])
+        array = np.empty((last - first, *self.shape[1:]), self.dtype)
+        self.file.read_into(array, self.start + first * array.strides[0])
+        return array
