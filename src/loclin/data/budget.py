@@ -42,7 +42,7 @@ class Budget:
         """Set bytes aside, dropping kept items to make room, or refuse with the size needed."""
         with self._lock:
             if size > self.spare:
-                needed = -(-(self._required + size) // 10**7) * 10
+                needed = ((self._required + size) // 10**7 + 1) * 10
                 raise ResourceError(
                     f"A memory budget of {self.total / 10**6:,.0f} MB is too small for {purpose}: "
                     f"at least {needed:,} MB is needed. Raise it with --memory {needed}MB "
