@@ -25,12 +25,14 @@ def evaluate(
 
     Classes get accuracy, log loss, AUC, per-class figures and confusion; numbers RMSE, MAE and R².
     """
-    threads = machine.resources().threads
+    resources = machine.resources()
 
     from loclin.model.file import load
     from loclin.training.evaluate import evaluate
+    from loclin.training.predict import threads_within
 
     model = load(model_file)
+    threads = threads_within(model, resources)
     source = reading.scan(data, Columns(target))
     counts: Counter[str] = Counter()
     with working() as progress:

@@ -1,6 +1,9 @@
 """The `loclin` program. Commands import what is heavy only when they run."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from typing import Annotated, Any
 
@@ -63,10 +66,21 @@ def program(
     """
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Run a command. A mistake ends with a message and status 1, and Ctrl-C with status 130."""
+def main() -> None:
+    """Set up a process of our own, and run its command."""
+    # Imports make very many lasting objects. Searching them for garbage, while they load and
+    # again at exit, would take a third of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # Our threads share out the work, so BLAS's would only compete with them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the locale
+    run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> None:
+    """Run a command. A mistake ends with a message and status 1, and Ctrl-C with status 130."""
     try:
         app(arguments, prog_name="loclin")
     except (LoclinError, OSError) as error:

@@ -46,6 +46,10 @@ _model = functools.partial(typer.Option, rich_help_panel="Model (chosen unless g
 _solver = functools.partial(typer.Option, rich_help_panel="Solver (chosen unless given)")
 _machine = functools.partial(typer.Option, rich_help_panel="Machine")
 
+TempDir = Annotated[
+    str | None, _machine(metavar="FOLDER", help="Where rows go that do not fit in memory.")
+]
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -172,13 +176,10 @@ class Training:
 class Machine:
     threads: Annotated[int | None, _machine(metavar="N", help="Default: all cores.")] = None
     memory: Annotated[str, _machine(metavar="SIZE", help="The most to use, in all.")] = "1GB"
-    temp_dir: Annotated[
-        str | None, _machine(metavar="FOLDER", help="Where rows go that do not fit in memory.")
-    ] = None
 
-    def resources(self) -> Resources:
+    def resources(self, temp_dir: str | None = None) -> Resources:
         threads = all_cores() if self.threads is None else self.threads
-        return Resources(threads, parse_memory(self.memory), self.temp_dir)
+        return Resources(threads, parse_memory(self.memory), temp_dir)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -35,13 +35,14 @@ def predict(
 
     For example: loclin predict churn.loclin new.csv --keep id --proba -o scores.csv
     """
-    threads = machine.resources().threads
+    resources = machine.resources()
 
     from loclin.model.file import load
     from loclin.training.output import Tabulator, write_tables
-    from loclin.training.predict import map_scores
+    from loclin.training.predict import map_scores, threads_within
 
     model = load(model_file)
+    threads = threads_within(model, resources)
     tabulate = Tabulator(model, keep or [], proba)
     source = reading.scan(data).conform(model.encoder.schema, need_target=False, keep=keep or [])
     output = None if output == Path("-") else output

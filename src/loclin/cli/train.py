@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from loclin.cli import results
-from loclin.cli.options import Columns, Data, Json, Machine, Reading, Test, Training
+from loclin.cli.options import Columns, Data, Json, Machine, Reading, TempDir, Test, Training
 from loclin.cli.terminal import say, show_json, working
 from loclin.training.progress import notes_on_counts
 
@@ -26,18 +26,20 @@ def train(
     resume: Annotated[
         bool, typer.Option("--resume", help="Carry on from the checkpoint of a stopped run.")
     ] = False,
+    temp_dir: TempDir = None,
     json: Json = False,
 ) -> None:
     """Train a model on rows of any number, and save it.
 
     For example: loclin train churn.csv --target churned -o churn.loclin --test later.csv
     """
-    settings, resources = training.settings(), machine.resources()
+    settings, resources = training.settings(), machine.resources(temp_dir)
 
     from loclin.model.atomic import check_writable
     from loclin.model.file import save
     from loclin.training.evaluate import evaluate
     from loclin.training.fit import fit
+    from loclin.training.predict import threads_within
 
     source = reading.scan(data, columns)
     test_source = reading.scan(test) if test else None
@@ -74,7 +76,8 @@ def train(
         say(f"Saved {output}.")
         summary = {}
         if test_source:
-            summary = evaluate(model, test_source, resources.threads, counts, progress).summary()
+            threads = threads_within(model, resources)
+            summary = evaluate(model, test_source, threads, counts, progress).summary()
 
     say(*notes_on_counts(counts))
     results.say_unknown_labels(summary)

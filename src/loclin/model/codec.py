@@ -42,7 +42,9 @@ def restore(hint: Any, value: Any, name: str, tensors: Tensors) -> Any:
     if origin is np.ndarray:
         if value != {"tensor": name} or name not in tensors:
             raise ValueError(f"the array {name} is absent")
-        return np.require(tensors[name], requirements="CAWE")  # as kernels are compiled for
+        return np.require(
+            np.asarray(tensors[name]), requirements=["C", "A", "W"]
+        )  # as kernels want
     if fields := _fields(origin):
         if value.keys() != fields.keys():
             raise ValueError(f"{name} has the wrong fields")

@@ -7,9 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from loclin.data.blocks import RawBlock
+from loclin.data.budget import PROCESS_BYTES, Budget, size_of
 from loclin.data.pool import ordered_map
 from loclin.data.sources.base import Source
 from loclin.model.model import Model
+from loclin.settings import Resources
 from loclin.training.progress import Progress, silent
 
 Result = TypeVar("Result")
@@ -17,7 +19,15 @@ Result = TypeVar("Result")
 # A smaller piece is done before another thread has woken.
 _FEWEST_ROWS, _FEWEST_LINEAR_ROWS = 256, 8192
 _MOST_ROWS = 16_384
+_THREAD_BYTES = 60 * 10**6  # text being parsed, pieces being scored, and their results
 _MOST_SCORES = 2**18  # bounds a piece's memory when classes are many
+
+
+def threads_within(model: Model, resources: Resources) -> int:
+    """The threads that the memory budget has room for, to score a file."""
+    budget = Budget(resources.memory)
+    budget.require(PROCESS_BYTES + size_of([model.parameters, model.state]), "this model")
+    return max(1, min(resources.threads, budget.spare // _THREAD_BYTES))
 
 
 def map_scores(
