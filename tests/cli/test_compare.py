@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def scores(run, figure):
+    return {model["name"]: model[figure] for model in run.json["models"]}
+
+
+def test_all_models_get_one_split_of_a_mixed_table(loclin, shop):
+    run = loclin("compare shop.csv --json --kernel-rows 200")
+    accuracy = scores(run, "accuracy")
+    assert (run.json["rows"], run.json["test_rows"]) == (320, 80)
+    assert accuracy.pop("loclin linear") < 0.8
+    assert {"loclin LL-SVM", "loclin default", "RBF kernel SVM"} <= set(accuracy)
+    assert min(accuracy.values()) > 0.9
+    assert scores(run, "rows")["RBF kernel SVM"] == 200
+    assert "200 of 320" in run.err
+
+
+def test_regression_errors_are_in_the_targets_units(loclin):
+    x, noise = np.random.default_rng(0).normal(size=(2, 500))
+    rows = np.column_stack([x, 1e4 + 300 * x + 100 * noise])
+    np.savetxt("line.csv", rows, delimiter=",")
+    errors = scores(loclin("compare line.csv --test line.csv --json"), "rmse")
+    assert list(errors.values()) == pytest.approx([100] * len(errors), rel=0.2)
+
+
+def test_too_few_rows_are_refused(loclin):
+    Path("few.csv").write_text("x,y\n1,a\n2,b\n")
+    assert "too few rows" in loclin("compare few.csv", status=1).err
+
+
+def test_the_demo_beats_its_baseline(loclin):
+    _, linear, local = loclin("demo").out.splitlines()
+    assert 90 < float(linear.split()[3].rstrip("%")) < float(local.split()[3].rstrip("%"))

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import loclin as library
+
+
+def test_classification_figures_are_those_of_the_predictions(loclin, trained):
+    frame, model = pd.read_csv("shop.csv"), library.load("shop.loclin")
+    result, y = loclin("evaluate shop.loclin shop.csv --json").json, frame["bought"]
+    assert (result["rows"], result["accuracy"]) == (400, model.score(frame, y))
+    assert result["log_loss"] == pytest.approx(metrics.log_loss(y, model.predict_proba(frame)))
+    assert result["confusion"] == metrics.confusion_matrix(y, model.predict(frame)).tolist()
+    text = loclin("evaluate shop.loclin shop.csv").out
+    assert all(word in text for word in (f"{result['accuracy']:.2%}", "AUC", "recall", "predicted"))
+
+
+def test_regression_figures_are_in_the_targets_units(loclin, shop):
+    loclin("train shop.csv -o model --target age --model linear")
+    frame = pd.read_csv("shop.csv")
+    rmse = metrics.root_mean_squared_error(frame["age"], library.load("model").predict(frame))
+    assert loclin("evaluate model shop.csv --json").json["rmse"] == pytest.approx(rmse)
+    assert "R²" in loclin("evaluate model shop.csv").out
+
+
+def test_labels_that_never_occurred_are_named(loclin, trained):
+    Path("some.csv").write_text("\n".join([*trained, "1,30,Oslo,maybe", "2,30,Oslo,"]))
+    run = loclin("evaluate shop.loclin some.csv --json")
+    assert "'maybe'" in run.err
+    assert (run.json["rows"], run.json["counts"]) == (401, {"rows without a target": 1})
+    Path("all.csv").write_text("\n".join([trained[0], *(f"{line}." for line in trained[1:])]))
+    message = loclin("evaluate shop.loclin all.csv", status=1).err
+    assert "'yes.'" in message
+    assert "knows 'no', 'yes'" in message
+
+
+def test_the_target_is_needed_and_may_be_renamed(loclin, trained):
+    Path("other.csv").write_text("\n".join(["id,age,city,truth", *trained[1:]]))
+    assert "'bought'" in loclin("evaluate shop.loclin other.csv", status=1).err
+    expected = loclin("evaluate shop.loclin shop.csv").out
+    assert loclin("evaluate shop.loclin other.csv --target truth").out == expected
+
+
+def test_many_classes_show_the_commonest_mistakes(loclin):
+    Path("many.csv").write_text("x,y\n" + "".join(f"{i % 20},c{i % 20}\n" for i in range(200)))
+    loclin("train many.csv -o model --model linear --alpha 10")
+    assert "mistaken for" in loclin("evaluate model many.csv").out

@@ -1,0 +1,65 @@
+"""Every example runs: in the manual, in the README, in docstrings and in examples/."""
+
+import doctest
+import importlib
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+WITH_DOCTESTS = [
+    ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(ROOT.glob("src/**/*.py"))
+    if ">>> " in path.read_text("utf-8")
+]
+
+
+@pytest.fixture(autouse=True)
+def _empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_a_page_runs_from_top_to_bottom(page):
+    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        language, code = block.groups()
+        if language == "python":
+            blank_lines = "\n" * text.count("\n", 0, block.start(2))  # so errors give the line
+            exec(compile(blank_lines + code, str(page), "exec"), names)
+        elif page.name != "README.md":  # whose commands install the project and run these tests
+            assert not re.search(r"^\s*(make|pip|python3? -m pip) ", code, re.M), "use ```console"
+            run = subprocess.run(
+                ["bash", "-ec", code], stdin=subprocess.DEVNULL, capture_output=True, text=True
+            )
+            assert run.returncode == 0, f"{code}\n{run.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", WITH_DOCTESTS)
+def test_docstring_examples(name):
+    assert doctest.testmod(importlib.import_module(name)).failed == 0
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example_prints_or_draws(script, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [str(script)])
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out or os.listdir()

@@ -1,0 +1,76 @@
+import signal
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_moons
+
+from loclin.data.sources.memory import as_source
+from loclin.errors import ModelFileError
+from loclin.model import file
+from loclin.settings import Resources, Settings
+from loclin.training import checkpoints
+from loclin.training.fit import fit
+
+X, Y = make_moons(600, noise=0.3, random_state=0)
+SGD = Settings(kind="linear", solver="sgd", max_iter=6, tol=None)
+
+
+def at_third_step(action):
+    steps = []
+
+    def progress(stage, fraction):
+        if stage == "Training" and fraction:
+            steps.append(fraction)
+            if len(steps) == 3:
+                action()
+
+    return progress
+
+
+def run(settings, path, y=Y, **options):
+    return fit(as_source(X, y), settings, Resources(), checkpoint=path, **options)
+
+
+def stop(settings, path, number=signal.SIGINT):
+    with pytest.raises(KeyboardInterrupt):
+        run(settings, path, progress=at_third_step(lambda: signal.raise_signal(number)))
+
+
+def assert_resumes(settings, path):
+    unbroken_steps, resumed_steps = [], []
+    unbroken = run(settings, None, progress=lambda *step: unbroken_steps.append(step))
+    resumed = run(settings, path, resume=True, progress=lambda *step: resumed_steps.append(step))
+    file.save(unbroken, path.with_name("unbroken"))
+    file.save(resumed, path.with_name("resumed"))
+    assert path.with_name("resumed").read_bytes() == path.with_name("unbroken").read_bytes()
+    assert len(resumed_steps) < len(unbroken_steps)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [Settings(), SGD, Settings(kind="svc", coding="reconstruction", n_anchors=8, n_neighbors=3)],
+    ids=lambda settings: settings.kind,
+)
+def test_after_ctrl_c_resuming_gives_the_same_file(settings, tmp_path):
+    handler = signal.getsignal(signal.SIGINT)
+    stop(settings, tmp_path / "checkpoint")
+    assert signal.getsignal(signal.SIGINT) is handler
+    assert_resumes(settings, tmp_path / "checkpoint")
+
+
+def test_after_a_crash_the_last_periodic_checkpoint_serves(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "INTERVAL_SECONDS", 0)
+    with pytest.raises(ZeroDivisionError):
+        run(SGD, tmp_path / "checkpoint", progress=at_third_step(lambda: 1 / 0))
+    assert_resumes(SGD, tmp_path / "checkpoint")
+
+
+def test_other_data_or_settings_are_refused(tmp_path):
+    stop(SGD, path := tmp_path / "checkpoint", signal.SIGTERM)
+    with pytest.raises(ModelFileError, match="seed was 0, and is now 1"):
+        run(replace(SGD, seed=1), path, resume=True)
+    with pytest.raises(ModelFileError, match="other data"):
+        run(SGD, path, y=np.roll(Y, 1), resume=True)
+    with pytest.raises(ModelFileError, match="not a model"):
+        file.load(path)
