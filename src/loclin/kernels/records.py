@@ -32,7 +32,7 @@ class Parameters(NamedTuple):
     multiple of 16, filled up with zeros.
     """
 
-    linear: np.ndarray  # (1, features, scores)
+    linear: np.ndarray  # (1, features, scores); no features where there is no global term
     intercept: np.ndarray  # (1, scores)
     projection: np.ndarray  # (sets, projected, width)
     anchors: np.ndarray  # (sets, anchors, width)

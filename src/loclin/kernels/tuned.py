@@ -45,6 +45,7 @@ class AnchorSet(NamedTuple):
     weight_squares: np.ndarray  # (anchors + 1, scores), sums of squared gradients
     anchor_squares: np.ndarray  # (anchors + 1, 2), of the position and of the metric
     projection_squares: np.ndarray  # (projected,)
+    projection_unit: np.ndarray  # (1,), the starting size of its entries, which scales its rates
 
 
 class Rates(NamedTuple):
@@ -199,6 +200,7 @@ def _step_projection(
 ) -> None:
     dense, indptr, indices, values = rows
     projection, sums, n_dense = own.projection, own.projection_squares, dense.shape[1]
+    pace *= own.projection_unit[0]
     squares = splat(0)
     for j in range(0, len(gradient), LANES):
         squares += load(gradient, j) * load(gradient, j)

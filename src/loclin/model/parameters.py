@@ -60,6 +60,7 @@ def check_parameters(
     for basis in filter(None, (expansion.for_global, expansion.for_local)):
         basis.check(n_dense)
     n_features = sum(feature_counts(expansion.for_global, n_dense, n_sparse))
+    n_features *= parameters.linear.size > 0
     n_dense, n_sparse = feature_counts(expansion.for_local, n_dense, n_sparse)
     shapes = _shapes(n_sets, n_features, n_scores, n_anchors, width, n_projected)
     for name, array, shape in zip(Parameters._fields, parameters, shapes, strict=True):

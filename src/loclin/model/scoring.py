@@ -34,7 +34,8 @@ def score(
             anchors, weights = parameters.anchors[s], parameters.weights[s]
             add_local_scores(z, neighbors, codes, anchors, weights, parameters.biases[s], sums)
         sums /= np.float32(n_sets)
-        add_global_scores(features(expansion.for_global, piece), parameters.linear[0], sums)
+        if parameters.linear.size:
+            add_global_scores(features(expansion.for_global, piece), parameters.linear[0], sums)
     return scores[:, :n_scores] + parameters.intercept
 
 

@@ -1,0 +1,141 @@
+"""The global term: a linear or an additive model, blended in where held-out rows favour it.
+
+So the default model is as good as a linear one where the truth is linear, and follows sharp steps
+in single columns as trees do.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.backends.base import Partitions
+from loclin.backends.threads import ThreadPartitions
+from loclin.data.blocks import Block
+from loclin.data.encoder import Encoder
+from loclin.data.pool import ordered_map
+from loclin.data.ragged import slice_block, take_block
+from loclin.kernels.records import Parameters
+from loclin.model.expansion import Basis, feature_counts, features
+from loclin.model.scoring import score
+from loclin.settings import Settings
+from loclin.solvers.linear import fit_linear
+from loclin.solvers.tuned.bases import additive_basis
+from loclin.solvers.tuned.blend import Judge
+
+_TRIAL_CELLS = 3_000_000  # rows x columns x scores of the sample that a candidate is tried on
+_FEWEST_TRIAL_ROWS = 4000
+_EXACT_CELLS = 1_000_000  # up to this size the linear candidate is solved to its optimum
+_LEAST_GAIN = 0.002  # of the held-out error, to pay for the time that the term takes
+
+
+class Blend(NamedTuple):
+    """The model's score is local × the sets' + global × the term's + prior × the prior's."""
+
+    local_share: float
+    global_share: float
+    prior_share: float
+    basis: Basis | None = None
+    settings: Settings | None = None  # the term's, if there is to be one
+
+
+def through(basis: Basis | None, block: Block) -> Block:
+    return block._replace(rows=features(basis, block.rows))
+
+
+@dataclass(frozen=True)
+class GlobalTerm:
+    """Its blocks hold encoded rows. With several folds, the sample is the held-out rows."""
+
+    encoder: Encoder
+    settings: Settings
+    sample: Block
+    held_out: Block
+    judge: Judge
+    n_folds: int
+
+    def choose(self, local_scores: np.ndarray, threads: int) -> Blend:
+        """The blend with the least held-out error."""
+        n_rows = len(self.sample.targets)
+        row_cells = (self.encoder.n_dense + 8) * self.encoder.n_scores
+        if not self.encoder.wide:
+            n_rows = min(n_rows, max(_TRIAL_CELLS // row_cells, _FEWEST_TRIAL_ROWS))
+        sample = slice_block(self.sample, 0, n_rows)
+        stochastic = Settings(
+            kind="linear",
+            task=self.encoder.task,
+            loss=self.settings.loss,
+            solver="adagrad",
+            max_iter=int(np.clip(60_000 // n_rows, 3, 10)),
+            tol=None,
+            seed=self.settings.seed,
+        )
+        exact = replace(stochastic, solver="auto", max_iter=None, tol=1e-4)
+        is_small = n_rows * row_cells <= _EXACT_CELLS and not self.encoder.wide
+        candidates: list[tuple[Basis | None, Settings]] = [
+            (None, exact if is_small else stochastic)
+        ]
+        if self.settings.effort != "fast" and (basis := additive_basis(sample.rows.dense)):
+            candidates.append((basis, stochastic))
+
+        def blended(candidate: tuple[Basis | None, Settings]) -> tuple[Blend, np.ndarray]:
+            scores = self._held_out_scores(*candidate, sample)
+            shares, scores_blended = self.judge.blend([local_scores, scores])
+            if shares[0] < 0:
+                shares, scores_blended = self.judge.blend([scores])
+                shares = np.append(0.0, shares)
+            return Blend(*shares.tolist(), *candidate), self.judge.errors(scores_blended)
+
+        (local_share, prior_share), scores = self.judge.blend([local_scores])
+        best, errors = Blend(local_share, 0.0, prior_share), self.judge.errors(scores)
+        for blend, own_errors in ordered_map(blended, candidates, threads):
+            gain, doubt = self.judge.gain(errors, own_errors)
+            import os
+
+            if os.environ.get("V"):
+                print(blend[:3], gain, doubt)
+            if blend.global_share > 0 and gain > max(_LEAST_GAIN, doubt / 2):
+                best, errors = blend, own_errors
+        return best
+
+    def fit(self, blend: Blend, blocks: Partitions[Block], n_rows: int) -> Parameters:
+        """The chosen term, on all the rows."""
+        assert blend.settings is not None
+        return self._fit(blend.basis, blend.settings, blocks, self.sample, n_rows)
+
+    def _fit(
+        self,
+        basis: Basis | None,
+        settings: Settings,
+        blocks: Partitions[Block],
+        sample: Block,
+        n_rows: int,
+    ) -> Parameters:
+        encoder, sample = self.encoder, slice_block(sample, 0, min(len(sample.targets), 4000))
+        return fit_linear(
+            blocks.map(partial(through, basis)) if basis else blocks,
+            through(basis, sample),
+            n_rows,
+            float(self.sample.weights.mean()) or 1.0,
+            feature_counts(basis, encoder.n_dense, encoder.n_sparse)[1],
+            encoder.n_scores,
+            settings,
+        ).parameters
+
+    def _held_out_scores(
+        self, basis: Basis | None, settings: Settings, sample: Block
+    ) -> np.ndarray:
+        scores = np.zeros((len(self.held_out.targets), self.encoder.n_scores), np.float32)
+        for fold in range(self.n_folds):
+            seen, unseen = sample, self.held_out
+            if self.n_folds > 1:
+                in_fold = np.arange(len(scores)) % self.n_folds == fold
+                seen, unseen = (take_block(unseen, np.flatnonzero(m)) for m in (~in_fold, in_fold))
+            if seen.weights.any():
+                blocks = ThreadPartitions([seen], 1)
+                term = self._fit(basis, settings, blocks, seen, len(seen.targets))
+                scores[fold :: self.n_folds] = score(
+                    term, features(basis, unseen.rows), 0, "softmax"
+                )
+        return scores

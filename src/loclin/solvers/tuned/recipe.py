@@ -1,0 +1,100 @@
+"""Sizes and rates, as rules of the data's shape and the effort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from loclin.data.encoder import Encoder
+from loclin.kernels.losses import LOSS_CODES
+from loclin.kernels.tuned import Rates
+from loclin.settings import Settings
+from loclin.solvers.pairings import chosen_loss
+
+_FOR_CLASSES = Rates(
+    weights=2.8,
+    biases=0.9,
+    trunk=0.2,
+    anchors=1.0,
+    metric=0.9,
+    dense_projection=0.18,
+    sparse_projection=0.04,
+    weight_start=0.1,
+    anchor_start=0.4,
+    projection_start=9.0,
+    memory=0.998,
+    decay=0.0007,
+    dropout=0.06,
+    jitter=0.3,
+    margin=1.2,
+    negligible=0.003,
+)
+_FOR_VALUES = _FOR_CLASSES._replace(
+    weights=0.6,
+    biases=0.13,
+    metric=0.4,
+    sparse_projection=0.12,
+    anchor_start=0.2,
+    jitter=0.06,
+    decay=0.0007,
+    memory=0.996,
+    dropout=0.03,
+)
+_HINGE_SHARE = 0.25  # hinges want scores near 1, where the log loss wants them several times that
+
+
+@dataclass(frozen=True)
+class Recipe:
+    loss: int
+    is_regression: bool
+    rates: Rates
+    n_sets: int
+    n_anchors: int  # at most, in each set
+    n_neighbors: int
+    max_width: int
+    passes: float  # at most
+    n_folds: int  # 1: some rows are held out of all sets. More: each set does without one fold
+    n_held_out: int
+    whitening: float = 0.6  # 0 starts z as the scaled columns, 1 as their whitened form
+    sharpness: float = 0.9  # the starting metric
+    category_distance: float = 2.0
+    growth: float = 3.0
+    anchor_growth: float = 0.7
+    finish: float = 0.15
+    finish_pace: float = 0.4
+    finish_repeats: int = 2
+    focus: float = 1.0
+
+
+def choose_recipe(settings: Settings, encoder: Encoder, n_rows: int, n_blocks: int) -> Recipe:
+    effort = ("fast", "balanced", "best").index(settings.effort)
+    loss = chosen_loss(settings, encoder.task)
+    n_folds = 4 if 8 <= n_rows <= 4000 and n_blocks == 1 and not encoder.wide and effort else 1
+    n_sets = 2 if encoder.wide else (2, 4, 8)[effort] * (2 if n_folds > 1 else 1)
+    if n_rows > 200_000:
+        n_sets = max(2, n_sets // 2)
+    n_anchors = settings.n_anchors or int(
+        min((2, 4, 5)[effort] * n_rows**0.5, 2048 * (1 + effort // 2))
+    )
+    rows_to_see = (3e6, 12e6, 40e6)[effort] * (n_rows / 500_000) ** 0.4
+    passes = settings.max_iter or float(np.clip(rows_to_see / n_rows, 1, (12, 50, 120)[effort]))
+    rates = _FOR_VALUES if encoder.task == "regression" else _FOR_CLASSES
+    if "hinge" in loss:
+        rates = rates._replace(
+            weights=rates.weights * _HINGE_SHARE, biases=rates.biases * _HINGE_SHARE
+        )
+    if settings.alpha is not None:
+        # An anchor takes part in one row in n_anchors, and pays the penalty of them all.
+        rates = rates._replace(decay=settings.alpha * n_anchors)
+    return Recipe(
+        loss=LOSS_CODES[loss],
+        is_regression=encoder.task == "regression",
+        rates=rates,
+        n_sets=n_sets,
+        n_anchors=n_anchors,
+        n_neighbors=settings.n_neighbors or (8, 10, 16)[effort],
+        max_width=(32, 48, 64)[effort],
+        passes=passes,
+        n_folds=n_folds,
+        whitening=0.9 if encoder.task == "regression" else 0.6,
+        n_held_out=n_rows if n_folds > 1 else max(1, min(n_rows // 10, 10_000)),
+    )

@@ -1,0 +1,109 @@
+"""Anchor sets in training: the step over a block, and the parameters that they amount to."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.data.blocks import Block
+from loclin.kernels.neighbors import aligned_zeros, search_scratch
+from loclin.kernels.records import Parameters
+from loclin.kernels.simd import padded
+from loclin.kernels.tuned import NOISE_STARTS, AnchorSet, Rates, Workspace, learn
+from loclin.model.parameters import aligned
+
+CHUNK_ROWS = 128  # searched at once, before the anchors move again
+
+
+class SetStepper(NamedTuple):
+    """What is fixed while sets learn. It is small and picklable."""
+
+    loss: int
+    rates: Rates
+    n_neighbors: int
+    used_width: int
+    shuffle: bool
+
+    def __call__(
+        self, own: AnchorSet, block: Block, paces: tuple[float, float], seed: Sequence[int]
+    ) -> np.ndarray:
+        """Learn a block in place, the rates going from paces[0] to paces[1] times their own.
+
+        Returns each row's loss before its update, in the order of learning.
+        """
+        rng, n_rows = np.random.default_rng(seed), len(block.targets)
+        starts = np.arange(0, n_rows, CHUNK_ROWS)
+        if self.shuffle:
+            rng.shuffle(starts)
+        middles = (np.arange(len(starts), dtype=np.float32) + 0.5) / len(starts)
+        losses = np.empty(n_rows, np.float32)
+        learn(
+            own,
+            *block,
+            starts,
+            (paces[0] + (paces[1] - paces[0]) * middles).astype(np.float32),
+            self.loss,
+            Rates(*map(np.float32, self.rates)),  # type: ignore[arg-type]
+            self.used_width,
+            int(rng.integers(2**62)),
+            self.workspace(own),
+            losses,
+        )
+        return losses
+
+    def workspace(self, own: AnchorSet) -> Workspace:
+        count, n_scores, width = own.weights.shape
+        k = min(self.n_neighbors, count - 1)
+        return Workspace(
+            aligned_zeros(CHUNK_ROWS, width),
+            np.zeros((CHUNK_ROWS, k), np.int32),
+            *search_scratch(count, width, k),
+            chosen=np.zeros(k + 1, np.int32),
+            code=aligned_zeros(padded(k + 1)),
+            slopes=aligned_zeros(padded(n_scores)),
+            active=np.zeros(n_scores + 1, np.int32),
+            local_slopes=aligned_zeros(k + 1),
+            pulls=aligned_zeros(k + 2, width),
+            noise=_noise(width, self.used_width),
+        )
+
+
+@functools.cache
+def _noise(width: int, used_width: int) -> np.ndarray:
+    noise = aligned_zeros(2, NOISE_STARTS + width)
+    noise[0] = np.random.default_rng(0).standard_normal(NOISE_STARTS + width)
+    noise[0] -= noise[0].mean()
+    noise[1, :used_width] = used_width**-0.5
+    return noise
+
+
+def copied(own: AnchorSet) -> AnchorSet:
+    return AnchorSet(*map(aligned, own))
+
+
+def as_parameters(sets: Sequence[AnchorSet], share: float = 1.0) -> Parameters:
+    """The sets with their scores times share, and no global term.
+
+    Codes sum to 1, so the trunk can be added to every anchor's own model.
+    """
+
+    def stacked(name: str) -> np.ndarray:
+        return aligned(np.stack([getattr(own, name)[:-1] for own in sets]))
+
+    anchors, weights, biases = stacked("anchors"), stacked("weights"), stacked("biases")
+    for s, own in enumerate(sets):
+        weights[s] += own.weights[-1]
+        biases[s] += own.biases[-1] + np.einsum("aj,cj->ac", anchors[s], own.weights[-1])
+    weights *= share
+    biases *= share
+    n_scores = biases.shape[2]
+    return Parameters(
+        linear=aligned_zeros(1, 0, n_scores),
+        intercept=aligned_zeros(1, n_scores),
+        projection=aligned(np.stack([own.projection for own in sets])),
+        anchors=anchors,
+        metric=stacked("metric"),
+        weights=weights,
+        biases=biases,
+    )
