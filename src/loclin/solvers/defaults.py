@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from loclin.kernels.losses import HINGE
 from loclin.kernels.records import Rows
 from loclin.settings import LossName, Settings, SolverName
 from loclin.solvers.problem import Problem, squared_lengths
@@ -10,21 +11,22 @@ BATCH_SIZE = 32
 
 # alpha is this many times the rows' variance, over their number.
 _STRENGTHS = {
-    "linear": {"log": 0.03, "squared_hinge": 0.3, "hinge": 0.3},
+    "linear": {"log": 0.03, "squared_hinge": 0.3, "hinge": 0.03},
     "svc": {"squared_hinge": 0.5, "hinge": 0.005},
 }
 _LOCAL_STRENGTH = 0.005
 
 
-def default_solver(settings: Settings, loss: LossName, n_rows: int, n_weights: int) -> SolverName:
+def default_solver(settings: Settings, problem: Problem) -> SolverName:
     """L-BFGS finds the very optimum, but needs tens of passes and copies of the weights."""
+    hinge = problem.objective.form.loss == HINGE
     if settings.batch_size is not None:
         return "minibatch"
-    if settings.learning_rate != "auto" or (settings.kind, loss) == ("svc", "hinge"):
+    if settings.learning_rate != "auto" or (settings.kind == "svc" and hinge):
         return "sgd"
     enough_passes = settings.max_iter is None or settings.max_iter >= 50
-    small = n_rows <= 2_000_000 and n_weights <= 2_000_000
-    return "lbfgs" if loss != "hinge" and enough_passes and small else "adagrad"
+    small = problem.n_rows <= 2_000_000 and problem.objective.layout.size <= 2_000_000
+    return "lbfgs" if enough_passes and small and not hinge else "adagrad"
 
 
 def default_passes(problem: Problem) -> int:

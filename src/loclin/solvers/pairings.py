@@ -14,9 +14,9 @@ def chosen_loss(settings: Settings, task: Task) -> LossName:
     return "squared" if task == "regression" else "log"
 
 
-def check_pairings(settings: Settings, task: Task | None = None) -> None:
+def check_pairings(settings: Settings) -> None:
     """Refuse a pairing that cannot work, naming both sides. The task may not be known yet."""
-    task, loss = task or settings.task, settings.loss
+    task, loss = settings.task, settings.loss
     if task and loss and loss not in _LOSSES[task]:
         raise SettingsError(
             f"The {loss} loss cannot be used for {task}: choose from {', '.join(_LOSSES[task])}."

@@ -3,13 +3,13 @@
 It is block diagonal: one block for the global term and one an anchor, the same for every score.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from loclin.kernels.convex import Design
 from loclin.kernels.losses import LOG, SQUARED_HINGE
-from loclin.solvers.frame import feature_matrix
+from loclin.kernels.records import Rows
 from loclin.solvers.problem import Problem, zeros
 
 _MAX_ROTATED = 1024  # dense features whose correlations are undone; more get only their scales
@@ -50,22 +50,16 @@ def _rotate(vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return (vectors.reshape(n_groups * n_scores, n_features) @ basis).reshape(vectors.shape)
 
 
-def _moments(
-    points: np.ndarray, groups: np.ndarray, shares: np.ndarray, n_groups: int
-) -> tuple[np.ndarray, ...]:
-    """The basis, masses, means and variances when row i is in groups[i] by shares[i]."""
-    from scipy.sparse import csr_array
-
-    n_rows, k = groups.shape
-    cells = shares.ravel(), groups.ravel(), np.arange(n_rows + 1) * k
-    members = csr_array(cells, shape=(n_rows, n_groups)).T
+def _moments(points: np.ndarray, members: Any) -> tuple[np.ndarray, ...]:
+    """The basis, masses, means and variances; members is a matrix of shares, (groups, rows)."""
+    n_rows = len(points)
     center = points.mean(axis=0, dtype=np.float64)
     points = points - center
     # One average row joins each group, so that a group of few rows has sound moments too.
-    prior = shares.mean() or 1.0
+    prior = members.sum() / n_rows or 1.0
     masses = members.sum(axis=1)[:, None] + prior
     means = members @ points / masses
-    scatter = (points.T * shares.sum(axis=1)) @ points - (means * masses).T @ means
+    scatter = (points.T * members.sum(axis=0)) @ points - (means * masses).T @ means
     spreads, basis = np.linalg.eigh(scatter / masses.sum())
     points, means = points @ basis, means @ basis
     # What the sample shows as constant may be a rare feature.
@@ -76,6 +70,21 @@ def _moments(
     return basis, masses[:, None], (means + center @ basis)[:, None], variances[:, None]
 
 
+def _split_features(
+    rows: Rows, shares: np.ndarray, n_sparse: int, n_head: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first features as a dense matrix, and the mean squares of the others."""
+    dense, cells = rows.dense, slice(rows.indptr[0], rows.indptr[-1])
+    owners = np.repeat(np.arange(len(dense)), np.diff(rows.indptr))
+    indices, values = rows.indices[cells], rows.values[cells]
+    if n_head > dense.shape[1]:
+        head = np.pad(dense, [(0, 0), (0, n_sparse)])
+        head[owners, dense.shape[1] + indices] = values
+        return head, np.zeros(0)
+    sparse_squares = np.bincount(indices, shares[owners] * values * values, n_sparse)
+    return dense[:, :n_head], np.append(shares @ np.square(dense[:, n_head:]), sparse_squares)
+
+
 class Preconditioner:
     def __init__(self, problem: Problem) -> None:
         self._layout, self._form = layout, form = problem.objective
@@ -84,19 +93,20 @@ class Preconditioner:
         self._n_rotated = min(layout.n_dense, _MAX_ROTATED)
         if layout.n_sparse <= _MAX_ROTATED_SPARSE and layout.n_dense <= _MAX_ROTATED:
             self._n_rotated += layout.n_sparse
-        matrix = feature_matrix(sample.rows, layout.n_sparse)
-        head, tail = matrix[:, : self._n_rotated], matrix[:, self._n_rotated :]
-        moments = _moments(head.toarray(), np.zeros(shares.shape, np.int32), shares, 1)
+        head, squares = _split_features(sample.rows, shares[:, 0], layout.n_sparse, self._n_rotated)
+        moments = _moments(head, shares.T)
         self._global = _Blocks._make((*moments, form.intercept_feature, 0.0))
-        squares = tail.power(2).T @ shares[:, 0]
         self._tail_squares = squares + (squares.mean() or 1.0) if len(squares) else squares
         self._local = self._local_blocks(sample, shares) if layout.n_anchors else None
 
     def _local_blocks(self, sample: Design, shares: np.ndarray) -> _Blocks:
-        form, shares = self._form, shares * sample.codes**2
-        basis, masses, means, variances = _moments(
-            sample.z, sample.neighbors, shares, self._layout.n_anchors
-        )
+        from scipy.sparse import csr_array
+
+        form, (n_rows, k) = self._form, sample.neighbors.shape
+        starts = np.arange(n_rows + 1) * k
+        cells = (shares * sample.codes**2).ravel(), sample.neighbors.ravel(), starts
+        members = csr_array(cells, shape=(n_rows, self._layout.n_anchors)).T
+        basis, masses, means, variances = _moments(sample.z, members)
         means = means - (form.origins @ basis)[:, None]
         return _Blocks(basis, masses, means, variances, form.bias_feature, form.alpha)
 

@@ -1,0 +1,44 @@
+"""Careful k-means, for anchors that will never move.
+
+Lloyd's steps alone keep the luck of their start, and the model's accuracy shares it. Starting with
+too many centroids and merging the closest leaves less error, and much the same for every seed.
+"""
+
+import numpy as np
+
+from loclin.kernels.neighbors import move_to_means, nearest
+from loclin.model.anchors import kmeans
+
+_SURPLUS = 6
+_MAX_MERGED = 2048  # merging compares every pair
+_STEPS = 10
+
+
+def centroids(points: np.ndarray, n_anchors: int, rng: np.random.Generator) -> np.ndarray:
+    """As kmeans: float32, and fewer than n_anchors if there are too few distinct points."""
+    center = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    points = points - center
+    anchors = kmeans(points, max(n_anchors, min(_SURPLUS * n_anchors, _MAX_MERGED)), rng, steps=3)
+    sizes = np.bincount(nearest(points, anchors, 1)[:, 0], minlength=len(anchors)) + 1e-9
+    while len(anchors) > n_anchors:
+        anchors, sizes = _merge(anchors, sizes, max((len(anchors) - n_anchors) // 4, 1))
+    for _ in range(_STEPS):
+        sums, counts = np.zeros(anchors.shape), np.zeros(len(anchors))
+        move_to_means(points, nearest(points, anchors, 1), sums, counts, anchors)
+    return anchors + center
+
+
+def _merge(anchors: np.ndarray, sizes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Join the pairs that add least to the squared error (Ward's rule), each to its best match."""
+    means = anchors.astype(np.float64)
+    halves = 0.5 * np.square(means).sum(axis=1)
+    costs = (halves[:, None] + halves - means @ means.T) / (1 / sizes[:, None] + 1 / sizes)
+    np.fill_diagonal(costs, np.inf)
+    own, partners = np.arange(len(means)), costs.argmin(axis=1)
+    mutual = own[(partners[partners] == own) & (own < partners)]
+    kept = mutual[np.argsort(costs[mutual, partners[mutual]], kind="stable")[:most]]
+    gone = partners[kept]
+    joined = sizes[kept] + sizes[gone]
+    means[kept] += (sizes[gone] / joined)[:, None] * (means[gone] - means[kept])
+    sizes[kept] = joined
+    return np.delete(means, gone, axis=0).astype(np.float32), np.delete(sizes, gone)
