@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from loclin.data import dataset as module
+from loclin.data import survey
 from loclin.data.budget import PROCESS_BYTES
 from loclin.data.dataset import prepare
 from loclin.data.ragged import join_blocks
@@ -22,7 +22,7 @@ N = 150_000
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(module, "_BLOCK_ROWS", 5000)
+    monkeypatch.setattr(survey, "_BLOCK_ROWS", 5000)
 
 
 def numbered(n=N, **settings):

@@ -1,5 +1,6 @@
 """What a solver asks of a backend: map, and a sum in a fixed order."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -30,6 +31,18 @@ class Partitions(Protocol[T_co]):
 
     def stream(self, order: Iterable[int]) -> Iterator[T_co]:
         """The partitions in the given order, read ahead."""
+
+
+class RemotePartitions(Sequence[T]):
+    """Partitions on other machines. Fetching one is slow, so solvers send the work to it."""
+
+    lanes: int  # how many can be worked on at once; consecutive ones lie on different workers
+
+    @abstractmethod
+    def visit(
+        self, teams: Sequence[Sequence[tuple[int, Callable[[T], U]]]], combine: Callable[[U, U], U]
+    ) -> list[U]:
+        """Run every (index, function) at once, and give each team's results combined in a tree."""
 
 
 def as_sums(parts: Sequence[Any]) -> Sums:

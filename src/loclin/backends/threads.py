@@ -1,9 +1,16 @@
 """Partitions on this machine, worked on by threads."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
-from loclin.backends.base import Partitions, Sums, add_sums, as_sums, reduce_in_tree
+from loclin.backends.base import (
+    Partitions,
+    RemotePartitions,
+    Sums,
+    add_sums,
+    as_sums,
+    reduce_in_tree,
+)
 from loclin.data.blocks import Block
 from loclin.data.budget import Budget, Lazy
 from loclin.data.pool import ordered_map
@@ -45,4 +52,6 @@ class ThreadPartitions(Generic[T]):
 
 def partitions(dataset: "Dataset", resources: Resources) -> Partitions[Block]:
     """The blocks of a data set, one a partition."""
+    if isinstance(dataset.blocks, RemotePartitions):
+        return cast(Partitions[Block], dataset.blocks)
     return ThreadPartitions(dataset.blocks, dataset.threads, dataset.budget)

@@ -47,6 +47,21 @@ def join_cells(parts: Sequence[Cells]) -> Cells:
     return _cells(SparseCells(*join_ragged(ragged)) if ragged else None, arrays)
 
 
+def sample_columns(cells: Cells, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """As float64, some numeric columns and then the target of the chosen rows."""
+    assert cells.target is not None
+    sample = np.zeros((len(rows), len(keys) + 1))
+    sample[:, -1] = cells.target[rows]
+    if not cells.sparse:
+        sample[:, :-1] = cells.numbers[rows[:, None], keys]
+        return sample
+    indptr, columns, values = take_ragged(cells.sparse, rows)
+    wanted = np.flatnonzero(np.isin(columns, keys))
+    places = np.searchsorted(indptr, wanted, "right") - 1, np.searchsorted(keys, columns[wanted])
+    sample[places] = values[wanted]
+    return sample
+
+
 def narrowed(cells: Cells) -> Cells:
     """The same cells, with each array in the smallest type that loses nothing."""
     sparse = cells.sparse

@@ -1,30 +1,25 @@
 """The training rows as shuffled, encoded blocks, within the memory budget."""
 
-import functools
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from loclin.data.blocks import Block, Schema
+from loclin.data.blocks import Block
 from loclin.data.budget import Budget, Lazy
 from loclin.data.encoder import Encoder
-from loclin.data.features import SAMPLE_ROWS, choose_encoder, sample_columns, weigh_classes
 from loclin.data.intake import Progress, take_in
 from loclin.data.notes import notes_on
 from loclin.data.pool import ordered_map
 from loclin.data.ragged import join_blocks, slice_block, take_block
 from loclin.data.sources.base import Source
-from loclin.data.statistics import Statistics
-from loclin.data.store import RANKS, Store, even_bounds, sort_ranks
-from loclin.errors import DataError
+from loclin.data.store import Store, sort_ranks
+from loclin.data.survey import Survey, survey_of
 from loclin.settings import Resources, Settings
 
-# Shuffled blocks vary in size by chance; this mean keeps them under 65,536 rows.
-_BLOCK_ROWS = 63_000
-_BLOCK_BYTES = 12 * 2**20
 _SAMPLE_BYTES = 96 * 2**20
 
 
@@ -34,21 +29,43 @@ class Dataset:
 
     encoder: Encoder
     blocks: Sequence[Block]
+    starts: np.ndarray | None  # each block's first row, then n_rows; None if rows are shuffled
     n_rows: int
     total_weight: float
     class_counts: np.ndarray  # rows of each class
     row_bytes: float  # of an encoded row, on average
+    counts: Counter[str]
+    notes: list[str]
     settings: Settings
     budget: Budget
     threads: int  # as many as were allowed and the budget has room for
-    source: Source
-    counts: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
-    store: Store | None = None
+    store: Store | None
 
-    @property
-    def fingerprint(self) -> str:
-        return self.source.fingerprint()
+    @classmethod
+    def of(
+        cls,
+        survey: Survey,
+        blocks: Sequence[Block],
+        source: Source,
+        budget: Budget,
+        threads: int,
+        store: Store | None = None,
+    ) -> Self:
+        return cls(
+            encoder=survey.encoder,
+            blocks=blocks,
+            starts=None if survey.settings.shuffle else survey.bounds(len(blocks)),
+            n_rows=survey.n_rows,
+            total_weight=survey.total_weight,
+            class_counts=survey.class_counts,
+            row_bytes=survey.row_bytes,
+            counts=survey.counts,
+            notes=source.notes + notes_on(survey.encoder),
+            settings=survey.settings,
+            budget=budget,
+            threads=threads,
+            store=store,
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -67,77 +84,89 @@ class Dataset:
     def sample(self, n: int) -> Block:
         """Up to n rows from the whole input, in random order; fewer if they are very wide."""
         n = min(n, self.n_rows, self._most_rows)
-        if self.settings.shuffle:
-            return join_blocks(self._leading(n))
-        drawn = self._drawn(n, "sample")
-        return take_block(
-            drawn, np.random.default_rng(self.settings.seed).permutation(len(drawn.targets))
-        )
+        if self.starts is None:
+            return join_blocks(self._from_end(range(len(self.blocks)), n, _first_rows))
+        rng = np.random.default_rng([self.settings.seed, 0])
+        return take_block(self._at(self._draw(rng, n)), rng.permutation(n))
 
-    def hold_out(self, n: int) -> tuple["Dataset", Block]:
+    def hold_out(self, n: int) -> tuple[Self, Block]:
         """The other rows, and n random ones; fewer if they are very wide."""
-        n = min(n, self.n_rows - 1, self._most_rows)
-        blocks = self.blocks
-        if self.settings.shuffle:
-            parts = self._leading(n)
-            held, first, start = join_blocks(parts), len(parts) - 1, len(parts[-1].targets)
-            if start == len(blocks[first].targets):
-                first, start = first + 1, 0
-
-            def rest(index: int) -> Block:
-                block = blocks[first + index]
-                return block if index else slice_block(block, start, len(block.targets))
-
-            others: Lazy[Block] = Lazy(rest, len(blocks) - first)
+        n, starts = min(n, self.n_rows - 1, self._most_rows), self.starts
+        if starts is None:
+            # From the end, so that the other blocks keep their numbers.
+            parts = self._from_end(range(len(self.blocks))[::-1], n + 1, _last_rows)
+            last, cut = len(self.blocks) - len(parts), len(parts[-1].targets) - 1
+            held = slice_block(join_blocks(parts[::-1]), 1, n + 1)
+            blocks = self._edited(last + 1, partial(_without_last_rows, last, cut))
         else:
-            held = self._drawn(n, "held")
-
-            def rest(index: int) -> Block:
-                block = blocks[index]
-                drawn = self._draw(n, "held", index, len(block.targets))
-                return take_block(block, np.delete(np.arange(len(block.targets)), drawn))
-
-            others = Lazy(rest, len(blocks), self.budget)
-        return self._without(held, others), held
-
-    def _without(self, held: Block, blocks: Sequence[Block]) -> Self:
+            rows = self._draw(np.random.default_rng([self.settings.seed, 1]), n)
+            held = self._at(rows)
+            blocks = self._edited(len(self.blocks), partial(_without_rows, starts, rows))
+            starts = starts - np.searchsorted(rows, starts)
         class_counts = self.class_counts
         if len(class_counts):
             labels = held.targets.astype(np.int64)
             class_counts = class_counts - np.bincount(labels, minlength=len(class_counts))
-        return replace(
+        rest = replace(
             self,
             blocks=blocks,
-            n_rows=self.n_rows - len(held.targets),
+            starts=starts,
+            n_rows=self.n_rows - n,
             total_weight=self.total_weight - float(held.weights.sum(dtype=np.float64)),
             class_counts=class_counts,
         )
+        return rest, held
+
+    # A cluster's data set runs these two where the blocks are.
+
+    def _visit(self, jobs: list[tuple[int, Callable[[Block], Block]]]) -> list[Block]:
+        return list(ordered_map(lambda job: job[1](self.blocks[job[0]]), jobs, self.threads))
+
+    def _edited(self, length: int, edit: Callable[[int, Block], Block]) -> Sequence[Block]:
+        return Lazy(lambda index: edit(index, self.blocks[index]), length)
 
     @property
     def _most_rows(self) -> int:
         return max(64, int(_SAMPLE_BYTES / self.row_bytes))
 
-    def _leading(self, n: int) -> list[Block]:
+    def _from_end(self, indices: range, n: int, cut: Callable[[int, Block], Block]) -> list[Block]:
         parts = []
-        for block in self.blocks:
-            parts.append(slice_block(block, 0, min(n, len(block.targets))))
-            n -= len(parts[-1].targets)
-            if not n:
+        for index in indices:
+            parts += self._visit([(index, partial(cut, n))])
+            if not (n := n - len(parts[-1].targets)):
                 break
         return parts
 
-    def _draw(self, n: int, purpose: str, index: int, n_rows: int) -> np.ndarray:
-        """One block's share of n rows."""
-        count = n * (index + 1) // len(self.blocks) - n * index // len(self.blocks)
-        rng = np.random.default_rng([self.settings.seed, index, *purpose.encode()])
-        return rng.choice(n_rows, min(count, n_rows), replace=False)
+    def _draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        return np.sort(rng.choice(self.n_rows, n, replace=False, shuffle=False))
 
-    def _drawn(self, n: int, purpose: str) -> Block:
-        def part(index: int) -> Block:
-            block = self.blocks[index]
-            return take_block(block, self._draw(n, purpose, index, len(block.targets)))
+    def _at(self, rows: np.ndarray) -> Block:
+        assert self.starts is not None
+        shares = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
+        jobs: list[tuple[int, Callable[[Block], Block]]] = [
+            (index, partial(take_block, rows=share - self.starts[index]))
+            for index, share in enumerate(shares)
+            if len(share) or not index
+        ]
+        return join_blocks(self._visit(jobs))
 
-        return join_blocks(list(ordered_map(part, range(len(self.blocks)), self.threads)))
+
+def _first_rows(n: int, block: Block) -> Block:
+    return slice_block(block, 0, min(n, len(block.targets)))
+
+
+def _last_rows(n: int, block: Block) -> Block:
+    return slice_block(block, max(len(block.targets) - n, 0), len(block.targets))
+
+
+def _without_last_rows(last: int, n: int, index: int, block: Block) -> Block:
+    return _first_rows(len(block.targets) - n, block) if index == last else block
+
+
+def _without_rows(starts: np.ndarray, rows: np.ndarray, index: int, block: Block) -> Block:
+    first, last = np.searchsorted(rows, starts[index : index + 2])
+    kept = np.delete(np.arange(len(block.targets)), rows[first:last] - starts[index])
+    return take_block(block, kept)
 
 
 def prepare(
@@ -152,90 +181,31 @@ def prepare(
     budget = Budget(resources.memory)
     store = Store(resources.temp_dir, budget)
     try:
-        if encoder:
-            settings = replace(settings, task=encoder.task)
+        settings = replace(settings, task=encoder.task) if encoder else settings
         statistics = take_in(source, settings, store, resources.threads, progress)
-        statistics = require_rows(statistics)
-        span = RANKS if settings.shuffle else statistics.n_rows
-        if encoder is None:
-            sampler = functools.partial(_sample, store, statistics.n_rows, span)
-            schema = settled_schema(source.schema, statistics)
-            encoder = choose_encoder(statistics, schema, settings, sampler, not source.in_memory)
-        encoder, class_counts, total_weight = weigh_classes(encoder, statistics, settings)
-
-        row_bytes = encoded_row_bytes(encoder, statistics)
-        bounds = even_bounds(0, span, count_blocks(statistics.n_rows, row_bytes))
-        block_bytes = int(row_bytes * statistics.n_rows / (len(bounds) - 1))
+        survey = survey_of(statistics, source, settings, store.sample, encoder)
+        bounds = survey.bounds(survey.n_blocks)
+        size = int(survey.row_bytes * survey.n_rows)
+        block_bytes = size // survey.n_blocks
         # A thread holds the block that it encodes, that block's parts, and one being used.
         threads = max(1, min(resources.threads, budget.spare // (6 * block_bytes)))
-        workspace = min(3 * threads + 1, 3 * (len(bounds) - 1)) * block_bytes
+        workspace = min(3 * threads + 1, 3 * survey.n_blocks) * block_bytes
         if workspace > budget.spare:
             store.spill(threads)
         budget.require(workspace, "the blocks in use")
 
         def encode(index: int) -> Block:
             ranks, pieces = store.read(*bounds[index : index + 2])
-            return encoder.assemble(pieces, sort_ranks(ranks)[1], statistics.labels)
+            return survey.encoder.assemble(pieces, sort_ranks(ranks)[1], survey.labels)
 
         # Keeping a small share of the blocks would cost the memory and save no time.
-        size = row_bytes * statistics.n_rows
-        blocks = Lazy(encode, len(bounds) - 1, budget if size < 2 * budget.spare else None)
+        blocks: Lazy[Block] = Lazy(
+            encode, survey.n_blocks, budget if size < 2 * budget.spare else None
+        )
         if size < budget.spare:
             for _ in ordered_map(blocks.__getitem__, range(len(blocks)), threads):
                 pass
     except BaseException:
         store.close()
         raise
-    return Dataset(
-        encoder=encoder,
-        blocks=blocks,
-        n_rows=statistics.n_rows,
-        total_weight=total_weight,
-        class_counts=class_counts,
-        row_bytes=row_bytes,
-        settings=settings,
-        budget=budget,
-        threads=threads,
-        source=source,
-        counts=statistics.counts,
-        notes=source.notes + notes_on(encoder),
-        store=store,
-    )
-
-
-def require_rows(statistics: Statistics | None) -> Statistics:
-    if statistics is None or not statistics.n_rows:
-        skipped = statistics.n_skipped if statistics else 0
-        why = f": the target is missing in all {skipped:,}" if skipped else ""
-        raise DataError(f"There are no rows to train on{why}.")
-    return statistics
-
-
-def settled_schema(schema: Schema, statistics: Statistics) -> Schema:
-    """The schema, with indices from 0 if that index came only after the head of the input."""
-    if schema.index_base and 0 in statistics.columns.keys[:1]:
-        return replace(schema, index_base=0)
-    return schema
-
-
-def encoded_row_bytes(encoder: Encoder, statistics: Statistics) -> float:
-    columns = statistics.columns
-    entries = statistics.vocabulary.rows.sum() + columns.missing.sum()
-    if encoder.wide:
-        entries += columns.nonzero.sum()
-    return 16 + 4 * encoder.n_dense + 8 * float(entries) / statistics.n_rows
-
-
-def count_blocks(n_rows: int, row_bytes: float) -> int:
-    """An even number if more than one, since pairs of cores are the commonest case."""
-    count = -(-n_rows // min(_BLOCK_ROWS, max(64, int(_BLOCK_BYTES / row_bytes))))
-    return count + count % 2 if count > 1 else 1
-
-
-def _sample(store: Store, n_rows: int, span: int, keys: np.ndarray) -> np.ndarray:
-    """Shuffled, the first rows. Otherwise short stretches all over the input."""
-    stretches = 1 if span == RANKS or n_rows <= SAMPLE_ROWS else 64
-    length = span * SAMPLE_ROWS // max(n_rows, SAMPLE_ROWS) // stretches
-    starts = even_bounds(0, span, stretches)[:-1]
-    pieces = (piece for start in starts for piece in store.read(start, start + length)[1])
-    return np.concatenate([sample_columns(*piece, keys) for piece in pieces])
+    return Dataset.of(survey, blocks, source, budget, threads, store)

@@ -8,15 +8,12 @@ import numpy as np
 
 from loclin.data import labels
 from loclin.data.blocks import Schema
-from loclin.data.cells import Cells
 from loclin.data.encoder import LARGEST, Encoder
 from loclin.data.keys import column_of
-from loclin.data.ragged import take_ragged
 from loclin.data.statistics import MAX_CATEGORIES, Moments, Statistics, Vocabulary
 from loclin.errors import DataError
 from loclin.settings import Settings
 
-SAMPLE_ROWS = 4096
 _PIXEL_COLUMNS = 32  # at least so many share one range in an image
 _SMALL_VOCABULARY = 32  # in such a column, even a category seen once has a feature
 _FOREIGN = 100  # a wide table's column that is so much larger than the others has other units
@@ -99,21 +96,6 @@ def weigh_classes(
     if total == 0:
         raise DataError("Every row has a weight of zero.")
     return encoder, class_rows, total
-
-
-def sample_columns(cells: Cells, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """What a Sampler gives, for the chosen rows of some cells."""
-    assert cells.target is not None
-    sample = np.zeros((len(rows), len(keys) + 1))
-    sample[:, -1] = cells.target[rows]
-    if not cells.sparse:
-        sample[:, :-1] = cells.numbers[rows[:, None], keys]
-        return sample
-    indptr, columns, values = take_ragged(cells.sparse, rows)
-    wanted = np.flatnonzero(np.isin(columns, keys))
-    places = np.searchsorted(indptr, wanted, "right") - 1, np.searchsorted(keys, columns[wanted])
-    sample[places] = values[wanted]
-    return sample
 
 
 def _recurring(vocabulary: Vocabulary) -> Vocabulary:

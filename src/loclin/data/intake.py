@@ -28,7 +28,6 @@ def take_in(
     store: Store,
     threads: int,
     progress: Progress | None = None,
-    first_row: int = 0,
 ) -> Statistics | None:
     """Fill the store. Give the statistics, or None if there are no rows."""
     budget, workspace = store.budget, 0
@@ -50,7 +49,7 @@ def take_in(
         return chunk, statistics, size_of(chunk) - borrowed * cells.numbers.nbytes
 
     tally, n_rows, table = Tally(), 0, 0
-    blocks = _numbered(source.blocks(threads), first_row)
+    blocks = _numbered(source.blocks(threads))
     for chunk, statistics, size in ordered_map(digest, blocks, threads):
         tally.add(statistics)
         store.add(chunk, size, threads)
@@ -73,8 +72,9 @@ def take_in(
     return tally.total()
 
 
-def _numbered(blocks: Iterator[RawBlock], first_row: int) -> Iterator[tuple[int, RawBlock]]:
+def _numbered(blocks: Iterator[RawBlock]) -> Iterator[tuple[int, RawBlock]]:
     """Rows without a target get no number, so that they leave the shuffle as it would be."""
+    first_row = 0
     for block in blocks:
         yield first_row, block
         if isinstance(block.target, np.ndarray):

@@ -15,7 +15,7 @@ import numpy as np
 
 from loclin.data.blocks import SparseCells
 from loclin.data.budget import Budget, size_of
-from loclin.data.cells import Cells, join_cells, slice_cells, take_cells, widened
+from loclin.data.cells import Cells, join_cells, sample_columns, slice_cells, take_cells, widened
 from loclin.data.pool import ordered_map
 from loclin.data.spill import SpillFile
 from loclin.errors import ResourceError
@@ -24,6 +24,7 @@ RANKS = 2**32
 _CHUNK_BYTES = 4 * 2**20
 _FENCE = 512  # of a chunk on disk, every so many'th rank stays in memory
 
+Ranges = list[tuple[int, int]]  # of ranks, each from the first up to the second
 Piece = tuple[Cells, np.ndarray]  # some cells, and which of their rows
 
 
@@ -58,6 +59,12 @@ def chunk_of(cells: Cells, first_row: int, seed: int | None) -> Chunk:
         positions ^= positions >> np.uint64(shift)
         positions *= np.uint64(factor)
     return Chunk(cells, *sort_ranks(positions >> np.uint64(32)))
+
+
+def merge_chunks(chunks: list[Chunk]) -> Chunk:
+    """One sorted chunk. Rows of equal rank stay in the chunks' order."""
+    ranks, order = sort_ranks(np.concatenate([chunk.ranks for chunk in chunks]))
+    return Chunk(join_cells([chunk.sorted().cells for chunk in chunks]), ranks, order).sorted()
 
 
 def sort_ranks(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,10 +121,10 @@ class Store:
             bounds = np.unique(even_bounds(low, high, 1 + size_of(chunks) // _CHUNK_BYTES))
 
             def write(index: int) -> _DiskChunk | None:
-                slices = [chunk.within(*bounds[index : index + 2]).sorted() for chunk in chunks]
-                ranks, order = sort_ranks(np.concatenate([part.ranks for part in slices]))
-                cells = join_cells([part.cells for part in slices])
-                return _DiskChunk(file, take_cells(cells, order), ranks) if len(ranks) else None
+                merged = merge_chunks(
+                    [chunk.within(*bounds[index : index + 2]) for chunk in chunks]
+                )
+                return _DiskChunk(file, merged.cells, merged.ranks) if len(merged.ranks) else None
 
             written = list(ordered_map(write, range(len(bounds) - 1), threads))
             self._runs.append(_Run(bounds, written))
@@ -142,6 +149,11 @@ class Store:
 
         ranks = [found[2] for found in on_disk] + [part.ranks for part in resident]
         return np.concatenate([np.empty(0, np.uint32), *ranks]), pieces()
+
+    def sample(self, ranges: Ranges, keys: np.ndarray) -> np.ndarray:
+        """Some numeric columns and then the target, of the rows in the ranges."""
+        pieces = (piece for low, high in ranges for piece in self.read(low, high)[1])
+        return np.concatenate([sample_columns(*piece, keys) for piece in pieces])
 
     def close(self) -> None:
         self.resident = []
