@@ -55,6 +55,13 @@ def test_a_mark_that_could_be_either_is_not_guessed(values):
     assert values("7", "1.234", delimiter=";", decimal=".") == [7, 1.234]
 
 
+def test_a_row_alone_is_read_as_the_training_rows_were(values, schema_of):
+    model = schema_of(column("0,5", delimiter=";"))
+    assert values("1,234", delimiter=";", model=model) == values("1.234", model=model) == [1.234]
+    with pytest.raises(DataError, match="--decimal"):
+        values("1,234", model=model)
+
+
 @pytest.mark.parametrize("cell", ["inf", "-Infinity", "1e999", "oops", "1,5", "0x10"])
 def test_a_bad_number_is_located(cell, values):
     with pytest.raises(DataError, match=r"rows\.csv, line 4, column 1 \('x'\)"):

@@ -80,8 +80,9 @@ def test_options_overrule_the_guess(read):
     assert read("1:5:0\n2:6:1\n", delimiter=":") == [[1, 5, 0], [2, 6, 1]]
 
 
-def test_a_row_of_units_is_skipped_and_reported(write, rows_of):
-    source = scan(write("mass,speed,y\nkg,m/s,\n1,2,3\n4,5,6\n"))
+@pytest.mark.parametrize("units", ["kg,m/s,", "-,-,"])
+def test_a_row_of_units_is_skipped_and_reported(units, write, rows_of):
+    source = scan(write(f"mass,speed,y\n{units}\n1,2,3\n4,5,6\n"))
     assert rows_of(source) == [[1, 2, 3], [4, 5, 6]]
     assert "skipped 1 " in source.notes[0]
 

@@ -62,7 +62,8 @@ class Spelling:
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()  # the user's own markers
-    delimiter: str = ","  # says which decimal mark is likely
+    point_is_decimal: bool = True  # in 1.234, while the decimal mark is unknown
+    comma_is_grouping: bool = True  # in 1,234, likewise
 
 
 def quoted(text: object) -> str:
@@ -148,7 +149,7 @@ def to_numbers(cells: pa.Array, spelling: Spelling) -> np.ndarray:
 
 
 def _parse_numbers(cells: pa.Array, spelling: Spelling) -> np.ndarray:
-    point = spelling.decimal == "." or (spelling.decimal is None and spelling.delimiter != ";")
+    point = spelling.decimal == "." or (spelling.decimal is None and spelling.point_is_decimal)
     if point and not spelling.missing and (values := _plain_numbers(cells)) is not None:
         return values
     filled = _filled(cells, spelling)
@@ -156,7 +157,7 @@ def _parse_numbers(cells: pa.Array, spelling: Spelling) -> np.ndarray:
         return values
     plain = _undressed(filled)
     mark = spelling.decimal or decimal_shown([plain])
-    if mark is None and spelling.delimiter != ",":
+    if mark is None and not spelling.comma_is_grouping:
         doubtful = _matches(plain, r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?")
         advice = "say which with --decimal . or --decimal ,"
         _refuse(doubtful, cells, "{} may have a decimal mark or a thousands mark; " + advice)

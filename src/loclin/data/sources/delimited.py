@@ -53,14 +53,16 @@ class DelimitedReader(Reader):
         """Drop what is above the first row, and move each cut out of any quoted cell."""
         first_line = 0 if self.input.start else self.dialect.first_line
         least = 0 if self.input.live else min(self.dialect.width * _BYTES_A_COLUMN, _MOST_BYTES)
-        rest, line = b"", first_line
+        rest, line, retry = b"", first_line, 0
         for chunk in itertools.chain(chunks, [None]):
             if chunk is not None:
                 above = first_line - chunk.line
                 rest += chunk.text.split(b"\n", above)[-1] if above > 0 else chunk.text
-                if len(rest) < least:
+                if len(rest) < max(least, retry):
                     continue
             text, rest, stray = self._cut(rest)
+            # An open quote is scanned again only once the text after it has doubled.
+            retry = 0 if self.input.live else min(2 * len(rest), MAX_LINE_BYTES + 1)
             if text:
                 n_lines = chunk.n_lines if chunk and text is chunk.text else count_lines(text)
                 yield Chunk(text, line, n_lines)
@@ -113,8 +115,8 @@ class DelimitedReader(Reader):
             chunk,
             {at: pa.float64() if at in numeric else pa.string() for at in layout.positions},
             null_values=[*markers, *(" " + marker for marker in markers)],
-            # Beside semicolons either mark may be meant, so until one is known, accept neither.
-            decimal_point=spelling.decimal or ("\x7f" if self._mark == ";" else "."),
+            # Where either mark may be meant, accept neither.
+            decimal_point=spelling.decimal or ("." if spelling.point_is_decimal else "\x7f"),
         )
         return None if len(_blank_rows(table.values())) else table
 

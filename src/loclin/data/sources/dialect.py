@@ -42,7 +42,8 @@ def records(text: str, delimiter: str) -> Iterator[Record]:
     while at < len(text):
         end = text.find("\n", at) + 1 or len(text)
         if text.find('"', at, end) < 0:
-            cells = text[at:end].split(None if spaced else delimiter, MAX_COLUMNS)
+            row = re.sub(r"[ \t]+", " ", text[at:end]).strip(" \n") if spaced else text[at:end]
+            cells = row.split(delimiter, MAX_COLUMNS)
         else:
             cells = []
             for match in itertools.islice(cell.finditer(text, at), MAX_COLUMNS + 1):
@@ -66,10 +67,11 @@ def is_comment(cells: list[str], width: int) -> bool:
 
 def sniff(text: str, request: Request, origin: str) -> Dialect:
     delimiter = request.delimiter or _find_delimiter(text, request)
-    sample = _sample(text, delimiter, origin)
+    sample = _sample(text, delimiter)
     if not sample:
         raise NoRows(f"{origin} has no rows")
     width, _ = _usual_width(sample)
+    check_width(width, origin)
     if delimiter == " " and sample[0].cells[0] == "#" and len(sample[0].cells) == width + 1:
         del sample[0].cells[0]  # NumPy's header
     rows = [record for record in sample if not is_comment(record.cells, width)]
@@ -101,11 +103,9 @@ def sniff(text: str, request: Request, origin: str) -> Dialect:
     return Dialect(delimiter, header, width, rows[first].line, unused, skipped, spans_lines)
 
 
-def _sample(text: str, delimiter: str, origin: str = "") -> list[Record]:
+def _sample(text: str, delimiter: str) -> list[Record]:
     sample, n_cells = [], 0
     for record in itertools.islice(records(text, delimiter), _MOST_ROWS):
-        if origin:
-            check_width(len(record.cells), origin)
         sample.append(record)
         n_cells += len(record.cells)
         if n_cells > _MOST_CELLS and len(sample) >= 5:
@@ -129,7 +129,9 @@ def _find_delimiter(text: str, request: Request) -> str:
     lone = model is not None and len(model.features) == 1 and not request.need_target
     candidates = _DELIMITERS
     if lone and model and "," in (model.decimal, request.decimal):
-        candidates = candidates.replace(",", "")
+        first = text.partition("\n")[0].strip()
+        if "," not in first or is_value(first):  # one column, whose commas are decimal marks
+            candidates = candidates.replace(",", "")
     shapes = {mark: _usual_width(_sample(text, mark)) for mark in candidates if mark in text}
     shares = {mark: share for mark, (width, share) in shapes.items() if width > 1}
     if shares:
@@ -203,6 +205,8 @@ class _Head:
     def is_units(self, row: int) -> bool:
         if row + 1 >= len(self.rows) or len(cells := self.rows[row]) != self.width:
             return False
+        if set(cells) <= {"", "-"}:  # the unit of what has none
+            return True
         return not any(map(is_value, cells)) and self._words_above_values(cells, row) >= 2
 
     def _words_above_values(self, cells: list[str], row: int) -> int:

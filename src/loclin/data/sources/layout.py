@@ -110,7 +110,13 @@ def plan(
         # Words where a model knows numbers are labels that it has not seen, and no mistake yet.
         if target is not None and (model.target_kind == "text" or request.is_continuation):
             kinds[target] = model.target_kind
-    spelling = Spelling(request.decimal, request.date_order, request.missing, delimiter)
+    spelling = Spelling(
+        request.decimal,
+        request.date_order,
+        request.missing,
+        point_is_decimal=delimiter != ";",
+        comma_is_grouping=delimiter == "," and (model is None or model.decimal != ","),
+    )
     spelling = _survey(tables, kinds, target, spelling)
 
     feature_kinds = {position: kinds[position] or "number" for position in features}

@@ -24,8 +24,8 @@ _INDEX_ZERO = re.compile(rb"^(?:[^#\n]*?[ \t])??0+:", re.MULTILINE)
 
 def looks_like_libsvm(head: str, request: Request) -> bool:
     lines = (match[1].strip() for match in re.finditer(r"(?m)^([^#\n]*)", head))
-    rows = list(itertools.islice(filter(None, lines), 1000))
-    with_cells = [row for row in rows if re.search(r"[\s:,;|]", row)][:20]
+    rows = itertools.islice(filter(None, lines), 1000)
+    with_cells = list(itertools.islice(filter(re.compile(r"[\s:,;|]").search, rows), 20))
     if not with_cells:  # only labels, or a table of one column
         return request.schema is not None and not request.schema.features
     return 2 * sum(bool(_ROW.fullmatch(row)) for row in with_cells) >= len(with_cells)
