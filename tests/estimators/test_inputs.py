@@ -90,6 +90,8 @@ def test_two_rows_repeated_are_enough(kind):
         (X, Y[1:], "599"),
         (np.where(X > 2, np.inf, X), Y, "infinit"),
         (X, np.where(Y, np.nan, 0), "NaN"),
+        (X, ["a", "b", None] * 200, r"y\[2\]"),
+        ("rows.csv", None, "loclin.scan"),
         (X, X[:, 0], "regressor"),
     ],
 )

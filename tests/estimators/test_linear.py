@@ -37,6 +37,11 @@ def test_categories_and_gaps_have_coefficients_of_their_own():
     np.testing.assert_allclose(by_hand, model.predict(frame), atol=1e-4)
 
 
+def test_empty_last_columns_survive_saving(tmp_path):
+    loclin.LinearRegressor().fit(sparse.csr_array(X[:, :3]), X[:, 1]).save(tmp_path / "model")
+    assert loclin.load(tmp_path / "model").coef_.shape == (3,)
+
+
 def test_huge_indices_give_sparse_coefficients(tmp_path):
     (tmp_path / "rows.libsvm").write_text("1 5000000000:1\n0 1:1\n" * 10)
     coef = loclin.LinearClassifier().fit(loclin.scan(tmp_path / "rows.libsvm")).coef_

@@ -15,7 +15,7 @@ from sklearn.utils import Tags, check_random_state
 
 from loclin.data.sources.base import Source
 from loclin.data.sources.memory import as_source
-from loclin.estimators.checks import check_target, check_width
+from loclin.estimators.inputs import scoring_source, training_source
 from loclin.model import file
 from loclin.model.history import History
 from loclin.model.model import Model
@@ -61,12 +61,10 @@ class Estimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on an array, a sparse matrix or a data frame with `y`, or on `loclin.scan(...)`."""
-        if not isinstance(X, Source):
-            y = check_target(self, y)
-        source = as_source(X, y, sample_weight)
+        source = training_source(self, X, y, sample_weight)
         settings, resources = self._settings(), self._resources()
         model = fit(source, settings, resources, tell=self._tell)
-        self._adopt(model, getattr(source, "width", None))
+        self._adopt(model)
         self._tell(f"{model.history.passes} passes: {model.history.summary}")
         return self
 
@@ -90,14 +88,14 @@ class Estimator(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
 
-    def _adopt(self, model: Model, width: int | None = None) -> None:
-        """Become fitted. Sparse input has no named columns, so only a matrix tells its width."""
+    def _adopt(self, model: Model) -> None:
+        """Become fitted, forgetting any earlier fit."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         self.model_: Model = model
         schema = model.encoder.schema
-        if width := len(schema.features) or width:
-            self.n_features_in_ = width
+        if model.n_columns:
+            self.n_features_in_ = model.n_columns
         if schema.named:
             self.feature_names_in_ = np.array(schema.features, dtype=object)
 
@@ -113,7 +111,11 @@ class Estimator(BaseEstimator):
 
     def _threads(self) -> int:
         n_jobs = -1 if self.n_jobs is None else self.n_jobs
-        return max(all_cores() + 1 + n_jobs, 1) if n_jobs < 0 else n_jobs
+        return (
+            max(all_cores() + 1 + n_jobs, 1)
+            if isinstance(n_jobs, Integral) and n_jobs < 0
+            else n_jobs
+        )
 
     def _tell(self, message: str) -> None:
         if self.verbose:
@@ -121,9 +123,7 @@ class Estimator(BaseEstimator):
 
     def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         model = self._model
-        source = as_source(X)
-        check_width(self, source, X)
-        source = source.conform(model.encoder.schema, need_target=False)
+        source = scoring_source(self, model, X)
         parts = list(map_scores(model, source, lambda _, scores: finish(scores), self._threads()))
         if not parts:
             return finish(np.zeros((0, model.encoder.n_scores), np.float32))
@@ -173,8 +173,8 @@ class Classifier(ClassifierMixin, Estimator):
             return self._evaluate(X, y, sample_weight)["accuracy"]
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
-    def _adopt(self, model: Model, width: int | None = None) -> None:
-        super()._adopt(model, width)
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
         classes = model.encoder.classes
         # Fixed-width strings would cost every prediction the longest label's memory.
         self.classes_ = np.array(classes, dtype=object if isinstance(classes[0], str) else None)

@@ -28,6 +28,7 @@ class Model:
     temperature: float  # probabilities are those of scores / temperature
     history: History
     n_rows: int  # learned from
+    n_columns: int | None = None  # of the input; a LIBSVM file has no set number
     notes: tuple[str, ...] = ()  # what was inferred about the training data
     state: dict[str, np.ndarray] = field(default_factory=dict)  # only further training reads it
 
@@ -35,10 +36,12 @@ class Model:
         """Kernels check no bounds, so the parts must fit each other."""
         sizes = self.encoder.n_dense, self.encoder.n_sparse, self.encoder.n_scores
         check_parameters(self.parameters, *sizes, self.n_neighbors, self.expansion)
-        if self.settings.task != self.encoder.task:
-            raise ValueError("the settings and the target disagree on the task")
-        if not 0 < self.temperature < math.inf:
-            raise ValueError("the temperature must be positive")
+        kind, task = self.settings.kind, self.settings.task
+        if task != self.encoder.task or (kind, task) == ("svc", "regression"):
+            raise ValueError("the settings do not fit the target")
+        scales = self.temperature, self.encoder.target_scale
+        if min(scales) <= 0 or not all(map(math.isfinite, (*scales, self.encoder.target_center))):
+            raise ValueError("the temperature or the target's scale is out of range")
         # Vector loads are faster from arrays that start on a cache line.
         arrays = (
             array if array.ctypes.data % 64 == 0 and array.flags.carray else aligned(array)

@@ -57,6 +57,7 @@ def fit(
             temperature=float(solution.temperature),
             history=solution.history,
             n_rows=dataset.n_rows,
+            n_columns=len(dataset.encoder.schema.features) or getattr(source, "width", None),
             notes=notes,
             state=solution.state,
         )

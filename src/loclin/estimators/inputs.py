@@ -1,0 +1,66 @@
+"""From an estimator's arguments to a source, with errors worded as scikit-learn words them."""
+
+import os
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import column_or_1d
+
+from loclin.data.sources.base import Source
+from loclin.data.sources.memory import as_source
+from loclin.errors import DataError
+from loclin.model.model import Model
+
+_FRACTIONAL_CLASSES = 20  # more labels than this, not all whole, are measurements
+
+
+def training_source(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Source:
+    _refuse_path(X)
+    if isinstance(X, Source):
+        return as_source(X, y, sample_weight)
+    if y is None:
+        name = type(estimator).__name__
+        raise DataError(f"{name} requires y to be passed, but the target y is None.")
+    if (y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim) != 1:
+        y = column_or_1d(y, warn=True)
+    source = as_source(X, y, sample_weight)
+    _check_target(estimator, getattr(source, "target", None))
+    return source
+
+
+def scoring_source(estimator: Any, model: Model, X: Any) -> Source:
+    _refuse_path(X)
+    source, schema = as_source(X), model.encoder.schema
+    # Dense columns without names are matched by position, so their number must be right.
+    by_name = schema.named and getattr(source, "header", None)
+    width = getattr(source, "width", model.n_columns)
+    if model.n_columns not in (None, width) and not by_name and not hasattr(X, "tocsr"):
+        raise DataError(
+            f"X has {width} features, but {type(estimator).__name__} is expecting "
+            f"{model.n_columns} features as input."
+        )
+    return source.conform(schema, need_target=False)
+
+
+def _refuse_path(X: Any) -> None:
+    if isinstance(X, str | os.PathLike):
+        raise DataError("X is a path. To read a file, pass loclin.scan(path).")
+
+
+def _check_target(estimator: Any, target: Any) -> None:
+    """Unlike a file's target, one in memory may have no gaps: there they are usually a bug."""
+    if getattr(target, "null_count", 0):
+        raise DataError(f"Input y has a gap, first at y[{target.to_pylist().index(None)}].")
+    if not isinstance(target, np.ndarray) or target.dtype.kind != "f":
+        return
+    if not (finite := np.isfinite(target)).all():
+        found = "NaN" if np.isnan(target[finite.argmin()]) else "infinity"
+        raise DataError(f"Input y contains {found}, first at y[{finite.argmin()}].")
+    if is_classifier(estimator) and (target != np.round(target)).any():
+        n_labels = len(np.unique(target))
+        if n_labels > min(_FRACTIONAL_CLASSES, len(target) / 2):
+            raise DataError(
+                f"Unknown label type: continuous. {type(estimator).__name__} predicts classes, "
+                f"but y holds {n_labels:,} different fractional numbers. Use a regressor."
+            )
