@@ -1,4 +1,4 @@
-"""Exact nearest-anchor search: a blocked product feeding a branch-free top-k.
+"""Exact nearest-anchor search: a blocked product feeding a vectorised top-k.
 
 Each lane of a vector is one row. An anchor's number rides in the low bits of its squared
 distance, so a chain of minima and maxima keeps the k best of 16 rows at once. Distances that
@@ -6,11 +6,22 @@ agree to (anchors / 2^23) relative count as ties, which the lower number wins.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from loclin.kernels.jit import kernel
-from loclin.kernels.simd import LANES, higher_tagged, load, lower_tagged, splat, store, tag, total
+from loclin.kernels.jit import helper, kernel
+from loclin.kernels.simd import (
+    LANES,
+    any_lower_tagged,
+    higher_tagged,
+    load,
+    lower_tagged,
+    splat,
+    store,
+    tag,
+    total,
+)
 
 TILE = 2 * LANES
 
@@ -22,7 +33,7 @@ def nearest(points: np.ndarray, anchors: np.ndarray, k: int) -> np.ndarray:
     """
     neighbors = np.empty((len(points), k), np.int32)
     scratch = search_scratch(*anchors.shape, k)
-    search(points, len(points), anchors, len(anchors), anchors.shape[1], neighbors, *scratch)
+    search(points, len(points), anchors, len(anchors), neighbors, *scratch)
     return neighbors
 
 
@@ -39,20 +50,28 @@ def search_scratch(n_anchors: int, width: int, k: int) -> tuple[np.ndarray, ...]
     return aligned_zeros(n_anchors), aligned_zeros(width, TILE), best, best.view(np.int32)
 
 
+@helper
+def _sorted(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
+    a, b = lower_tagged(a, b), higher_tagged(a, b)
+    c, d = lower_tagged(c, d), higher_tagged(c, d)
+    a, c = lower_tagged(a, c), higher_tagged(a, c)
+    b, d = lower_tagged(b, d), higher_tagged(b, d)
+    return a, lower_tagged(b, c), higher_tagged(b, c), d
+
+
 @kernel
 def search(
     points: np.ndarray,
     n_points: int,
     anchors: np.ndarray,
     n_anchors: int,
-    used_width: int,
     neighbors: np.ndarray,
     half_norms: np.ndarray,
     tile: np.ndarray,
     best: np.ndarray,
     best_bits: np.ndarray,
 ) -> None:
-    """Fill neighbors[:n_points] from anchors[:n_anchors]. Columns past used_width are zero."""
+    """Fill neighbors[:n_points] from anchors[:n_anchors]."""
     k = neighbors.shape[1]
     last = n_anchors - 1
     mask = 1
@@ -63,6 +82,13 @@ def search(
         for j in range(0, anchors.shape[1], LANES):
             squares += load(anchors, (a, j)) * load(anchors, (a, j))
         half_norms[a] = total(squares * 0.5)
+    # Last columns in which all anchors are zero add the same to every distance.
+    ends, used_width = splat(0), anchors.shape[1]
+    for a in range(n_anchors):
+        ends += load(anchors, (a, used_width - LANES)) * load(anchors, (a, used_width - LANES))
+    store(tile, (0, 0), ends)
+    while used_width > anchors.shape[1] - LANES and tile[0, (used_width - 1) % LANES] == 0:
+        used_width -= 1
 
     for start in range(0, n_points, TILE):
         count = min(TILE, n_points - start)
@@ -119,18 +145,19 @@ def search(
                 tag(rc, a + 2, mask),
                 tag(rd, a + 3, mask),
             )
-            for place in range(k):
-                left, right = load(best, (place, 0)), load(best, (place, LANES))
-                left, la = lower_tagged(left, la), higher_tagged(left, la)
-                left, lb = lower_tagged(left, lb), higher_tagged(left, lb)
-                left, lc = lower_tagged(left, lc), higher_tagged(left, lc)
-                left, ld = lower_tagged(left, ld), higher_tagged(left, ld)
-                right, ra = lower_tagged(right, ra), higher_tagged(right, ra)
-                right, rb = lower_tagged(right, rb), higher_tagged(right, rb)
-                right, rc = lower_tagged(right, rc), higher_tagged(right, rc)
-                right, rd = lower_tagged(right, rd), higher_tagged(right, rd)
-                store(best, (place, 0), left)
-                store(best, (place, LANES), right)
+            la, lb, lc, ld = _sorted(la, lb, lc, ld)
+            ra, rb, rc, rd = _sorted(ra, rb, rc, rd)
+            # Soon only the nearest of the four can still get into any row's list.
+            for _ in range(4):
+                for place in range(k):
+                    left, right = load(best, (place, 0)), load(best, (place, LANES))
+                    left, la = lower_tagged(left, la), higher_tagged(left, la)
+                    right, ra = lower_tagged(right, ra), higher_tagged(right, ra)
+                    store(best, (place, 0), left)
+                    store(best, (place, LANES), right)
+                la, lb, lc, ra, rb, rc = lb, lc, ld, rb, rc, rd
+                if not (any_lower_tagged(la, left) | any_lower_tagged(ra, right)):
+                    break
 
         for lane in range(count):
             for place in range(k):

@@ -75,6 +75,8 @@ def _binary(emit: Callable[..., Any]) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: Any) -> Any:
+    # Loops over explicit vectors mostly run once or twice, so unrolling them only costs time.
+    builder.function.attributes.add("optsize")
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     if isinstance(index_type, types.BaseTuple):
@@ -154,6 +156,18 @@ def tag(typing: Any, vector: Any, number: Any, mask: Any) -> Any:
         return builder.bitcast(builder.or_(builder.and_(kept, _INTS(2**31 - 1)), number), _FLOATS)
 
     return _vector(_vector, types.int32, types.int32), emit
+
+
+@intrinsic
+def any_lower_tagged(typing: Any, x: Any, y: Any) -> Any:
+    """Whether x is below y in any lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lower = builder.icmp_signed("<", *(builder.bitcast(v, _INTS) for v in arguments))
+        lanes = ir.IntType(LANES)
+        return builder.icmp_unsigned("!=", builder.bitcast(lower, lanes), lanes(0))
+
+    return types.boolean(_vector, _vector), emit
 
 
 def _pick_by_bits(comparison: str) -> Any:

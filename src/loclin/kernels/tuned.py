@@ -67,19 +67,22 @@ class Rates(NamedTuple):
     jitter: float  # the deviation of the noise on each coordinate of z
     margin: float  # taken from the true class's score under the log loss
     negligible: float  # smaller slopes and codes are skipped
+    faint: float  # an anchor does not step if its code times the largest slope is smaller
 
 
 class Workspace(NamedTuple):
     z: np.ndarray  # (rows of a chunk, width)
     neighbors: np.ndarray  # int32 (rows of a chunk, k)
+    codes: np.ndarray  # (rows of a chunk, padded(k))
     half_norms: np.ndarray  # these four are the search's
     tile: np.ndarray
     best: np.ndarray
     best_bits: np.ndarray
-    chosen: np.ndarray  # int32 (k + 1,), the anchors that count for a row
-    code: np.ndarray  # (padded(k + 1),)
-    slopes: np.ndarray  # (padded(scores),), first the scores
-    active: np.ndarray  # int32 (scores + 1,), the scores whose slope counts
+    chosen: np.ndarray  # uint32 (k + 1,), the anchors that count for a row
+    code: np.ndarray  # (k + 1,), theirs
+    scores: np.ndarray  # (padded(scores),)
+    slopes: np.ndarray  # the same
+    active: np.ndarray  # uint32 (scores + 1,), the scores whose slope counts
     local_slopes: np.ndarray  # (k + 1,), s_a
     pulls: np.ndarray  # (k + 2, width), g · weights_a, and last ∂loss/∂z
     noise: np.ndarray  # (2, NOISE_STARTS + width), normal values, and 1 for each coordinate in use
@@ -91,24 +94,52 @@ def _next_random(state: np.uint64) -> np.uint64:
 
 
 @helper
-def _choose(own: AnchorSet, work: Workspace, r: int, rates: Rates, random: np.uint64) -> int:
-    """Code the chunk's row r. Returns how many anchors count, the last of them the trunk."""
-    code, neighbors = work.code, work.neighbors[r]
-    for j in range(0, len(code), LANES):
-        store(code, j, splat(EXCLUDED))
-    for n in range(len(neighbors)):
-        random = random * np.uint64(0xD1342543DE82EF95) + np.uint64(1)
-        dropped = np.float32(np.int64(random >> np.uint64(40))) < rates.dropout * np.float32(2**24)
-        nearness = closeness(work.z[r], own.anchors, own.metric, neighbors[n])
-        code[n] = nearness - np.float32(1e3) * np.float32(dropped)
-    softmax(code)
-    count = 0
-    for n in range(len(neighbors)):
-        share = code[n]
-        work.chosen[count], code[count] = neighbors[n], share
-        count += share > rates.negligible
-    work.chosen[count], code[count] = len(own.anchors) - 1, _ONE
-    return count + 1
+def _locate(
+    own: AnchorSet, count: int, rates: Rates, work: Workspace, random: np.uint64
+) -> np.uint64:
+    """Jitter the chunk's points, find their neighbours, drop some, and code the others."""
+    z, neighbors, codes = work.z, work.neighbors, work.codes
+    for r in range(count):
+        random = _next_random(random)
+        at = np.int64(random >> np.uint64(52))
+        for j in range(0, z.shape[1], LANES):
+            noise = load(work.noise, (0, at + j)) * load(work.noise, (1, j))
+            store(z, (r, j), load(z, (r, j)) + noise * rates.jitter)
+    n_anchors = len(own.anchors) - 1
+    search(
+        z,
+        count,
+        own.anchors,
+        n_anchors,
+        neighbors,
+        work.half_norms,
+        work.tile,
+        work.best,
+        work.best_bits,
+    )
+    odds = np.uint64(rates.dropout * 2**32)
+    for r in range(count):
+        for j in range(0, codes.shape[1], LANES):
+            store(codes, (r, j), splat(EXCLUDED))
+        for n in range(neighbors.shape[1]):
+            random = _next_random(random)
+            dropped = np.float32(1e3) * np.float32((random >> np.uint64(32)) < odds)
+            codes[r, n] = closeness(z[r], own.anchors, own.metric, neighbors[r, n]) - dropped
+    for r in range(count):
+        softmax(codes[r])
+    return random
+
+
+@helper
+def _choose(work: Workspace, r: int, trunk: int, least: float) -> int:
+    """List the anchors whose code in row r is over least, the trunk last. Returns how many."""
+    count = np.uint64(0)
+    for n in range(work.neighbors.shape[1]):
+        share = work.codes[r, n]
+        work.chosen[count], work.code[count] = work.neighbors[r, n], share
+        count += np.uint64(share > least)
+    work.chosen[count], work.code[count] = trunk, _ONE
+    return np.int64(count) + 1
 
 
 @helper
@@ -128,9 +159,9 @@ def _to_slopes(loss: int, scores: np.ndarray, n_scores: int, target: float, marg
 
 
 @helper
-def _pull(own: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int) -> float:
-    """Fill pulls and local_slopes. Returns Σ γ_a s_a."""
-    slopes, active, mean = work.slopes, work.active, np.float32(0)
+def _pull(own: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int) -> None:
+    """Fill pulls and local_slopes."""
+    slopes, active = work.slopes, work.active
     for n in range(n_chosen):
         a, products = work.chosen[n], splat(0)
         for j in range(0, work.z.shape[1], LANES):
@@ -143,8 +174,6 @@ def _pull(own: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int)
         for q in range(n_active):
             local_slope += slopes[q] * own.biases[a, active[q]]
         work.local_slopes[n] = local_slope
-        mean += work.code[n] * local_slope * np.float32(n < n_chosen - 1)
-    return mean
 
 
 @helper
@@ -237,48 +266,28 @@ def learn(
     paces: np.ndarray,
     loss: int,
     rates: Rates,
-    used_width: int,
     seed: int,
     work: Workspace,
     losses: np.ndarray,
 ) -> None:
     """Learn the chunks of rows that begin at starts, with the rates times paces.
 
-    A chunk is projected and searched at once; its rows are then learned one by one, each row's
+    A chunk is projected, searched and coded at once; its rows are then learned one by one, each row's
     loss going into losses before its update.
     """
-    z, slopes, pulls = work.z, work.slopes, work.pulls
+    z, scores, slopes, pulls = work.z, work.scores, work.slopes, work.pulls
     n_scores, n_anchors, width = own.biases.shape[1], len(own.anchors) - 1, z.shape[1]
     random = np.uint64(seed)
     for chunk in range(len(starts)):
         start, pace = starts[chunk], paces[chunk]
         count = min(len(z), len(targets) - start)
         project(rows, start, start + count, own.projection, z)
-        for r in range(count):
-            random = _next_random(random)
-            at = np.int64(random >> np.uint64(52))
-            for j in range(0, width, LANES):
-                noise = load(work.noise, (0, at + j)) * load(work.noise, (1, j))
-                store(z, (r, j), load(z, (r, j)) + noise * rates.jitter)
-        search(
-            z,
-            count,
-            own.anchors,
-            n_anchors,
-            used_width,
-            work.neighbors,
-            work.half_norms,
-            work.tile,
-            work.best,
-            work.best_bits,
-        )
-
+        random = _locate(own, count, rates, work, random)
         for r in range(count):
             i = start + r
-            random = _next_random(random)
-            n_chosen = _choose(own, work, r, rates, random)
-            for c in range(0, len(slopes), LANES):
-                store(slopes, c, splat(0))
+            n_chosen = _choose(work, r, n_anchors, rates.negligible)
+            for c in range(0, len(scores), LANES):
+                store(scores, c, splat(0))
             add_local_terms(
                 z[r],
                 work.chosen[:n_chosen],
@@ -286,18 +295,31 @@ def learn(
                 own.anchors,
                 own.weights,
                 own.biases,
-                slopes,
+                scores,
             )
+            for c in range(0, len(scores), LANES):
+                store(slopes, c, load(scores, c))
             losses[i] = _to_slopes(loss, slopes, n_scores, targets[i], rates.margin)
+            steepest = abs(
+                slopes[np.uint64(targets[i]) if loss == LOG and n_scores > 1 else np.uint64(0)]
+            )
+            if loss != LOG:
+                for c in range(n_scores):
+                    steepest = max(steepest, abs(slopes[c]))
+            if steepest <= rates.negligible or row_weights[i] == 0:
+                continue
             n_active = 0
             for c in range(n_scores):
                 slope = slopes[c]
                 work.active[n_active], slopes[n_active] = c, slope * row_weights[i]
                 n_active += abs(slope) > rates.negligible
-            if n_active == 0 or row_weights[i] == 0:
-                continue
 
-            mean = _pull(own, work, r, n_chosen, n_active)
+            n_chosen = _choose(work, r, n_anchors, rates.faint / steepest)
+            _pull(own, work, r, n_chosen, n_active)
+            # Σ γ_a s_a over all neighbours, the faint ones too, is what the trunk leaves of g · score.
+            mean = -work.local_slopes[n_chosen - 1]
+            for q in range(n_active):
+                mean += slopes[q] * scores[work.active[q]]
             for j in range(0, width, LANES):
                 store(pulls, (len(pulls) - 1, j), load(pulls, (n_chosen - 1, j)))
             for n in range(n_chosen):

@@ -27,6 +27,7 @@ _FOR_CLASSES = Rates(
     jitter=0.3,
     margin=1.2,
     negligible=0.003,
+    faint=0.003,
 )
 _FOR_VALUES = _FOR_CLASSES._replace(
     weights=0.6,
@@ -76,7 +77,7 @@ def choose_recipe(settings: Settings, encoder: Encoder, n_rows: int, n_blocks: i
         min((2, 4, 5)[effort] * n_rows**0.5, 2048 * (1 + effort // 2))
     )
     rows_to_see = (3e6, 12e6, 40e6)[effort] * (n_rows / 500_000) ** 0.4
-    passes = settings.max_iter or float(np.clip(rows_to_see / n_rows, 1, (12, 50, 120)[effort]))
+    passes = settings.max_iter or float(np.clip(rows_to_see / n_rows, 1, (12, 30, 100)[effort]))
     rates = _FOR_VALUES if encoder.task == "regression" else _FOR_CLASSES
     if "hinge" in loss:
         rates = rates._replace(

@@ -13,7 +13,7 @@ from loclin.kernels.simd import padded
 from loclin.kernels.tuned import NOISE_STARTS, AnchorSet, Rates, Workspace, learn
 from loclin.model.parameters import aligned
 
-CHUNK_ROWS = 128  # searched at once, before the anchors move again
+CHUNK_ROWS = 96  # coded at once, before the anchors move again
 
 
 class SetStepper(NamedTuple):
@@ -45,7 +45,6 @@ class SetStepper(NamedTuple):
             (paces[0] + (paces[1] - paces[0]) * middles).astype(np.float32),
             self.loss,
             Rates(*map(np.float32, self.rates)),  # type: ignore[arg-type]
-            self.used_width,
             int(rng.integers(2**62)),
             self.workspace(own),
             losses,
@@ -58,11 +57,13 @@ class SetStepper(NamedTuple):
         return Workspace(
             aligned_zeros(CHUNK_ROWS, width),
             np.zeros((CHUNK_ROWS, k), np.int32),
+            aligned_zeros(CHUNK_ROWS, padded(k)),
             *search_scratch(count, width, k),
-            chosen=np.zeros(k + 1, np.int32),
-            code=aligned_zeros(padded(k + 1)),
+            chosen=np.zeros(k + 1, np.uint32),
+            code=aligned_zeros(k + 1),
+            scores=aligned_zeros(padded(n_scores)),
             slopes=aligned_zeros(padded(n_scores)),
-            active=np.zeros(n_scores + 1, np.int32),
+            active=np.zeros(n_scores + 1, np.uint32),
             local_slopes=aligned_zeros(k + 1),
             pulls=aligned_zeros(k + 2, width),
             noise=_noise(width, self.used_width),
