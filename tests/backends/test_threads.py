@@ -32,7 +32,7 @@ def test_stream_follows_the_order(parts):
     assert [id(part) for part in streamed] == [id(parts[index]) for index in (4, 0, 9)]
 
 
-@pytest.mark.parametrize(("room", "calls"), [(13, 13), (5, 21), (0, 26)])
+@pytest.mark.parametrize(("room", "calls"), [(17, 13), (11, 18), (5, 26)])
 def test_mapped_results_are_kept_only_while_they_fit(parts, room, calls):
     made = []
 

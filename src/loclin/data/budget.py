@@ -38,6 +38,11 @@ class Budget:
         """The bytes that can still be required."""
         return self.total - self._required
 
+    @property
+    def room(self) -> float:
+        """The bytes that kept items may take. The rest is for what the allocator wastes."""
+        return 0.8 * self.spare
+
     def require(self, size: int, purpose: str) -> None:
         """Set bytes aside, dropping kept items to make room, or refuse with the size needed."""
         with self._lock:
@@ -49,7 +54,7 @@ class Budget:
                     f'(in Python, memory="{needed}MB").'
                 )
             self._required += size
-            while self._kept_bytes > self.spare:
+            while self._kept_bytes > self.room:
                 self._kept_bytes -= self._kept.popitem()[1][1]
 
     def release(self, size: int) -> None:
@@ -57,11 +62,13 @@ class Budget:
         with self._lock:
             self._required -= size
 
-    def keep(self, name: tuple[object, int], item: Any) -> None:
-        """Keep an item if it fits. Passes are cyclic, so the first to come stay."""
+    def keep(self, name: tuple[object, int], item: Any, n_alike: int) -> None:
+        """Keep one of so many items if it fits. Passes are cyclic, so the first to come stay."""
         size = size_of(item)
+        if size * n_alike > 2 * self.room:  # a small share would cost memory and save no time
+            return
         with self._lock:
-            if name not in self._kept and self._kept_bytes + size <= self.spare:
+            if name not in self._kept and self._kept_bytes + size <= self.room:
                 self._kept[name] = item, size
                 self._kept_bytes += size
 
@@ -97,5 +104,5 @@ class Lazy(Sequence[T]):
         if item is None:
             item = self._make(name[1])
             if self._budget:
-                self._budget.keep(name, item)
+                self._budget.keep(name, item, self._length)
         return item

@@ -198,11 +198,8 @@ def prepare(
             ranks, pieces = store.read(*bounds[index : index + 2])
             return survey.encoder.assemble(pieces, sort_ranks(ranks)[1], survey.labels)
 
-        # Keeping a small share of the blocks would cost the memory and save no time.
-        blocks: Lazy[Block] = Lazy(
-            encode, survey.n_blocks, budget if size < 2 * budget.spare else None
-        )
-        if size < budget.spare:
+        blocks: Lazy[Block] = Lazy(encode, survey.n_blocks, budget)
+        if size < budget.room:
             for _ in ordered_map(blocks.__getitem__, range(len(blocks)), threads):
                 pass
     except BaseException:

@@ -1,0 +1,245 @@
+"""A connection to a Dask cluster, on which no call waits for ever.
+
+Everything on the workers is the result of a task, never scattered data, so Dask makes it again
+when a worker dies.
+"""
+
+import concurrent.futures
+import contextlib
+import logging
+import os
+import tempfile
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from loclin.backends.base import reduce_in_tree
+from loclin.backends.dask_task import run, unpack
+from loclin.errors import ResourceError, SettingsError
+
+try:
+    import cloudpickle
+    import dask
+    from distributed import Client, Future, KilledWorker, LocalCluster
+except ImportError:
+    raise SettingsError("A cluster needs Dask: install loclin with its dask extra.") from None
+
+CONNECT_SECONDS = 10.0
+PATIENCE_SECONDS = 60.0  # with no worker able to work
+_FAN_IN = 8  # a power of two, so that the levels make up reduce_in_tree's tree
+_INLINE_BYTES = 2**16
+# The terminal sends Ctrl-C to the workers too, but the driver needs them for its checkpoint.
+_IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+
+
+class Cluster:
+    """Functions are pickled when they are submitted; inputs are futures."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._address = client.scheduler.address
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (workers := self._workers()):
+            if time.monotonic() > deadline:
+                raise ResourceError(
+                    f"The scheduler at {self._address} has no workers. "
+                    f"Start some with: dask worker {self._address}"
+                )
+            time.sleep(0.2)
+        # Each worker once, then again for its further threads.
+        threads = [(n, name) for name, worker in workers.items() for n in range(worker["nthreads"])]
+        self.lanes = [name for _, name in sorted(threads)]
+        self._check_versions()
+
+    def submit(
+        self, function: Callable[..., Any], *inputs: Future, lane: int | None = None
+    ) -> Future:
+        """Run function(*inputs), on that lane's worker for as long as it lives."""
+        place = {}
+        if lane is not None:
+            place = {"workers": self.lanes[lane % len(self.lanes)], "allow_other_workers": True}
+        with _large_graphs():
+            pickled = cloudpickle.dumps(function)
+            return self.client.submit(run, pickled, *inputs, key=_key(function), **place)
+
+    def map(self, function: Callable[..., Any], *inputs: Sequence[Any]) -> list[Future]:
+        """Like the built-in map. A large function goes once to each worker, not to each task."""
+        shared: bytes | Future = cloudpickle.dumps(function)
+        with _large_graphs():
+            if len(shared) > _INLINE_BYTES:
+                shared = self.client.submit(unpack, shared, pure=False)
+            functions = [shared] * len(inputs[0])
+            keys = [_key(function) for _ in functions]
+            return self.client.map(run, functions, *inputs, key=keys)
+
+    def share(self, value: Any) -> Future:
+        """A future of this value, as an input to many tasks."""
+        with _large_graphs():
+            return self.client.submit(unpack, cloudpickle.dumps(value), pure=False)
+
+    def reduce(self, combine: Callable[[Any, Any], Any], *groups: Sequence[Future]) -> list[Any]:
+        """Each group combined as reduce_in_tree does it: on the workers, and the last few here."""
+        tops = []
+        for futures in groups:
+            while len(futures) > _FAN_IN:
+                bundles = (futures[at : at + _FAN_IN] for at in range(0, len(futures), _FAN_IN))
+                futures = [self.submit(partial(_reduce, combine), *bundle) for bundle in bundles]
+            tops.append(futures)
+        results = iter(self.gather([future for futures in tops for future in futures]))
+        return [reduce_in_tree(combine, (next(results) for _ in futures)) for futures in tops]
+
+    def gather(
+        self, futures: Sequence[Future], waiting: Callable[[], None] = lambda: None
+    ) -> list[Any]:
+        """The results, or the first error. `waiting` is called twice a second meanwhile."""
+        # Client.gather takes no time limit, so it waits on a thread while this one keeps watch.
+        outcome: concurrent.futures.Future[list[Any]] = concurrent.futures.Future()
+
+        def fetch() -> None:
+            try:
+                outcome.set_result([box.value for box in self.client.gather(futures)])
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=fetch, daemon=True).start()
+        last_healthy, n_done = time.monotonic(), 0
+        while not concurrent.futures.wait([outcome], 0.5).done:
+            waiting()
+            workers, before = self._workers().values(), n_done
+            n_done = sum(future.done() for future in futures)
+            if n_done > before or (workers and all(map(_is_working, workers))):
+                last_healthy = time.monotonic()
+            elif time.monotonic() > last_healthy + PATIENCE_SECONDS:
+                cause = "paused for lack of memory" if workers else "all gone"
+                raise ResourceError(f"The workers of {self._address} are {cause}.")
+        try:
+            return outcome.result()
+        except KilledWorker as error:
+            raise ResourceError(
+                f"One task has killed several workers, the last at {error.last_worker.address}. "
+                "They probably ran out of memory: give them more, or split the largest files."
+            ) from None
+        except concurrent.futures.CancelledError:
+            raise self._lost() from None
+
+    def _workers(self) -> dict[str, Any]:
+        return self._ask("identity", n_workers=-1)["workers"]
+
+    def _ask(self, question: str, **arguments: Any) -> Any:
+        if self.client.status != "running":
+            raise self._lost()
+        try:
+            call = getattr(self.client.scheduler, question)
+            return self.client.sync(call, callback_timeout=PATIENCE_SECONDS, **arguments)
+        except (OSError, concurrent.futures.CancelledError):
+            raise self._lost() from None
+
+    def _lost(self) -> ResourceError:
+        return ResourceError(f"The connection to the scheduler at {self._address} was lost.")
+
+    def _check_versions(self) -> None:
+        found = self.client.get_versions(packages=["loclin", "numpy"])
+        ours = _versions(found["client"])
+        machines = {f"the worker at {name}": each for name, each in found["workers"].items()}
+        for machine, each in (machines | {"the scheduler": found["scheduler"]}).items():
+            for package, theirs in _versions(each).items():
+                if theirs != ours[package]:
+                    has = f"{package} {theirs}" if theirs else f"no {package}"
+                    raise ResourceError(
+                        f"Versions differ: {machine} has {has}, but this machine has "
+                        f"{package} {ours[package]}. Install the same on all."
+                    )
+
+
+@contextlib.contextmanager
+def connect(wanted: Any, n_workers: int, temp_dir: str | None = None) -> Iterator[Cluster]:
+    """A client's cluster, the one at an address, or for "local" one that lasts as long as this."""
+    with contextlib.ExitStack() as stack:
+        if isinstance(wanted, Client):
+            client = wanted
+        elif wanted == "local":
+            local = stack.enter_context(_local_cluster(n_workers, temp_dir))
+            client = stack.enter_context(
+                Client(local, set_as_default=False, direct_to_workers=True)
+            )
+        else:
+            client = stack.enter_context(_join(getattr(wanted, "scheduler_address", wanted)))
+        if client.status != "running":
+            raise ResourceError("The Dask client is closed.")
+        # So that the head of a Dask collection is computed where its data is.
+        stack.enter_context(client.as_current())
+        yield Cluster(client)
+
+
+def _join(address: Any) -> Client:
+    if not isinstance(address, str) or ":" not in address:
+        raise SettingsError(
+            f"The cluster must be local or an address such as tcp://HOST:8786, not {address!r}."
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):  # versions are checked with more care later
+            return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ResourceError(
+            f"Cannot reach a Dask scheduler at {address}: {error.__cause__ or error}"
+        ) from None
+
+
+@contextlib.contextmanager
+def _local_cluster(n_workers: int, temp_dir: str | None) -> Iterator[LocalCluster]:
+    environment = dict(os.environ)
+    with tempfile.TemporaryDirectory(prefix="loclin-", dir=temp_dir) as folder:
+        try:
+            with LocalCluster(
+                n_workers=n_workers,
+                threads_per_worker=1,
+                # Each of these would otherwise listen on all interfaces.
+                host="127.0.0.1",
+                protocol="tcp://",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                local_directory=folder,
+                silence_logs=logging.CRITICAL,
+                preload=[_IGNORE_INTERRUPTS],
+            ) as cluster:
+                yield cluster
+        finally:
+            # Dask sets its workers' variables in this process.
+            for name in dask.config.get("distributed.nanny.pre-spawn-environ"):
+                os.environ.pop(name, None)
+                os.environ.update({name: environment[name]} if name in environment else {})
+
+
+def _versions(report: dict[str, Any]) -> dict[str, str | None]:
+    """What must agree for pickles to travel. Of Python and NumPy, only the leading numbers."""
+    packages = report["packages"]
+    parts = {"python": 2, "numpy": 1, "distributed": 3, "loclin": 9}
+    return {
+        name: packages.get(name) and ".".join(packages[name].split(".")[:count])
+        for name, count in parts.items()
+    }
+
+
+def _is_working(worker: dict[str, Any]) -> bool:
+    return worker.get("status") != "paused"
+
+
+def _reduce(combine: Callable[[Any, Any], Any], *items: Any) -> Any:
+    return reduce_in_tree(combine, items)
+
+
+def _key(function: Any) -> str:
+    """Dask learns how long tasks take by the start of their keys, and shows it."""
+    while isinstance(function, partial):
+        function = function.func
+    name = getattr(function, "__name__", type(function).__name__)
+    return f"{name.strip('_<>')}-{uuid.uuid4().hex}"
+
+
+def _large_graphs() -> Any:
+    return warnings.catch_warnings(action="ignore", category=UserWarning)

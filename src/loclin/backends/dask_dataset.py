@@ -1,0 +1,172 @@
+"""The training rows on a cluster: read, counted and shuffled by the workers.
+
+Rows get the ranks that they would get on one machine, so the order, the sample and the held-out
+rows are the same as there. Only the blocks are larger, to make a task worth its overhead.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.backends.dask_cluster import Cluster, Future, connect
+from loclin.backends.dask_input import parts_of
+from loclin.backends.dask_partitions import DaskPartitions
+from loclin.data.blocks import Block
+from loclin.data.budget import PROCESS_BYTES, Budget
+from loclin.data.cells import Cells, join_cells, narrowed, sample_columns, widened
+from loclin.data.dataset import Dataset
+from loclin.data.intake import Progress
+from loclin.data.sources.base import Source
+from loclin.data.statistics import Statistics, Tally, merge, summarize
+from loclin.data.store import Chunk, Ranges, chunk_of, merge_chunks
+from loclin.data.survey import Survey, survey_of
+from loclin.errors import DataError
+from loclin.settings import Resources, Settings, Task
+
+_FAN = 16  # of each stage of the shuffle, so that tasks grow as n log n with the parts
+_MOST_BLOCKS_JOINED = 16
+_FEWEST_ROWS = 8000
+
+
+class _Read(NamedTuple):
+    cells: Cells | None
+    statistics: Statistics | None
+
+
+class ClusterDataset(Dataset):
+    blocks: DaskPartitions[Block]
+
+    def _visit(self, jobs: list[tuple[int, Callable[[Block], Block]]]) -> list[Block]:
+        return self.blocks.peek(jobs)
+
+    def _edited(self, length: int, edit: Callable[[int, Block], Block]) -> Sequence[Block]:
+        return self.blocks.edited(length, edit)
+
+
+@contextlib.contextmanager
+def prepare_on_cluster(
+    source: Source, settings: Settings, resources: Resources, *, progress: Progress
+) -> Iterator[Dataset]:
+    """What `prepare` gives, with the blocks on the workers. The budget is the driver's."""
+    budget = Budget(resources.memory)
+    budget.require(0 if source.in_memory else PROCESS_BYTES, "the program itself")
+    with connect(resources.cluster, resources.threads, resources.temp_dir) as cluster:
+        chunks, statistics = _take_in(cluster, source, settings, progress)
+        survey = survey_of(statistics, source, settings, partial(_sample, cluster, chunks))
+        bounds = survey.bounds(_count_partitions(survey)).tolist()
+        shuffled = _shuffle(cluster, chunks, bounds, 0)
+        del chunks  # or the workers would keep them
+        blocks: DaskPartitions[Block] = DaskPartitions(
+            cluster, shuffled, (partial(_encode, survey),)
+        )
+        with contextlib.closing(blocks):
+            yield ClusterDataset.of(survey, blocks, source, budget, resources.threads)
+
+
+def _take_in(
+    cluster: Cluster, source: Source, settings: Settings, progress: Progress
+) -> tuple[list[Future], Statistics | None]:
+    """A sorted chunk for each part that has rows, and the statistics of all."""
+    parts = enumerate(parts_of(cluster, source))
+    reads = [cluster.submit(partial(_read, settings.task), part, lane=lane) for lane, part in parts]
+    if not reads:
+        return [], None
+    counted = cluster.map(_count_rows, reads)
+    sizes = cluster.gather(
+        counted, lambda: progress(sum(f.done() for f in counted) / len(reads), 0)
+    )
+    (statistics,) = cluster.reduce(_merge, cluster.map(_statistics, reads))
+    seed = settings.seed if settings.shuffle else None
+    starts = itertools.accumulate(sizes, initial=0)
+    chunks = [
+        cluster.submit(partial(_rank, start, size, seed), read)
+        for read, start, size in zip(reads, starts, sizes, strict=False)
+        if size
+    ]
+    return chunks, statistics
+
+
+def _count_partitions(survey: Survey) -> int:
+    """It depends on the data alone, so the sums do not depend on the number of workers."""
+    joined = min(max(math.sqrt(survey.n_blocks) / 2, 1), _MOST_BLOCKS_JOINED)
+    count = math.ceil(survey.n_blocks / joined)
+    # Multiples of 4 share out evenly among few workers.
+    return (
+        4 * math.ceil(count / 4) if count > 8 else max(count, min(8, survey.n_rows // _FEWEST_ROWS))
+    )
+
+
+def _shuffle(cluster: Cluster, chunks: list[Future], bounds: list[int], first: int) -> list[Future]:
+    """One merged chunk between each two bounds. The first belongs on the lane of that number."""
+    if len(bounds) == 2 and len(chunks) <= _FAN:
+        return [cluster.submit(_join, *chunks, lane=first)]
+    count, result = len(bounds) - 1, []
+    step = _FAN ** max(0, math.ceil(math.log(count, _FAN) - 1e-9) - 1)
+    for start in range(0, count, step):
+        own = bounds[start : start + step + 1]
+        pieces = cluster.map(partial(_cut, own[0], own[-1]), chunks) if count > 1 else chunks
+        if len(own) > 2 or len(pieces) > _FAN:
+            bundles = (pieces[at : at + _FAN] for at in range(0, len(pieces), _FAN))
+            pieces = [cluster.submit(_join, *bundle) for bundle in bundles]
+        result += _shuffle(cluster, pieces, own, first + start)
+    return result
+
+
+def _sample(cluster: Cluster, chunks: list[Future], ranges: Ranges, keys: np.ndarray) -> np.ndarray:
+    samples = cluster.map(partial(_sample_chunk, ranges, keys), chunks)
+    return cluster.reduce(partial(np.append, axis=0), samples)[0]
+
+
+# The rest runs on the workers.
+
+
+def _read(task: Task | None, part: Source) -> _Read:
+    tally, pieces = Tally(), []
+    for raw in part.blocks():
+        cells, statistics = summarize(raw, task)
+        tally.add(statistics)
+        pieces.append(narrowed(cells))
+    return _Read(join_cells(pieces) if pieces else None, tally.total())
+
+
+def _count_rows(read: _Read) -> int:
+    return read.statistics.n_rows if read.statistics else 0
+
+
+def _statistics(read: _Read) -> Statistics | None:
+    return read.statistics
+
+
+def _merge(left: Statistics | None, right: Statistics | None) -> Statistics | None:
+    return merge([left, right]) if left and right else left or right
+
+
+def _rank(first_row: int, n_rows: int, seed: int | None, read: _Read) -> Chunk:
+    # After a worker's death, a part is read again.
+    if read.cells is None or _count_rows(read) != n_rows:
+        raise DataError("The input changed during training.")
+    return chunk_of(read.cells, first_row, seed).sorted()
+
+
+def _sample_chunk(ranges: Ranges, keys: np.ndarray, chunk: Chunk) -> np.ndarray:
+    pieces = (chunk.within(low, high) for low, high in ranges)
+    samples = [sample_columns(piece.cells, np.arange(len(piece.ranks)), keys) for piece in pieces]
+    return np.concatenate(samples)
+
+
+def _cut(low: int, high: int, chunk: Chunk) -> Chunk:
+    return chunk.within(low, high)
+
+
+def _join(*chunks: Chunk) -> Chunk:
+    return merge_chunks(list(chunks))
+
+
+def _encode(survey: Survey, index: int, chunk: Chunk) -> Block:
+    rows = np.arange(len(chunk.ranks))
+    return survey.encoder.assemble([(widened(chunk.cells), rows)], rows, survey.labels)

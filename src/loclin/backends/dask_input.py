@@ -1,0 +1,74 @@
+"""An input as parts that workers read for themselves."""
+
+import hashlib
+import os
+import pickle
+import socket
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from loclin.backends.dask_cluster import Cluster, Future
+from loclin.data.blocks import RawBlock, Schema
+from loclin.data.sources.base import Source
+from loclin.data.sources.partitioned import PartitionedSource
+from loclin.errors import ResourceError
+
+
+def parts_of(cluster: Cluster, source: Source) -> list[Future]:
+    """Futures of sources, in order and dealt out to the workers in turn."""
+    if isinstance(source, PartitionedSource):
+        return cluster.client.compute(source.delayed())
+    makers: Iterator[partial[Source]]
+    if source.in_memory:
+        makers = (partial(_SentRows, source.schema, _detached(raw)) for raw in source.blocks())
+    else:
+        makers = (partial(_if_visible, part, _sizes(part)) for part in source.partitions())
+    return [cluster.submit(make, lane=lane) for lane, make in enumerate(makers)]
+
+
+class _SentRows(Source):
+    """Rows that were in the driver's memory."""
+
+    in_memory = True
+
+    def __init__(self, schema: Schema, raw: RawBlock) -> None:
+        self._schema, self._raw = schema, raw
+
+    @property
+    def schema(self) -> Schema:
+        return self._schema
+
+    def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
+        yield self._raw
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(pickle.dumps(self._raw)).hexdigest()
+
+
+def _sizes(source: Source) -> dict[str, int | None]:
+    local = (path for path in source.paths if "://" not in path)
+    return {path: os.path.getsize(path) if os.path.isfile(path) else None for path in local}
+
+
+def _if_visible(source: Source, drivers_sizes: dict[str, int | None]) -> Source:
+    for path, size in _sizes(source).items():
+        if size != drivers_sizes[path]:
+            sees = "cannot see" if size is None else "sees a different file at"
+            raise ResourceError(
+                f"A worker on {socket.gethostname()} {sees} {path}. Workers read the data for "
+                "themselves, so it must be on storage that all share, under the same path."
+            )
+    return source
+
+
+def _detached(block: RawBlock) -> RawBlock:
+    """A slice of an Arrow array would be pickled with all of the array."""
+
+    def copied(array: Any) -> Any:
+        return pa.concat_arrays([array]) if isinstance(array, pa.Array) else array
+
+    return replace(block, texts=tuple(map(copied, block.texts)), target=copied(block.target))

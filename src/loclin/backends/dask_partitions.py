@@ -1,0 +1,97 @@
+"""Partitions that stay on a cluster's workers between rounds."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from loclin.backends.base import Partitions, RemotePartitions, Sums, add_sums, as_sums
+from loclin.backends.dask_cluster import Cluster, Future
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+Edit = Callable[[int, Any], Any]  # of a partition, given its number
+
+
+class DaskPartitions(RemotePartitions[T]):
+    """Stored items and a chain of edits. The chain runs once, when a round first needs its end."""
+
+    def __init__(self, cluster: Cluster, stored: list[Future], edits: tuple[Edit, ...]) -> None:
+        self.cluster, self.lanes = cluster, len(cluster.lanes)
+        self._stored, self._edits = stored, edits
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.peek([(range(len(self))[index], _unchanged)])[0]
+
+    def edited(self, length: int, edit: Callable[[int, T], U]) -> "DaskPartitions[U]":
+        """The first so many partitions, each edited."""
+        return DaskPartitions(self.cluster, self._stored[:length], (*self._edits, edit))
+
+    def map(self, function: Callable[[T], U]) -> Partitions[U]:
+        return self.edited(len(self), partial(_without_index, function))
+
+    def sum(self, function: Callable[[T, Any], Sequence[Any]], shared: Any) -> Sums:
+        futures = self.cluster.map(partial(_sums, function, shared), self._made())
+        return self.cluster.reduce(add_sums, futures)[0]
+
+    def stream(self, order: Iterable[int]) -> Iterator[T]:
+        return map(self.__getitem__, order)
+
+    def visit(
+        self, teams: Sequence[Sequence[tuple[int, Callable[[T], U]]]], combine: Callable[[U, U], U]
+    ) -> list[U]:
+        made, submit = self._made(), self.cluster.submit
+        futures = [
+            [submit(call, made[index], lane=index) for index, call in team] for team in teams
+        ]
+        return self.cluster.reduce(combine, *futures)
+
+    def peek(self, jobs: Sequence[tuple[int, Callable[[T], U]]]) -> list[U]:
+        """Each (index, function)'s result, with nothing more kept on the workers."""
+        futures = []
+        for index, function in jobs:
+            edits = (*self._edits, partial(_without_index, function))
+            futures.append(self.cluster.submit(partial(_edit, edits), self._stored[index], index))
+        return self.cluster.gather(futures)
+
+    def close(self) -> None:
+        """Free the workers of these partitions, and of all that was made from them."""
+        if self.cluster.client.status == "running":
+            self.cluster.client.cancel(self._stored)
+
+    def _made(self) -> list[Future]:
+        if self._edits:
+            edit = self.cluster.share(partial(_edit, self._edits))
+            self._stored, self._edits = (
+                [
+                    self.cluster.submit(_call, edit, stored, index, lane=index)
+                    for index, stored in enumerate(self._stored)
+                ],
+                (),
+            )
+        return self._stored
+
+
+def _edit(edits: tuple[Edit, ...], item: Any, index: int) -> Any:
+    for edit in edits:
+        item = edit(index, item)
+    return item
+
+
+def _call(function: Callable[..., U], *arguments: Any) -> U:
+    return function(*arguments)
+
+
+def _without_index(function: Callable[[T], U], index: int, item: T) -> U:
+    return function(item)
+
+
+def _unchanged(item: T) -> T:
+    return item
+
+
+def _sums(function: Callable[[T, Any], Sequence[Any]], shared: Any, item: T) -> Sums:
+    return as_sums(function(item, shared))

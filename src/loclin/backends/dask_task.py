@@ -1,0 +1,27 @@
+"""The one function that Dask runs for us. The scheduler imports this, so it imports little."""
+
+import pickle
+import sys
+from typing import Any
+
+
+class Box:
+    """A task's result. Dask leaves its structure alone, and asks its size when memory is short."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __sizeof__(self) -> int:
+        from loclin.data.budget import size_of
+
+        return size_of(self.value) + sys.getsizeof(self.value)
+
+
+def run(function: bytes | Box, *inputs: Any) -> Box:
+    """Call a pickled function, or one that a task has unpickled, on other tasks' results."""
+    call = function.value if isinstance(function, Box) else pickle.loads(function)
+    return Box(call(*(each.value if isinstance(each, Box) else each for each in inputs)))
+
+
+def unpack(pickled: bytes) -> Box:
+    return Box(pickle.loads(pickled))
