@@ -118,7 +118,7 @@ def add_gradient(
                 add_scaled(into.local[design.neighbors[i, n], c], terms[n], factor * slopes[c])
     if pulled:
         for cell in range(indptr[i], indptr[i + 1]):
-            add_by_score(into.sparse[indices[cell]], slopes, factor * values[cell])
+            add_by_score(into.sparse[indices[cell]], slopes, factor * np.float64(values[cell]))
 
 
 @kernel

@@ -86,8 +86,11 @@ class History:
 
     @property
     def summary(self) -> str:
+        return self.describe()
+
+    def describe(self, window: int | None = None) -> str:
         """The verdict, with what to do about it."""
-        verdict = self.verdict
+        verdict = self.judge(window)
         return verdict + _ADVICE[verdict]
 
     def judge(self, window: int | None = None) -> Verdict:
@@ -98,18 +101,18 @@ class History:
         if len(losses) < 4 and len(self.pass_losses) < 4:
             return "too noisy to tell"
         noise = _scatter(losses)
-        if len(self.pass_losses) >= 4:
-            # Every pass holds the same rows, so what moves its mean is the model alone.
-            losses, doubt = self.pass_losses, 0.0
-        else:
-            doubt = 2 * noise * np.sqrt(8 / len(losses))
+        # Every pass holds the same rows, so what moves its mean is the model alone.
+        by_pass = len(self.pass_losses) >= 4
+        losses = self.pass_losses if by_pass else losses
         quarter = len(losses) // 4
         tail = losses[-2 * quarter :] / level_of(losses)
         drop = tail[:quarter].mean() - tail[quarter:].mean()
+        rises = np.diff(tail).max()
+        doubt = 3 * _scatter(losses) * np.sqrt(2 / quarter) if rises > 0 or not by_pass else 0.0
         # Improving means that as long a run again, at this pace, would gain something.
         if drop > max(FLAT * quarter / len(losses), doubt):
             return "still improving"
-        if -drop > max(FLAT, doubt) or (not doubt and np.diff(tail).max() > FLAT):
+        if -drop > max(FLAT, doubt) or (by_pass and rises > FLAT):
             return "oscillating"
         return "too noisy to tell" if noise > _NOISY else "converged"
 

@@ -13,6 +13,7 @@ from loclin.solvers.steps import AdaGrad, Stepper
 _TRIAL_UPDATES = 2000
 _TRIAL_ROWS_PER_ANCHOR = 100
 _FACTOR = 3.0  # between one rate tried and the next
+_HANDICAP = 1.003  # of each higher rate: between near equals the lower is calmer
 _MAX_TRIALS = 15
 
 
@@ -41,7 +42,7 @@ def auto_rate(problem: Problem, stepper: Stepper, updates: int) -> Rate:
         stepper(state, sample, np.arange(n_rows))
         stepper.end_pass(state)
         value = objective.mean_loss(sample, state["weights"]) + objective.penalty(state["weights"])
-        return value if value < 1e100 else np.inf
+        return value * _HANDICAP**power if value < 1e100 else np.inf
 
     power = 0
     direction = 1 if outcome(1) < outcome(0) else -1

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from threadpoolctl import threadpool_limits
-
 from loclin.backends.threads import partitions
 from loclin.data.dataset import Dataset
 from loclin.settings import Resources, Settings
 from loclin.solvers.base import Monitor, Solution
+from loclin.solvers.blas import one_blas_thread
 from loclin.solvers.convex import SAMPLE_ROWS, fit_convex, pose
 from loclin.solvers.frame import place_frame
 from loclin.solvers.pairings import check_pairings
@@ -26,7 +25,7 @@ def solve(dataset: Dataset, settings: Settings, resources: Resources, monitor: M
     held_out = None
     if settings.early_stopping and dataset.n_rows > 1:
         dataset, held_out = dataset.hold_out(min(max(dataset.n_rows // 10, 1), _MAX_HELD_OUT))
-    with threadpool_limits(1, "blas"):  # more threads would round differently
+    with one_blas_thread():
         frame = place_frame(dataset, settings)
         blocks, sample = partitions(dataset, resources), dataset.sample(SAMPLE_ROWS)
         mean_weight = dataset.total_weight / dataset.n_rows

@@ -115,7 +115,8 @@ def _finding(
     negligible = FLAT * level_of(quarters)
     if improving and fades:
         fall = rate_at(state, updates * 5 / 8) - rate_at(state, updates * 7 / 8)
-        learned = quarters[-2] - quarters[-1] - fall * stepper.noise(state, problem)
+        # Twice the estimate, which holds for small rates and falls short near the largest.
+        learned = quarters[-2] - quarters[-1] - 2 * fall * stepper.noise(state, problem)
         return None if 4 * learned > negligible else "converged"
     if not improving and rate_at(state, updates) * stepper.noise(state, problem) > negligible:
         return "oscillating"

@@ -1,0 +1,10 @@
+"""Plots of models. They need Matplotlib, which the `plot` extra installs."""
+
+from importlib.util import find_spec
+
+from loclin.report.convergence import convergence
+
+if find_spec("matplotlib") is None:
+    raise ImportError("loclin.plot needs Matplotlib: pip install 'loclin[plot]'")
+
+__all__ = ["convergence"]

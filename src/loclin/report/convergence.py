@@ -1,0 +1,53 @@
+"""The convergence plot."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from loclin.model.history import History
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def convergence(
+    model: Any, window: int | None = None, ax: "Axes | None" = None, *, label: str | None = None
+) -> "Axes":
+    """Plot a fit's loss, each row's taken before its update, with the verdict as the title.
+
+    Parameters
+    ----------
+    model : a fitted estimator, or its `history_`
+    window : int, optional
+        The rows that each point averages. Widen it to see a trend through noise.
+    ax : Matplotlib axes, optional
+        Where to draw. By default, on a new figure.
+    label : str, optional
+        Names the curve, to draw several on the same axes; their verdicts go in the legend.
+    """
+    history: History = model if isinstance(model, History) else model.history_
+    rows, losses = history.curve(window)
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
+    rows_a_pass = history.rows / history.passes if history.passes else 1
+    verdict = history.judge(window)
+    name = (
+        f"mean of {history.window_rows(window):,} rows" if label is None else f"{label}: {verdict}"
+    )
+    marker = "." if len(losses) < 20 else None
+    (line,) = ax.plot(rows / rows_a_pass, losses, marker=marker, linewidth=1.3, label=name)
+    if len(history.held_out):
+        passes = np.arange(history.passes - len(history.held_out), history.passes) + 1
+        color = None if label is None else line.get_color()
+        ax.plot(passes, history.held_out, "--", color=color, label=f"{label or 'rows'} held out")
+    if label is None:
+        ax.set_title(history.describe(window).capitalize(), loc="left")
+    # On a linear axis a steep start would flatten the end, which is what the verdict is about.
+    if len(losses) and 0 < 10 * losses.min() < losses.max():
+        ax.set_yscale("log")
+    ax.set(xlabel="passes" if history.passes else "rows", ylabel="loss before each update")
+    ax.grid(alpha=0.25)
+    ax.legend(frameon=False)
+    return ax
