@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
 from typing import Annotated, Any
 
@@ -74,6 +75,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Our threads share out the work, so BLAS's would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the locale
     run(sys.argv[1:])

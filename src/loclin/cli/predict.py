@@ -45,7 +45,7 @@ def predict(
     threads = threads_within(model, resources)
     tabulate = Tabulator(model, keep or [], proba)
     source = reading.scan(data).conform(model.encoder.schema, need_target=False, keep=keep or [])
-    output = None if output == Path("-") else output
+    output = None if str(output) in ("-", "/dev/stdout") else output
     if output:
         results.refuse_overwriting(output, [model_file, *source.paths])
 

@@ -105,7 +105,7 @@ class LinearRegressor(Regressor, _Linear):
     Examples
     --------
     >>> import loclin
-    >>> model = loclin.LinearRegressor().fit([[10], [20], [30], [40]], [25, 45, 65, 85])
+    >>> model = loclin.LinearRegressor().fit([[x] for x in range(100)], range(5, 205, 2))
     >>> model.coef_.round(1), round(model.intercept_)
     (array([2.]), 5)
     """

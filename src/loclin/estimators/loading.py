@@ -26,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read a file from `save` or `loclin train` as a fitted estimator. Loading runs no code.
 
     >>> import loclin
-    >>> loclin.LinearRegressor().fit([[1], [2], [3]], [2, 4, 6]).save("double.loclin")
+    >>> loclin.LinearRegressor().fit([[1], [2]] * 50, [2, 4] * 50).save("double.loclin")
     >>> loclin.load("double.loclin").predict([[10]]).round()
     array([20.])
     """
