@@ -15,6 +15,7 @@ from loclin.data.sources.base import Source
 from loclin.data.sources.cells import BadCell
 from loclin.data.sources.columns import Columns, check_sparse_fits
 from loclin.data.sources.layout import Layout, plan
+from loclin.data.sources.partitioned import PartitionedSource, is_collection
 from loclin.data.sources.values import as_array, as_column, as_target, as_weights
 from loclin.errors import DataError
 
@@ -29,6 +30,8 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Source:
         if y is not None or sample_weight is not None:
             raise DataError("a scanned file holds its own target: pass no y or sample_weight")
         return X
+    if is_collection(X):
+        return PartitionedSource(X, y, sample_weight)
     if hasattr(X, "tocsr"):
         return _SparseSource(X, y, sample_weight)
     if hasattr(X, "iloc") and X.ndim == 2:  # pandas
