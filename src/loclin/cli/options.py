@@ -177,9 +177,15 @@ class Machine:
     threads: Annotated[int | None, _machine(metavar="N", help="Default: all cores.")] = None
     memory: Annotated[str, _machine(metavar="SIZE", help="The most to use, in all.")] = "1GB"
 
-    def resources(self, temp_dir: str | None = None) -> Resources:
+    def resources(self, temp_dir: str | None = None, cluster: str | None = None) -> Resources:
         threads = all_cores() if self.threads is None else self.threads
-        return Resources(threads, parse_memory(self.memory), temp_dir)
+        return Resources(threads, parse_memory(self.memory), temp_dir, cluster)
+
+
+Cluster = Annotated[
+    str | None,
+    _machine(metavar="ADDRESS", help="Run on Dask: local, or a scheduler's tcp://HOST:PORT."),
+]
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from loclin.cli import results
-from loclin.cli.options import Data, Machine, ModelFile, Reading
+from loclin.cli.options import Cluster, Data, Machine, ModelFile, Reading
 from loclin.cli.terminal import say, working
 from loclin.training.progress import notes_on_counts
 
@@ -30,6 +30,7 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Copy to the output, such as an id. Repeat for more."),
     ] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Write one prediction for each row, in order.
 
@@ -51,7 +52,7 @@ def predict(
 
     counts: Counter[str] = Counter()
     with working(bar=output is not None or not sys.stdout.isatty()) as progress:
-        tables = map_scores(model, source, tabulate, threads, counts, progress)
+        tables = map_scores(model, source, tabulate, threads, counts, progress, cluster)
         first = next(tables, None) or tabulate.empty()
         n_rows = write_tables(itertools.chain([first], tables), output)
     say(*notes_on_counts(counts))

@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 from loclin.cli import results
-from loclin.cli.options import Columns, Data, Json, Machine, Reading, TempDir, Test, Training
+from loclin.cli.options import (
+    Cluster,
+    Columns,
+    Data,
+    Json,
+    Machine,
+    Reading,
+    TempDir,
+    Test,
+    Training,
+)
 from loclin.cli.terminal import say, show_json, working
 from loclin.training.progress import notes_on_counts
 
@@ -27,13 +37,14 @@ def train(
         bool, typer.Option("--resume", help="Carry on from the checkpoint of a stopped run.")
     ] = False,
     temp_dir: TempDir = None,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Train a model on rows of any number, and save it.
 
     For example: loclin train churn.csv --target churned -o churn.loclin --test later.csv
     """
-    settings, resources = training.settings(), machine.resources(temp_dir)
+    settings, resources = training.settings(), machine.resources(temp_dir, cluster)
 
     from loclin.model.atomic import check_writable
     from loclin.model.file import save
@@ -77,7 +88,7 @@ def train(
         summary = {}
         if test_source:
             threads = threads_within(model, resources)
-            summary = evaluate(model, test_source, threads, counts, progress).summary()
+            summary = evaluate(model, test_source, threads, counts, progress, cluster).summary()
 
     say(*notes_on_counts(counts))
     results.say_unknown_labels(summary)

@@ -15,6 +15,7 @@ from sklearn.utils import Tags, check_random_state
 
 from loclin.data.sources.base import Source
 from loclin.data.sources.memory import as_source
+from loclin.data.sources.partitioned import is_collection
 from loclin.estimators.inputs import scoring_source, training_source
 from loclin.model import file
 from loclin.model.history import History
@@ -57,6 +58,7 @@ class Estimator(BaseEstimator):
     n_jobs: int | None = None
     memory: str | int = "1GB"
     temp_dir: str | None = None
+    cluster: Any = None
     verbose: int = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -107,7 +109,7 @@ class Estimator(BaseEstimator):
         return Settings(kind=self._kind, task=self._task, seed=int(seed), **shared)
 
     def _resources(self) -> Resources:
-        return Resources(self._threads(), parse_memory(self.memory), self.temp_dir)
+        return Resources(self._threads(), parse_memory(self.memory), self.temp_dir, self.cluster)
 
     def _threads(self) -> int:
         n_jobs = -1 if self.n_jobs is None else self.n_jobs
@@ -124,14 +126,20 @@ class Estimator(BaseEstimator):
     def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         model = self._model
         source = scoring_source(self, model, X)
-        parts = list(map_scores(model, source, lambda _, scores: finish(scores), self._threads()))
+        threads = self._threads()
+        # Rows that are already here are scored here.
+        if self.cluster is None or (source.in_memory and not is_collection(X)):
+            parts = list(map_scores(model, source, lambda _, scores: finish(scores), threads))
+        else:
+            remote = map_scores(model, source, lambda _, s: s, threads, cluster=self.cluster)
+            parts = list(map(finish, remote))
         if not parts:
             return finish(np.zeros((0, model.encoder.n_scores), np.float32))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _evaluate(self, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
         source = as_source(X, y, sample_weight)
-        return evaluate(self._model, source, self._threads()).summary()
+        return evaluate(self._model, source, self._threads(), cluster=self.cluster).summary()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -23,17 +24,38 @@ def evaluate(
     threads: int,
     counts: Counter[str] | None = None,
     progress: Progress = silent,
+    cluster: Any = None,
 ) -> Metrics:
     """Score every row that has a target. `counts` gathers what was missing or unseen."""
-    metrics = new_metrics(model)
     source = source.conform(model.encoder.schema, need_target=True)
-    n_rows = 0
+    if cluster is None:
+        metrics = _measure(model, source, counts, threads, progress)
+    else:
+        from loclin.training.cluster import map_parts
+
+        metrics = new_metrics(model)
+        parts: Iterable[Any] = map_parts(
+            _measure, model, source, cluster, threads, counts, progress
+        )
+        for part in parts:
+            metrics.merge(part)
+    check_measured(metrics)
+    return metrics
+
+
+def _measure(
+    model: Model,
+    source: Source,
+    counts: Counter[str] | None,
+    threads: int = 1,
+    progress: Progress = silent,
+) -> Metrics:
+    metrics, n_rows = new_metrics(model), 0
     for raw, scores in map_scores(model, source, lambda *both: both, threads, counts, progress):
         add_rows(metrics, model, raw, scores)
         n_rows += len(raw)
     if counts is not None and n_rows > metrics.rows:
         counts["rows without a target"] += n_rows - metrics.rows
-    check_measured(metrics)
     return metrics
 
 

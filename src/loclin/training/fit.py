@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from loclin.data.dataset import Dataset, prepare
 from loclin.data.sources.base import Source
@@ -37,7 +38,10 @@ def fit(
         resumed = read_checkpoint(checkpoint, source, settings)
     if checkpoint and source.repeatable:
         writer = CheckpointWriter(checkpoint, settings, source.fingerprint())
-    with prepare(
+    read: Callable[..., Any] = prepare
+    if resources.cluster is not None:
+        from loclin.backends.dask_dataset import prepare_on_cluster as read
+    with read(
         source, settings, resources, progress=lambda fraction, rows: progress("Reading", fraction)
     ) as dataset:
         notes = notes_on(dataset)

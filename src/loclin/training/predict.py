@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -37,12 +37,23 @@ def map_scores(
     threads: int,
     counts: Counter[str] | None = None,
     progress: Progress = silent,
+    cluster: Any = None,
 ) -> Iterator[Result]:
     """Yield finish(rows, scores) for consecutive pieces of a source that conforms to the model.
 
     A piece goes from raw values to its result on one thread, while it is still in that core's
     cache. `counts` gathers the missing and unseen values.
     """
+    if cluster is not None:
+        from loclin.training.cluster import map_parts
+
+        def work(model: Model, part: Source, counts: Counter[str]) -> list[Result]:
+            return list(map_scores(model, part, finish, 1, counts))
+
+        for results in map_parts(work, model, source, cluster, threads, counts, progress):
+            yield from results
+        return
+
     fewest_rows = _FEWEST_ROWS if model.n_anchors else _FEWEST_LINEAR_ROWS
     most_rows = max(1, min(_MOST_ROWS, _MOST_SCORES // model.encoder.n_scores))
 
