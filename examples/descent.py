@@ -14,7 +14,7 @@ import numpy as np
 import loclin
 from loclin import InverseTime
 
-ROWS, PASSES = 400, 24
+ROWS, PASSES = 400, 30
 # For each solver: its rows a step, a constant rate, and a decaying one that starts as high.
 SOLVERS = {
     "gd": (ROWS, 0.4, InverseTime(4, 10)),

@@ -128,6 +128,11 @@ def test_held_out_rows_stop_overfitting(solver):
     assert losses[0] < 0.8 * losses[1]
 
 
+def test_a_default_regression_is_least_squares_even_on_three_rows():
+    model = LinearRegressor().fit([[1], [2], [3]], [2, 4, 6])
+    assert model.predict([[10]]) == pytest.approx([20], rel=1e-4)
+
+
 def test_one_pass_gives_a_good_model():
     X, y = make_classification(20_000, 20, n_informative=8, n_classes=4, random_state=0)
     once, best = LinearClassifier(max_iter=1).fit(X, y), LinearClassifier().fit(X, y)

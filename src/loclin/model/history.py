@@ -112,7 +112,7 @@ class History:
         # Improving means that as long a run again, at this pace, would gain something.
         if drop > max(FLAT * quarter / len(losses), doubt):
             return "still improving"
-        if -drop > max(FLAT, doubt) or (by_pass and rises > FLAT):
+        if -drop > FLAT + doubt or (by_pass and rises > FLAT):
             return "oscillating"
         return "too noisy to tell" if noise > _NOISY else "converged"
 

@@ -14,6 +14,10 @@ _MAX_MERGED = 2048  # merging compares every pair
 _STEPS = 10
 
 
+def centroids_bytes(n_points: int, width: int, n_anchors: int) -> int:
+    return 12 * n_points * width + 24 * min(_SURPLUS * n_anchors, _MAX_MERGED, n_points) ** 2
+
+
 def centroids(points: np.ndarray, n_anchors: int, rng: np.random.Generator) -> np.ndarray:
     """As kmeans: float32, and fewer than n_anchors if there are too few distinct points."""
     center = points.mean(axis=0, dtype=np.float64).astype(np.float32)

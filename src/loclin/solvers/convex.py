@@ -74,11 +74,10 @@ def fit_convex(
     """`require` is told the bytes that the solver needs before it takes them."""
     if settings.solver == "auto":
         settings = replace(settings, solver=default_solver(settings, problem))
-    layout, form = problem.objective
-    require(8 * layout.size * _vectors_held(settings, layout.size, len(problem.partitions)))
+    require(_bytes_needed(problem, settings))
     with np.errstate(all="ignore"):  # overflow is reported as divergence
         state, history = run_solver(problem, settings, monitor)
-    weights = state.get("best_weights", state["weights"])
+    weights, form = state.get("best_weights", state["weights"]), problem.objective.form
     kept = {name: state[name] for name in ("updates", "rate", "squares") if name in state}
     return Solution(
         frame.fill(weights, form.bias_feature),
@@ -103,12 +102,15 @@ def run_solver(problem: Problem, settings: Settings, monitor: Monitor) -> tuple[
     return run_stochastic(problem, stepper, settings, monitor)
 
 
-def _vectors_held(settings: Settings, n_weights: int, n_partitions: int) -> int:
-    """How many copies of the weights a solver has at once, a checkpoint's included."""
+def _bytes_needed(problem: Problem, settings: Settings) -> int:
+    """For the copies of the weights that a solver has at once, a checkpoint's included."""
+    size = problem.objective.layout.size
     if settings.solver not in ("gd", "lbfgs"):
-        return 3 + 2 * (settings.solver == "minibatch") + 2 * settings.early_stopping
-    partial_sums = n_partitions.bit_length() + 1
-    return 6 + partial_sums + (2 * pairs_kept(n_weights) + 2) * (settings.solver == "lbfgs")
+        return 8 * size * (3 + 2 * (settings.solver == "minibatch") + 2 * settings.early_stopping)
+    vectors = 7 + len(problem.partitions).bit_length()  # the sum holds one a level of its tree
+    if settings.solver == "gd":
+        return 8 * size * vectors
+    return 8 * size * (vectors + 2 * pairs_kept(size) + 2) + Preconditioner.bytes_needed(problem)
 
 
 def _temperature(problem: Problem, weights: np.ndarray) -> float:

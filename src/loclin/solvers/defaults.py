@@ -50,6 +50,7 @@ def default_alpha(
         return _LOCAL_STRENGTH * variance / n_rows
     if settings.kind == "linear":
         variance = min(variance, n_features)  # or one large raw column would silence the others
-    # A regression is nearly least squares while its rows far outnumber its features.
-    strength = _STRENGTHS[settings.kind].get(loss, min(n_features / n_rows, 1.0))
+    # A regression is nearly least squares, unless its features are many and its rows not far more.
+    crowding = min(n_features / n_rows, 1.0) * min(n_features / 100, 1.0) ** 2
+    strength = _STRENGTHS[settings.kind].get(loss, crowding)
     return strength * variance / n_rows

@@ -13,7 +13,7 @@ from loclin.kernels.simd import padded
 from loclin.model.parameters import aligned, zero_parameters
 from loclin.model.scoring import locate, points
 from loclin.settings import Coding, Kind, Settings
-from loclin.solvers.centroids import centroids
+from loclin.solvers.centroids import centroids, centroids_bytes
 from loclin.solvers.problem import Layout, squared_lengths
 
 _NEIGHBORS = 8
@@ -83,8 +83,11 @@ def place_frame(dataset: Dataset, settings: Settings) -> Frame:
     wanted = settings.n_anchors or (_SVC_ANCHORS if kind == "svc" else _anchors_for(dataset.n_rows))
     rows = dataset.sample(_ROWS_PER_ANCHOR * wanted).rows
     projection, width = _projection(rows, encoder.n_sparse, *_WIDTHS[kind], rng)
+    workspace = centroids_bytes(len(rows.dense), padded(width), wanted)
+    dataset.require(workspace)
     z = points(projection, rows)
     anchors = centroids(z, wanted, rng)
+    dataset.budget.release(workspace)
     fixed = zero_parameters(0, 1, n_anchors=len(anchors), width=width)
     fixed.anchors[0] = anchors
     if settings.coding == "softmax":

@@ -10,7 +10,7 @@ import numpy as np
 from loclin.kernels.convex import Design
 from loclin.kernels.losses import LOG, SQUARED_HINGE
 from loclin.kernels.records import Rows
-from loclin.solvers.problem import Problem, zeros
+from loclin.solvers.problem import Layout, Problem, zeros
 
 _MAX_ROTATED = 1024  # dense features whose correlations are undone; more get only their scales
 _MAX_ROTATED_SPARSE = 256
@@ -85,14 +85,23 @@ def _split_features(
     return dense[:, :n_head], np.append(shares @ np.square(dense[:, n_head:]), sparse_squares)
 
 
+def _n_rotated(layout: Layout) -> int:
+    if layout.n_sparse <= _MAX_ROTATED_SPARSE and layout.n_dense <= _MAX_ROTATED:
+        return layout.n_dense + layout.n_sparse
+    return min(layout.n_dense, _MAX_ROTATED)
+
+
 class Preconditioner:
+    @staticmethod
+    def bytes_needed(problem: Problem) -> int:
+        width = max(_n_rotated(problem.objective.layout), problem.objective.layout.width)
+        return 24 * width * (len(problem.sample.targets) + width)
+
     def __init__(self, problem: Problem) -> None:
         self._layout, self._form = layout, form = problem.objective
         sample = problem.sample
         shares = sample.weights[:, None] / (sample.weights.sum(dtype=np.float64) or 1.0)
-        self._n_rotated = min(layout.n_dense, _MAX_ROTATED)
-        if layout.n_sparse <= _MAX_ROTATED_SPARSE and layout.n_dense <= _MAX_ROTATED:
-            self._n_rotated += layout.n_sparse
+        self._n_rotated = _n_rotated(layout)
         head, squares = _split_features(sample.rows, shares[:, 0], layout.n_sparse, self._n_rotated)
         moments = _moments(head, shares.T)
         self._global = _Blocks._make((*moments, form.intercept_feature, 0.0))

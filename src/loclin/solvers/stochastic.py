@@ -115,8 +115,10 @@ def _finding(
     negligible = FLAT * level_of(quarters)
     if improving and fades:
         fall = rate_at(state, updates * 5 / 8) - rate_at(state, updates * 7 / 8)
-        # Twice the estimate, which holds for small rates and falls short near the largest.
-        learned = quarters[-2] - quarters[-1] - 2 * fall * stepper.noise(state, problem)
+        # Twice the estimate, which falls short near the largest rates. A steep fall is not settled,
+        # whatever its cause.
+        calming = min(2 * fall * stepper.noise(state, problem), 5 * negligible)
+        learned = quarters[-2] - quarters[-1] - calming
         return None if 4 * learned > negligible else "converged"
     if not improving and rate_at(state, updates) * stepper.noise(state, problem) > negligible:
         return "oscillating"
