@@ -20,7 +20,7 @@ def at_third_step(action):
     steps = []
 
     def progress(stage, fraction):
-        if stage == "Training" and fraction:
+        if stage == "Training":
             steps.append(fraction)
             if len(steps) == 3:
                 action()
@@ -64,6 +64,12 @@ def test_after_a_crash_the_last_periodic_checkpoint_serves(tmp_path, monkeypatch
     with pytest.raises(ZeroDivisionError):
         run(SGD, tmp_path / "checkpoint", progress=at_third_step(lambda: 1 / 0))
     assert_resumes(SGD, tmp_path / "checkpoint")
+
+
+def test_ctrl_c_before_the_first_step_does_not_wait(tmp_path):
+    with checkpoints.CheckpointWriter(tmp_path / "checkpoint", SGD, ""):  # noqa: SIM117
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
 
 
 def test_other_data_or_settings_are_refused(tmp_path):

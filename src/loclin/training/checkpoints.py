@@ -52,17 +52,17 @@ class CheckpointWriter:
     """Writes at intervals and, as a context manager, once more on Ctrl-C or SIGTERM.
 
     A solver's state is whole only between blocks, so a signal waits for the next offer.
-    A second signal does not wait.
+    A second signal does not wait, nor does one that comes before there is anything to save.
     """
 
     def __init__(self, path: Path, settings: Settings, fingerprint: str) -> None:
         self._path, self._settings, self._fingerprint = path, settings, fingerprint
         self._due = time.monotonic() + INTERVAL_SECONDS
-        self._stopping = False
+        self._started = self._stopping = False
         self._handlers: dict[int, Any] = {}
 
     def offer(self, snapshot: Callable[[], State]) -> None:
-        start = time.monotonic()
+        self._started, start = True, time.monotonic()
         if self._stopping or start >= self._due:
             checkpoint = Checkpoint(self._settings, self._fingerprint, snapshot())
             write_record(checkpoint, "checkpoint", self._path)
@@ -85,6 +85,6 @@ class CheckpointWriter:
             raise KeyboardInterrupt
 
     def _stop(self, *_: object) -> None:
-        if self._stopping:
+        if self._stopping or not self._started:
             raise KeyboardInterrupt
         self._stopping = True

@@ -49,7 +49,7 @@ def fit(
             tell(note)
         task = dataset.encoder.task
         settings = replace(settings, task=task)
-        progress("Training", 0)
+        progress("Preparing", None)
         with writer or nullcontext():
             solution = solve(dataset, settings, resources, _Watcher(progress, writer, resumed))
         return Model(
@@ -82,6 +82,6 @@ class _Watcher(Monitor):
     resumed: State | None
 
     def advanced(self, fraction: float, snapshot: Callable[[], State]) -> None:
-        self.progress("Training", fraction)
         if self.writer:
             self.writer.offer(snapshot)
+        self.progress("Training", fraction)
