@@ -62,6 +62,9 @@ class Rates(NamedTuple):
     anchor_start: float
     projection_start: float
     memory: float  # the share of an anchor's sums of squares that outlasts an update
+    projection_memory: float
+    damping: float
+    steepest_code: float  # the bound on e_a
     decay: float  # L2 on the local weights
     dropout: float  # the chance that a neighbour is left out
     jitter: float  # the deviation of the noise on each coordinate of z
@@ -180,14 +183,19 @@ def _pull(own: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int)
 def _step_weights(
     own: AnchorSet, work: Workspace, r: int, n: int, n_active: int, rates: Rates, pace: float
 ) -> None:
-    a, share = work.chosen[n], work.code[n]
+    a, share, reach = work.chosen[n], work.code[n], splat(0)
+    for j in range(0, work.z.shape[1], LANES):
+        offset = load(work.z, (r, j)) - load(own.anchors, (a, j))
+        reach += offset * offset
+    # A step moves the score by its size times the squared offset, so far rows would overshoot.
+    rate = rates.weights / (_ONE + rates.damping * total(reach))
     for q in range(n_active):
         c, slope = work.active[q], work.slopes[q] * share
         squares = own.weight_squares[a, c] * rates.memory + slope * slope
         own.weight_squares[a, c] = squares
         step = pace * rough_inverse_root(squares + rates.weight_start)
         own.biases[a, c] -= step * rates.biases * slope
-        step *= rates.weights
+        step *= rate
         kept = max(_ONE - step * share * rates.decay, np.float32(0.5))
         for j in range(0, work.z.shape[1], LANES):
             offset = load(work.z, (r, j)) - load(own.anchors, (a, j))
@@ -200,7 +208,9 @@ def _step_anchor(
     own: AnchorSet, work: Workspace, r: int, n: int, mean: float, rates: Rates, pace: float
 ) -> None:
     a, share, last = work.chosen[n], work.code[n], len(work.pulls) - 1
-    excess = share * (work.local_slopes[n] - mean)
+    excess = min(
+        max(share * (work.local_slopes[n] - mean), -rates.steepest_code), rates.steepest_code
+    )
     squares = splat(0)
     for j in range(0, work.z.shape[1], LANES):
         offset = load(work.z, (r, j)) - load(own.anchors, (a, j))
@@ -236,7 +246,7 @@ def _step_projection(
     size, rate = total(squares), pace * rates.dense_projection
     for feature in range(n_dense):
         x = dense[i, feature]
-        sums[feature] += size * x * x
+        sums[feature] = sums[feature] * rates.projection_memory + size * x * x
         step = rate * x * rough_inverse_root(sums[feature] + rates.projection_start)
         for j in range(0, len(gradient), LANES):
             store(
@@ -246,7 +256,7 @@ def _step_projection(
     for cell in range(indptr[i], indptr[i + 1]):
         feature, x = n_dense + indices[cell], values[cell]
         if feature < len(projection):
-            sums[feature] += size * x * x
+            sums[feature] = sums[feature] * rates.projection_memory + size * x * x
             step = rate * x * rough_inverse_root(sums[feature] + rates.projection_start)
             for j in range(0, len(gradient), LANES):
                 store(

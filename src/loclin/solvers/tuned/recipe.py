@@ -11,23 +11,26 @@ from loclin.settings import Settings
 from loclin.solvers.pairings import chosen_loss
 
 _FOR_CLASSES = Rates(
-    weights=2.8,
+    weights=3.5,
     biases=0.9,
     trunk=0.2,
-    anchors=1.0,
-    metric=0.9,
+    anchors=0.7,
+    metric=0.6,
     dense_projection=0.18,
-    sparse_projection=0.04,
+    sparse_projection=0.1,
     weight_start=0.1,
     anchor_start=0.4,
-    projection_start=9.0,
+    projection_start=50.0,
     memory=0.998,
+    projection_memory=0.99998,
+    damping=0.3,
+    steepest_code=1.0,
     decay=0.0007,
     dropout=0.06,
     jitter=0.3,
     margin=1.2,
     negligible=0.003,
-    faint=0.003,
+    faint=0.001,
 )
 _FOR_VALUES = _FOR_CLASSES._replace(
     weights=0.6,
