@@ -18,7 +18,7 @@ _ADVICE = {
 }
 FLAT = 0.02  # a change in the loss under this share of it counts as none
 _NOISY = 0.2  # scatter between windows over this share of the loss hides its trend
-_NEGLIGIBLE = 0.01  # shares are of at least this much of the first loss, as the last may be 0
+_NEGLIGIBLE = 1e-3  # shares are of at least this much of the first loss, as the last may be 0
 _MAX_BINS = 2000
 _MAX_BINS_AT_GIVEN_WINDOW = 100_000
 _MAX_PASSES = 10_000

@@ -1,13 +1,17 @@
 """The loop of the stochastic solvers: passes over the blocks, in an order that the seed fixes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from loclin.backends.base import RemotePartitions
 from loclin.kernels.descent import Rate
 from loclin.model.history import FLAT, History, Recorder, Verdict, level_of
 from loclin.settings import Settings
 from loclin.solvers import stopping
 from loclin.solvers.base import Monitor, State
 from loclin.solvers.defaults import default_passes
+from loclin.solvers.merging import merged_rounds
 from loclin.solvers.problem import Problem, copy_of
 from loclin.solvers.rates import auto_rate, given_rate
 from loclin.solvers.steps import Stepper, rate_at, row_order
@@ -62,15 +66,24 @@ def _run_passes(
         seed = [settings.seed, recorder.passes, *place]
         return np.random.default_rng(seed) if settings.shuffle else None
 
-    while recorder.passes < state["passes"]:
+    def rest_of_pass() -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """Learn, and give the rows' losses and weights."""
+        if isinstance(problem.partitions, RemotePartitions):
+            seed = [settings.seed, recorder.passes] if settings.shuffle else None
+            yield from merged_rounds(problem.partitions, stepper, state, seed)
+            return
         blocks = row_order(n_blocks, shuffler(0))[int(state["blocks_done"]) :].tolist()
         for design in problem.partitions.stream(blocks):
             state["blocks_done"] += 1
             order = row_order(len(design.targets), shuffler(int(state["blocks_done"])))
             losses = stepper(state, design, order)
+            yield losses, None if (design.weights == 1).all() else design.weights[order]
+
+    while recorder.passes < state["passes"]:
+        for losses, row_weights in rest_of_pass():
             if len(losses) and stopping.has_diverged(problem, losses.mean(), _EXPLODED):
                 return False
-            recorder.add(losses, None if (design.weights == 1).all() else design.weights[order])
+            recorder.add(losses, row_weights)
             fraction = (recorder.passes + state["blocks_done"] / n_blocks) / state["passes"]
             monitor.advanced(float(fraction), lambda: _copied(state) | recorder.state())
         stepper.end_pass(state)
