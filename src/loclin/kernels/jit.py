@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,13 +24,20 @@ _OPTIONS = {
 }
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """As Numba's, less the half second in which that imports all of the compiler."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile at the first call, release the GIL, and keep the machine code on disk."""
     # Numba checks only the function's own file, so name the cache after its helpers' files too.
     function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 

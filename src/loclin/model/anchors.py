@@ -17,10 +17,15 @@ def kmeans(
     order = rng.permutation(len(points))
     _, first_places = np.unique(_row_hashes(centered)[order], return_index=True)
     anchors = centered[order[np.sort(first_places)[:n_anchors]]]
+    refine(centered, anchors, steps)
+    return anchors + center
+
+
+def refine(points: np.ndarray, anchors: np.ndarray, steps: int) -> None:
+    """Lloyd's steps on centred points, moving the anchors in place."""
     for _ in range(steps):
         sums, counts = np.zeros(anchors.shape), np.zeros(len(anchors))
-        move_to_means(centered, nearest(centered, anchors, 1), sums, counts, anchors)
-    return anchors + center
+        move_to_means(points, nearest(points, anchors, 1), sums, counts, anchors)
 
 
 def _row_hashes(points: np.ndarray) -> np.ndarray:

@@ -4,17 +4,21 @@ from functools import partial
 
 import numpy as np
 
+from loclin.backends.base import RemotePartitions
 from loclin.backends.threads import partitions
 from loclin.data.blocks import Block
 from loclin.data.dataset import Dataset
 from loclin.data.pool import ordered_map
 from loclin.data.ragged import slice_block
+from loclin.errors import DataError
 from loclin.kernels.simd import padded
 from loclin.kernels.tuned import AnchorSet
 from loclin.model.expansion import Basis, Expansion
 from loclin.model.history import Recorder
 from loclin.settings import Resources, Settings
 from loclin.solvers.base import Monitor, Solution
+from loclin.solvers.blas import one_blas_thread
+from loclin.solvers.merged_sets import MergedRun
 from loclin.solvers.tuned.bases import local_basis
 from loclin.solvers.tuned.blend import Judge
 from loclin.solvers.tuned.cycles import plan_cycles
@@ -33,6 +37,13 @@ _COPIES_OF_THE_SETS = 4  # at work, the best so far, and both again in a checkpo
 def fit_tuned(
     dataset: Dataset, settings: Settings, resources: Resources, monitor: Monitor
 ) -> Solution:
+    if dataset.n_rows < 2:
+        raise DataError("There is only 1 sample: the default model needs at least two rows.")
+    with one_blas_thread():
+        return _fit(dataset, settings, resources, monitor)
+
+
+def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Monitor) -> Solution:
     encoder, threads = dataset.encoder, dataset.threads
     recipe = choose_recipe(settings, encoder, dataset.n_rows, len(dataset.blocks))
     if recipe.n_folds == 1:
@@ -81,7 +92,7 @@ def fit_tuned(
         recipe.loss, recipe.rates, recipe.n_neighbors, used_width, settings.shuffle
     )
     blocks = partitions(rest, resources).map(to_local)
-    run = Run(
+    run = (MergedRun if isinstance(blocks, RemotePartitions) else Run)(
         recipe, settings, stepper, blocks, local_held_out, local_sample, judge, threads, monitor
     )
     verdict = run.train(progress, cycles, finishes)

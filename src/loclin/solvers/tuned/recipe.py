@@ -94,7 +94,7 @@ def choose_recipe(settings: Settings, encoder: Encoder, n_rows: int, n_blocks: i
         is_regression=encoder.task == "regression",
         rates=rates,
         n_sets=n_sets,
-        n_anchors=n_anchors,
+        n_anchors=min(n_anchors, n_rows),
         n_neighbors=settings.n_neighbors or (8, 10, 16)[effort],
         max_width=(32, 48, 64)[effort],
         passes=passes,
