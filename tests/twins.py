@@ -1,0 +1,26 @@
+"""The model's formula in plain NumPy, and random rows to try it on."""
+
+import numpy as np
+from scipy.sparse import csr_array, random_array
+from scipy.special import softmax
+
+from loclin.kernels.records import Rows
+
+
+def random_rows(rng, n_rows, n_dense, n_sparse):
+    sparse = random_array((n_rows, n_sparse), density=0.5, format="csr", rng=rng, dtype=np.float32)
+    dense = rng.standard_normal((n_rows, n_dense), np.float32)
+    return Rows(dense, sparse.indptr.astype(np.int64), sparse.indices.astype(np.int32), sparse.data)
+
+
+def matrix_of(rows, n_sparse):
+    sparse = csr_array((rows.values, rows.indices, rows.indptr), (len(rows.dense), n_sparse))
+    return np.hstack([rows.dense, sparse.toarray()]).astype(float)
+
+
+def local_scores(x, projection, anchors, metric, weights, biases, k):
+    offsets = (x[:, : len(projection)] @ projection)[:, None] - anchors
+    distances = np.square(offsets).sum(axis=2)
+    is_near = distances <= np.sort(distances)[:, k - 1 : k]
+    codes = softmax(np.where(is_near, -(metric * offsets**2).sum(axis=2), -np.inf), axis=1)
+    return np.einsum("ia,iac->ic", codes, np.einsum("iaj,acj->iac", offsets, weights) + biases)
