@@ -18,6 +18,7 @@ from loclin.data.sources.memory import as_source
 from loclin.data.sources.partitioned import is_collection
 from loclin.estimators.inputs import scoring_source, training_source
 from loclin.model import file
+from loclin.model.explanation import Explainer, Explanation
 from loclin.model.history import History
 from loclin.model.model import Model
 from loclin.settings import (
@@ -69,6 +70,24 @@ class Estimator(BaseEstimator):
         self._adopt(model)
         self._tell(f"{model.history.passes} passes: {model.history.summary}")
         return self
+
+    def explain(self, X: Any, label: Any = None) -> Explanation:
+        """Split each row's score among the columns, and name the anchors that gave it.
+
+        A classifier's score is that of `label`. By default it is the predicted class's, or with
+        two classes that of `classes_[1]`. See docs/explain.md.
+
+        >>> import loclin
+        >>> X = {"rooms": [1, 2, 3, 4, 5] * 20}
+        >>> model = loclin.LinearRegressor().fit(X, [100, 200, 300, 400, 500] * 20)
+        >>> why = model.explain({"rooms": [5]})
+        >>> why.typical, why.baselines.round(), why.contributions.round()
+        ({'rooms': 3.0}, array([300.]), array([[200.]]))
+        """
+        model = self._model
+        explainer, source = Explainer(model, label), scoring_source(self, model, X)
+        pieces = map_scores(model, source, explainer, self._threads())
+        return Explanation(explainer, [part for parts in pieces for part in parts])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `loclin.load` and the command line read."""

@@ -13,6 +13,7 @@ from loclin.kernels.records import Parameters
 from loclin.model.codec import Tensors, flatten, restore
 from loclin.model.expansion import Expansion
 from loclin.model.history import History
+from loclin.model.landscape import Landscape
 from loclin.model.parameters import aligned, check_parameters
 from loclin.model.scoring import score
 from loclin.settings import Settings
@@ -31,11 +32,14 @@ class Model:
     n_columns: int | None = None  # of the input; a LIBSVM file has no set number
     notes: tuple[str, ...] = ()  # what was inferred about the training data
     state: dict[str, np.ndarray] = field(default_factory=dict)  # only further training reads it
+    landscape: Landscape | None = None  # only explanations read it
 
     def __post_init__(self) -> None:
         """Kernels check no bounds, so the parts must fit each other."""
         sizes = self.encoder.n_dense, self.encoder.n_sparse, self.encoder.n_scores
         check_parameters(self.parameters, *sizes, self.n_neighbors, self.expansion)
+        if self.landscape:
+            self.landscape.check(self.encoder)
         kind, task = self.settings.kind, self.settings.task
         if task != self.encoder.task or (kind, task) == ("svc", "regression"):
             raise ValueError("the settings do not fit the target")

@@ -14,6 +14,7 @@ from loclin.solvers.base import Monitor, State
 from loclin.solvers.pairings import check_pairings, chosen_loss
 from loclin.solvers.solve import solve
 from loclin.training.checkpoints import CheckpointWriter, read_checkpoint
+from loclin.training.landscape import landscape_of, rows_wanted
 from loclin.training.progress import Progress, notes_on_counts, silent
 
 
@@ -52,7 +53,7 @@ def fit(
         progress("Preparing", None)
         with writer or nullcontext():
             solution = solve(dataset, settings, resources, _Watcher(progress, writer, resumed))
-        return Model(
+        model = Model(
             settings=replace(settings, loss=chosen_loss(settings, task)),
             encoder=dataset.encoder,
             expansion=solution.expansion,
@@ -65,6 +66,8 @@ def fit(
             notes=notes,
             state=solution.state,
         )
+        sample = dataset.sample(rows_wanted(model.n_anchors, dataset.row_bytes))
+        return replace(model, landscape=landscape_of(model, sample.rows))
 
 
 def notes_on(dataset: Dataset) -> tuple[str, ...]:

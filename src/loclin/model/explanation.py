@@ -1,0 +1,220 @@
+"""Why a model gave some rows their scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from loclin.data.blocks import RawBlock
+from loclin.data.labels import UNSEEN, Label, match_labels
+from loclin.errors import SettingsError
+from loclin.model import units
+from loclin.model.contributions import Entries, Split, Splitter
+from loclin.model.model import Model, best_class
+from loclin.model.units import Value
+
+
+@dataclass(frozen=True)
+class Reason:
+    column: str
+    value: Value
+    typical: Value
+    contribution: float  # of having this value instead of the typical one
+
+
+@dataclass(frozen=True)
+class Anchor:
+    weight: float  # its share in the row's local model
+    place: dict[str, Value]  # the columns that most set it apart
+
+
+@dataclass(frozen=True)
+class RowExplanation:
+    """score = baseline + the reasons' contributions"""
+
+    prediction: Label
+    label: Label | None  # the class that the score speaks for
+    score: float
+    baseline: float  # what the row's local linear model gives the typical row
+    reasons: list[Reason]  # the largest first
+    anchors: list[Anchor]  # the heaviest first
+    far: bool
+    out_of_range: list[str]  # the columns whose values are far beyond the training rows'
+
+
+class Part(NamedTuple):
+    """Consecutive rows, explained. Scores and contributions are in the user's units."""
+
+    raw: RawBlock
+    predictions: np.ndarray
+    classes: np.ndarray  # the number of the class that each score speaks for
+    scores: np.ndarray
+    split: Split
+
+    @property
+    def baselines(self) -> np.ndarray:
+        rows, _, values = self.split.contributions
+        return self.scores - np.bincount(rows, values, len(self.scores))
+
+    @property
+    def far(self) -> np.ndarray:
+        far = self.split.distances > 1
+        far[self.split.wild.rows] = True
+        return far
+
+
+class Explainer:
+    """Explains the score of `label`; by default of the predicted class, or of the second of two."""
+
+    def __init__(self, model: Model, label: Label | None = None) -> None:
+        self.model, self._splitter, classes = model, Splitter(model), model.encoder.classes
+        self._class = 1 if len(classes) == 2 else None
+        if label is not None:
+            self._class = int(match_labels([label], classes)[0])
+            if self._class == UNSEEN:
+                raise SettingsError(f"the model has no class {label!r}")
+        # As in decision_function: log odds with the log loss, and otherwise the SVM's margin.
+        self._unit = model.encoder.target_scale
+        self._unit /= model.temperature if model.settings.loss == "log" else 1
+        self._unit *= -1 if len(classes) == 2 and self._class == 0 else 1
+        self._used = np.unique(model.encoder.feature_columns)
+
+    def __call__(self, raw: RawBlock, scores: np.ndarray) -> list[Part]:
+        """In parts of bounded size, given the rows' raw scores."""
+        size = self._splitter.rows_at_once
+        starts = range(0, len(raw), size)
+        return [self._part(raw.slice(at, at + size), scores[at : at + size]) for at in starts]
+
+    def _part(self, raw: RawBlock, scores: np.ndarray) -> Part:
+        model = self.model
+        classes = best_class(scores) if self._class is None else np.full(len(raw), self._class)
+        chosen = classes * (scores.shape[1] > 1)
+        split = self._splitter(model.encoder.encode(raw), chosen)
+        split.contributions.values[:] *= self._unit
+        own = scores[np.arange(len(raw)), chosen].astype(float) * self._unit
+        return Part(
+            raw, model.predictions(scores), classes, own + model.encoder.target_center, split
+        )
+
+    def sizes(self, contributions: Entries) -> np.ndarray:
+        """The summed size of each column's contributions, to add up for `importance`."""
+        places = np.searchsorted(self._used, contributions.columns)
+        return np.bincount(places, np.abs(contributions.values), len(self._used))
+
+    def importance(self, mean_sizes: np.ndarray) -> dict[str, float]:
+        """By name, the largest first. Of sparse input, only the columns that contributed."""
+        order = np.argsort(-mean_sizes, kind="stable")[: np.count_nonzero(mean_sizes)]
+        names = map(self.model.encoder.column_name, self._used[order].tolist())
+        found = dict(zip(names, mean_sizes[order].tolist(), strict=True))
+        return found | {
+            name: 0.0 for name in self.model.encoder.schema.features if name not in found
+        }
+
+    def row(self, part: Part, row: int) -> RowExplanation:
+        model, split = self.model, part.split
+        name, classes = model.encoder.column_name, model.encoder.classes
+        at, columns, values = split.contributions
+        own = slice(*np.searchsorted(at, [row, row + 1]))
+        reasons = [
+            Reason(
+                name(column), units.cell(model, part.raw, row, column), self.typical(column), size
+            )
+            for column, size in zip(columns[own].tolist(), values[own].tolist(), strict=True)
+        ]
+        anchors = [
+            Anchor(
+                float(code) / len(split.codes[row]),
+                {name(k): v for k, v in units.anchor_values(model, set_index, anchor).items()},
+            )
+            for (set_index, place), code in np.ndenumerate(split.codes[row])
+            for anchor in [int(split.neighbors[row, set_index, place])]
+        ]
+        wild = split.wild.columns[split.wild.rows == row].tolist()
+        return RowExplanation(
+            prediction=classes[part.predictions[row]] if classes else float(part.predictions[row]),
+            label=classes[part.classes[row]] if classes else None,
+            score=float(part.scores[row]),
+            baseline=float(part.scores[row] - values[own].sum()),
+            reasons=sorted(reasons, key=lambda reason: -abs(reason.contribution)),
+            anchors=sorted(anchors, key=lambda anchor: -anchor.weight),
+            far=bool(wild or split.distances[row] > 1),
+            out_of_range=list(map(name, wild)),
+        )
+
+    def typical(self, column: int) -> Value:
+        kinds = self.model.encoder.schema.kinds
+        return self._typical.get(column, None if kinds and kinds[column] == "text" else 0.0)
+
+    @cached_property
+    def _typical(self) -> dict[int, Value]:
+        return units.typical_values(self.model, self._splitter.landscape)
+
+
+class Explanation:
+    """scores = baselines + contributions.sum(axis=1). Index it for one row's story."""
+
+    def __init__(self, explainer: Explainer, parts: Sequence[Part]) -> None:
+        self._explainer, self._parts = explainer, parts
+        self._starts = np.cumsum([0, *(len(part.raw) for part in parts)])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def __getitem__(self, row: int) -> RowExplanation:
+        row = range(len(self))[row]
+        index = int(np.searchsorted(self._starts, row, "right")) - 1
+        return self._explainer.row(self._parts[index], row - int(self._starts[index]))
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {len(self):,} rows, {self.far.sum():,} of them far>"
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of `contributions`. Empty for sparse input, whose columns are positions."""
+        return list(self._explainer.model.encoder.schema.features)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """(rows,): as from `decision_function`, or a regressor's `predict`."""
+        return np.concatenate([np.zeros(0), *(part.scores for part in self._parts)])
+
+    @cached_property
+    def baselines(self) -> np.ndarray:
+        """(rows,): what each row's local linear model gives the typical row."""
+        return np.concatenate([np.zeros(0), *(part.baselines for part in self._parts)])
+
+    @cached_property
+    def far(self) -> np.ndarray:
+        """(rows,): True where a row is far from every anchor, or has a wild value."""
+        return np.concatenate([np.zeros(0, bool), *(part.far for part in self._parts)])
+
+    @cached_property
+    def contributions(self) -> Any:
+        """(rows, columns): an array, or a sparse one if the model was trained on sparse input."""
+        from scipy.sparse import csr_array
+
+        model = self._explainer.model
+        width = model.n_columns or int(model.encoder.feature_columns.max()) + 1
+        rows, columns, values = self._entries
+        matrix = csr_array((values, (rows, columns)), (len(self), width))
+        return matrix.toarray() if self.columns else matrix
+
+    @property
+    def typical(self) -> dict[str, Value]:
+        """The row that contributions are measured from. Of sparse input, its non-zeros."""
+        explainer, encoder = self._explainer, self._explainer.model.encoder
+        columns = range(len(self.columns)) or encoder.feature_columns[: encoder.n_dense].tolist()
+        return {encoder.column_name(column): explainer.typical(column) for column in columns}
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """The mean size of each column's contribution over these rows, the largest first."""
+        return self._explainer.importance(self._explainer.sizes(self._entries) / max(len(self), 1))
+
+    @property
+    def _entries(self) -> Entries:
+        own = (part.split.contributions for part in self._parts)
+        pairs = zip(own, self._starts, strict=False)
+        return Entries.joined([each._replace(rows=each.rows + start) for each, start in pairs])
