@@ -33,10 +33,11 @@ class Partitions(Protocol[T_co]):
         """The partitions in the given order, read ahead."""
 
 
-class RemotePartitions(Sequence[T]):
+class RemotePartitions(Partitions[T]):
     """Partitions on other machines. Fetching one is slow, so solvers send the work to it."""
 
     lanes: int  # how many can be worked on at once; consecutive ones lie on different workers
+    rows: float  # in each, about
 
     @abstractmethod
     def visit(

@@ -23,7 +23,6 @@ from loclin.errors import ResourceError, SettingsError
 
 try:
     import cloudpickle
-    import dask
     from distributed import Client, Future, KilledWorker, LocalCluster
 except ImportError:
     raise SettingsError("A cluster needs Dask: install loclin with its dask extra.") from None
@@ -37,7 +36,7 @@ _IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN
 
 
 class Cluster:
-    """Functions are pickled when they are submitted; inputs are futures."""
+    """Functions are pickled when they are submitted; inputs are futures or numbers."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -55,9 +54,7 @@ class Cluster:
         self.lanes = [name for _, name in sorted(threads)]
         self._check_versions()
 
-    def submit(
-        self, function: Callable[..., Any], *inputs: Future, lane: int | None = None
-    ) -> Future:
+    def submit(self, function: Callable[..., Any], *inputs: Any, lane: int | None = None) -> Future:
         """Run function(*inputs), on that lane's worker for as long as it lives."""
         place = {}
         if lane is not None:
@@ -68,7 +65,7 @@ class Cluster:
 
     def map(self, function: Callable[..., Any], *inputs: Sequence[Any]) -> list[Future]:
         """Like the built-in map. A large function goes once to each worker, not to each task."""
-        shared: bytes | Future = cloudpickle.dumps(function)
+        shared: Any = cloudpickle.dumps(function)
         with _large_graphs():
             if len(shared) > _INLINE_BYTES:
                 shared = self.client.submit(unpack, shared, pure=False)
@@ -142,7 +139,7 @@ class Cluster:
         return ResourceError(f"The connection to the scheduler at {self._address} was lost.")
 
     def _check_versions(self) -> None:
-        found = self.client.get_versions(packages=["loclin", "numpy"])
+        found: Any = self.client.get_versions(packages=["loclin", "numpy"])
         ours = _versions(found["client"])
         machines = {f"the worker at {name}": each for name, each in found["workers"].items()}
         for machine, each in (machines | {"the scheduler": found["scheduler"]}).items():
@@ -210,9 +207,9 @@ def _local_cluster(n_workers: int, temp_dir: str | None) -> Iterator[LocalCluste
                 yield cluster
         finally:
             # Dask sets its workers' variables in this process.
-            for name in dask.config.get("distributed.nanny.pre-spawn-environ"):
-                os.environ.pop(name, None)
-                os.environ.update({name: environment[name]} if name in environment else {})
+            for name in os.environ.keys() - environment.keys():
+                del os.environ[name]
+            os.environ.update(environment)
 
 
 def _versions(report: dict[str, Any]) -> dict[str, str | None]:

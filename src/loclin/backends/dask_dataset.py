@@ -62,7 +62,7 @@ def prepare_on_cluster(
         shuffled = _shuffle(cluster, chunks, bounds, 0)
         del chunks  # or the workers would keep them
         blocks: DaskPartitions[Block] = DaskPartitions(
-            cluster, shuffled, (partial(_encode, survey),)
+            cluster, shuffled, (partial(_encode, survey),), survey.n_rows / len(shuffled)
         )
         with contextlib.closing(blocks):
             yield ClusterDataset.of(survey, blocks, source, budget, resources.threads)

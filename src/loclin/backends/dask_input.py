@@ -22,7 +22,7 @@ def parts_of(cluster: Cluster, source: Source) -> list[Future]:
     """Futures of sources, in order and dealt out to the workers in turn."""
     if isinstance(source, PartitionedSource):
         return cluster.client.compute(source.delayed())
-    makers: Iterator[partial[Source]]
+    makers: Iterator[Any]
     if source.in_memory:
         makers = (partial(_SentRows, source.schema, _detached(raw)) for raw in source.blocks())
     else:

@@ -13,11 +13,13 @@ U = TypeVar("U")
 Edit = Callable[[int, Any], Any]  # of a partition, given its number
 
 
-class DaskPartitions(RemotePartitions[T]):
+class DaskPartitions(RemotePartitions[T], Sequence[T]):
     """Stored items and a chain of edits. The chain runs once, when a round first needs its end."""
 
-    def __init__(self, cluster: Cluster, stored: list[Future], edits: tuple[Edit, ...]) -> None:
-        self.cluster, self.lanes = cluster, len(cluster.lanes)
+    def __init__(
+        self, cluster: Cluster, stored: list[Future], edits: tuple[Edit, ...], rows: float
+    ) -> None:
+        self.cluster, self.lanes, self.rows = cluster, len(cluster.lanes), rows
         self._stored, self._edits = stored, edits
 
     def __len__(self) -> int:
@@ -28,7 +30,7 @@ class DaskPartitions(RemotePartitions[T]):
 
     def edited(self, length: int, edit: Callable[[int, T], U]) -> "DaskPartitions[U]":
         """The first so many partitions, each edited."""
-        return DaskPartitions(self.cluster, self._stored[:length], (*self._edits, edit))
+        return DaskPartitions(self.cluster, self._stored[:length], (*self._edits, edit), self.rows)
 
     def map(self, function: Callable[[T], U]) -> Partitions[U]:
         return self.edited(len(self), partial(_without_index, function))
@@ -53,7 +55,7 @@ class DaskPartitions(RemotePartitions[T]):
         """Each (index, function)'s result, with nothing more kept on the workers."""
         futures = []
         for index, function in jobs:
-            edits = (*self._edits, partial(_without_index, function))
+            edits: tuple[Edit, ...] = (*self._edits, partial(_without_index, function))
             futures.append(self.cluster.submit(partial(_edit, edits), self._stored[index], index))
         return self.cluster.gather(futures)
 

@@ -1,7 +1,7 @@
 """Partitions on this machine, worked on by threads."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from loclin.backends.base import (
     Partitions,
@@ -23,7 +23,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-class ThreadPartitions(Generic[T]):
+class ThreadPartitions(Partitions[T]):
     """The items of a sequence as partitions. Without a budget, mapped results are all kept."""
 
     def __init__(self, items: Sequence[T], threads: int, budget: Budget | None = None) -> None:
@@ -53,5 +53,5 @@ class ThreadPartitions(Generic[T]):
 def partitions(dataset: "Dataset", resources: Resources) -> Partitions[Block]:
     """The blocks of a data set, one a partition."""
     if isinstance(dataset.blocks, RemotePartitions):
-        return cast(Partitions[Block], dataset.blocks)
+        return dataset.blocks
     return ThreadPartitions(dataset.blocks, dataset.threads, dataset.budget)

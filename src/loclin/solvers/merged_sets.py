@@ -1,7 +1,8 @@
 """The default model on a cluster.
 
 Anchor sets are independent, so each goes from worker to worker and loses nothing. Only where
-lanes outnumber the sets does a set have replicas, which start from the same anchors and merge.
+lanes outnumber the sets, and rows are plenty, does a set have replicas, which start from the same
+anchors and merge.
 """
 
 import itertools
@@ -15,12 +16,10 @@ from loclin.backends.base import RemotePartitions
 from loclin.data.blocks import Block
 from loclin.kernels.tuned import AnchorSet
 from loclin.model.parameters import aligned
-from loclin.solvers.merging import Share
+from loclin.solvers.merging import Share, count_replicas
 from loclin.solvers.tuned.cycles import HELD_OUT, Step
 from loclin.solvers.tuned.run import Progress, Run
 from loclin.solvers.tuned.sets import SetStepper, copied
-
-BOOST = 0.0
 
 
 class MergedRun(Run):
@@ -30,24 +29,28 @@ class MergedRun(Run):
         blocks = cast(RemotePartitions[Block], self.blocks)
         if len(blocks) == 1:
             return super()._learn(progress, steps, n_folds, done, n_steps)
-        n_replicas = min(-(-blocks.lanes // len(progress.sets)), len(blocks))
+        size = progress.sets[0].weights.size + 2 * progress.sets[0].anchors.size
+        n_replicas = count_replicas(blocks, blocks.lanes // len(progress.sets), len(steps), size)
         place = done + sum(step.block != HELD_OUT for step in steps[: progress.step])
         while progress.step < len(steps):
             coming = steps[progress.step : progress.step + n_replicas]
             if together := list(itertools.takewhile(lambda step: step.block != HELD_OUT, coming)):
-                self._learn_together(progress, blocks, together, place)
+                self._learn_together(progress, blocks, together, place, n_replicas)
                 place += len(together)
                 self.monitor.advanced((done + progress.step) / n_steps, progress.state)
             else:
                 super()._learn(progress, steps[: progress.step + 1], n_folds, done, n_steps)
 
     def _learn_together(
-        self, progress: Progress, blocks: RemotePartitions[Block], steps: list[Step], place: int
+        self,
+        progress: Progress,
+        blocks: RemotePartitions[Block],
+        steps: list[Step],
+        place: int,
+        n_replicas: int,
     ) -> None:
         """Partitions are taken in turn, each set from its own offset, to keep all workers busy."""
-        boost = len(steps) ** BOOST
-        paces = steps[0].paces[0] * boost, steps[-1].paces[1] * boost
-        n_replicas = -(-blocks.lanes // len(progress.sets))
+        paces = steps[0].paces[0], steps[-1].paces[1]
         teams = []
         for s, own in enumerate(progress.sets):
             team = []

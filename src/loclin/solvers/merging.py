@@ -5,7 +5,7 @@ Every partition is a random sample of all the rows, so the replicas' average is 
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from loclin.solvers.problem import Layout, zeros
 from loclin.solvers.steps import AdaGrad, Stepper, row_order
 
 _LOSS_BINS = 256
+_ROWS_A_WEIGHT = 100
 
 
 class Share(NamedTuple):
@@ -46,11 +47,25 @@ class Share(NamedTuple):
         return np.repeat((self.losses / self.n_rows).astype(np.float32), counts)
 
 
+def count_replicas(partitions: RemotePartitions[Any], wanted: int, n_steps: int, size: int) -> int:
+    """How many replicas of a model with `size` weights can share so many partitions' steps.
+
+    An average is less noisy than one replica, but no further on. So each must still see
+    enough rows for its weights: with fewer, more workers would cost accuracy.
+    """
+    affordable = int(n_steps * partitions.rows / (_ROWS_A_WEIGHT * size))
+    return max(1, min(wanted, affordable, len(partitions)))
+
+
 def merged_rounds(
     partitions: RemotePartitions[Design], stepper: Stepper, state: State, seed: Sequence[int] | None
 ) -> Iterator[tuple[np.ndarray, None]]:
     """Learn the rest of a pass, giving each round's losses, which are weighted already."""
-    while rest := range(int(state["blocks_done"]), len(partitions))[: partitions.lanes]:
+    # A sparse weight is mostly left to the replica that meets it, so these do not count.
+    size = stepper.objective.layout._replace(n_sparse=0).size
+    n_steps = int(state["passes"]) * len(partitions)
+    n_replicas = count_replicas(partitions, partitions.lanes, n_steps, size)
+    while rest := range(int(state["blocks_done"]), len(partitions))[:n_replicas]:
         share = _merged_round(partitions, rest, stepper, state, seed)
         state["blocks_done"] += len(rest)
         yield share.row_losses(), None
@@ -64,7 +79,7 @@ def _merged_round(
     seed: Sequence[int] | None,
 ) -> Share:
     """Move the state on by these partitions, all learned at once."""
-    start = {
+    start: State = {
         name: state[name] for name in ("weights", "rate", "updates", "squares") if name in state
     }
     team = [
