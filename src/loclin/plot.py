@@ -2,9 +2,10 @@
 
 from importlib.util import find_spec
 
+from loclin.report.boundary import boundary
 from loclin.report.convergence import convergence
 
 if find_spec("matplotlib") is None:
     raise ImportError("loclin.plot needs Matplotlib: pip install 'loclin[plot]'")
 
-__all__ = ["convergence"]
+__all__ = ["boundary", "convergence"]

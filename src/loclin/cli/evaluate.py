@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from loclin.cli import results
-from loclin.cli.options import Cluster, Columns, Data, Json, Machine, ModelFile, Reading
+from loclin.cli.options import Cluster, Columns, Data, Json, Machine, ModelFile, Reading, Report
 from loclin.cli.terminal import say, show_json, working
 from loclin.training.progress import notes_on_counts
 
@@ -19,6 +19,7 @@ def evaluate(
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The true values. Default: as in training.")
     ] = None,
+    report: Report = None,
     cluster: Cluster = None,
     json: Json = False,
 ) -> None:
@@ -37,7 +38,15 @@ def evaluate(
     source = reading.scan(data, Columns(target))
     counts: Counter[str] = Counter()
     with working() as progress:
-        summary = evaluate(model, source, threads, counts, progress, cluster).summary()
+        if report:
+            results.check_report(report, model_file, source.paths)
+            from loclin.report.page import write_report
+
+            name = model_file.name
+            summary = write_report(report, model, name, source, threads, counts, progress)
+            say(f"Saved {report}.")
+        else:
+            summary = evaluate(model, source, threads, counts, progress, cluster).summary()
     say(*notes_on_counts(counts))
     results.say_unknown_labels(summary)
     if json:

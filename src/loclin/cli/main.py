@@ -15,6 +15,7 @@ import loclin
 from loclin.cli.compare import compare
 from loclin.cli.demo import demo
 from loclin.cli.evaluate import evaluate
+from loclin.cli.explain import explain
 from loclin.cli.info import info
 from loclin.cli.options import with_groups
 from loclin.cli.predict import predict
@@ -45,7 +46,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-for command in (demo, train, predict, evaluate, compare, info):
+for command in (demo, train, predict, evaluate, explain, compare, info):
     app.command(cls=_Command)(with_groups(command))
 
 

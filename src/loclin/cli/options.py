@@ -38,6 +38,10 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file."
 Test = Annotated[
     list[str] | None, typer.Option("--test", metavar="DATA", help="Rows to score the model on.")
 ]
+Report = Annotated[
+    Path | None,
+    typer.Option("--report", metavar="FILE.html", help="Write a page of figures and charts."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 _column = functools.partial(typer.Option, rich_help_panel="Columns")

@@ -1,8 +1,8 @@
 """Metrics and facts about a model, as the commands print them."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,20 @@ def refuse_overwriting(output: Path, inputs: Iterable[str | Path]) -> None:
     for path in inputs:
         if output.is_file() and os.path.exists(path) and output.samefile(path):
             raise SettingsError(f"{output} is an input; give the output another name")
+
+
+def check_report(report: Path, model_file: Path, inputs: Iterable[str]) -> None:
+    """Refuse now what would fail only after the work is done."""
+    from loclin.model.atomic import check_writable
+
+    if not (find_spec("matplotlib") and find_spec("jinja2")):
+        raise SettingsError("--report needs the plot extra: pip install 'loclin[plot]'")
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise SettingsError(f"--report must name an .html file, not {report}")
+    if report.resolve() == model_file.resolve():
+        raise SettingsError(f"{report} is the model; give the report another name")
+    check_writable(report)
+    refuse_overwriting(report, inputs)
 
 
 def describe(model: "Model") -> dict[str, Any]:
@@ -59,6 +73,8 @@ def show_figures(summary: dict[str, Any]) -> None:
 
 
 def show_classes(summary: dict[str, Any]) -> None:
+    from loclin.training.metrics import commonest_mistakes
+
     classes, confusion = summary["classes"], summary["confusion"]
     labels = [str(each["label"]) for each in classes]
     print()
@@ -70,17 +86,8 @@ def show_classes(summary: dict[str, Any]) -> None:
         lines = ([label, *row] for label, row in zip(labels, confusion, strict=True))
         show_table([["true \\ predicted", *labels], *lines])
         return
-    mistakes = Counter(
-        {
-            (labels[true], labels[predicted]): count
-            for true, row in enumerate(confusion)
-            for predicted, count in enumerate(row)
-            if count and true != predicted
-        }
-    )
-    if mistakes:
+    if commonest := commonest_mistakes(summary, _MISTAKES):
         print()
-        commonest = ([*pair, count] for pair, count in mistakes.most_common(_MISTAKES))
         show_table([["true", "mistaken for", "rows"], *commonest], left=2)
 
 

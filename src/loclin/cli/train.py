@@ -15,11 +15,13 @@ from loclin.cli.options import (
     Json,
     Machine,
     Reading,
+    Report,
     TempDir,
     Test,
     Training,
 )
 from loclin.cli.terminal import say, show_json, working
+from loclin.errors import SettingsError
 from loclin.training.progress import notes_on_counts
 
 
@@ -33,6 +35,7 @@ def train(
     reading: Reading,
     machine: Machine,
     test: Test = None,
+    report: Report = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Carry on from the checkpoint of a stopped run.")
     ] = False,
@@ -55,7 +58,12 @@ def train(
     source = reading.scan(data, columns)
     test_source = reading.scan(test) if test else None
     check_writable(output)
-    results.refuse_overwriting(output, [*source.paths, *(test_source.paths if test_source else ())])
+    inputs = [*source.paths, *(test_source.paths if test_source else ())]
+    results.refuse_overwriting(output, inputs)
+    if report:
+        results.check_report(report, output, inputs)
+        if not (test_source or source.repeatable):
+            raise SettingsError("a pipe can be read only once, so --report needs --test")
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     if checkpoint.exists():
         say(f"Resuming from {checkpoint}." if resume else f"Ignoring {checkpoint}: no --resume.")
@@ -86,7 +94,15 @@ def train(
         say(f"Trained in {seconds:.1f} s; passes: {history.passes}; {history.summary}.")
         say(f"Saved {output}.")
         summary = {}
-        if test_source:
+        if report:
+            from loclin.report.page import write_report
+
+            rows = test_source or reading.scan(data, columns)
+            job = threads_within(model, resources), counts if test else Counter(), progress
+            figures = write_report(report, model, output.name, rows, *job, trained_on=not test)
+            summary = figures if test else {}
+            say(f"Saved {report}.")
+        elif test_source:
             threads = threads_within(model, resources)
             summary = evaluate(model, test_source, threads, counts, progress, cluster).summary()
 

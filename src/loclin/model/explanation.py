@@ -98,10 +98,11 @@ class Explainer:
             raw, model.predictions(scores), classes, own + model.encoder.target_center, split
         )
 
-    def sizes(self, contributions: Entries) -> np.ndarray:
+    def sizes(self, parts: Sequence[Part]) -> np.ndarray:
         """The summed size of each column's contributions, to add up for `importance`."""
-        places = np.searchsorted(self._used, contributions.columns)
-        return np.bincount(places, np.abs(contributions.values), len(self._used))
+        _, columns, values = Entries.joined([part.split.contributions for part in parts])
+        places = np.searchsorted(self._used, columns)
+        return np.bincount(places, np.abs(values), len(self._used)).astype(float)
 
     def importance(self, mean_sizes: np.ndarray) -> dict[str, float]:
         """By name, the largest first. Of sparse input, only the columns that contributed."""
@@ -197,7 +198,9 @@ class Explanation:
 
         model = self._explainer.model
         width = model.n_columns or int(model.encoder.feature_columns.max()) + 1
-        rows, columns, values = self._entries
+        pairs = zip((part.split.contributions for part in self._parts), self._starts, strict=False)
+        shifted = [own._replace(rows=own.rows + start) for own, start in pairs]
+        rows, columns, values = Entries.joined(shifted)
         matrix = csr_array((values, (rows, columns)), (len(self), width))
         return matrix.toarray() if self.columns else matrix
 
@@ -211,10 +214,4 @@ class Explanation:
     @cached_property
     def importance(self) -> dict[str, float]:
         """The mean size of each column's contribution over these rows, the largest first."""
-        return self._explainer.importance(self._explainer.sizes(self._entries) / max(len(self), 1))
-
-    @property
-    def _entries(self) -> Entries:
-        own = (part.split.contributions for part in self._parts)
-        pairs = zip(own, self._starts, strict=False)
-        return Entries.joined([each._replace(rows=each.rows + start) for each, start in pairs])
+        return self._explainer.importance(self._explainer.sizes(self._parts) / max(len(self), 1))

@@ -1,7 +1,7 @@
 """Measuring a model on labelled rows."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from loclin.training.metrics import ClassificationMetrics, Metrics, RegressionMe
 from loclin.training.predict import map_scores
 from loclin.training.progress import Progress, silent
 
+Watch = Callable[[RawBlock, np.ndarray], None]
+
 _NAMED_LABELS = 10
 
 
@@ -25,11 +27,15 @@ def evaluate(
     counts: Counter[str] | None = None,
     progress: Progress = silent,
     cluster: Any = None,
+    watch: Watch | None = None,
 ) -> Metrics:
-    """Score every row that has a target. `counts` gathers what was missing or unseen."""
+    """Score every row that has a target. `counts` gathers what was missing or unseen.
+
+    Without a cluster, `watch` is shown each piece of rows with its scores.
+    """
     source = source.conform(model.encoder.schema, need_target=True)
     if cluster is None:
-        metrics = _measure(model, source, counts, threads, progress)
+        metrics = _measure(model, source, counts, threads, progress, watch)
     else:
         from loclin.training.cluster import map_parts
 
@@ -49,11 +55,14 @@ def _measure(
     counts: Counter[str] | None,
     threads: int = 1,
     progress: Progress = silent,
+    watch: Watch | None = None,
 ) -> Metrics:
     metrics, n_rows = new_metrics(model), 0
     for raw, scores in map_scores(model, source, lambda *both: both, threads, counts, progress):
         add_rows(metrics, model, raw, scores)
         n_rows += len(raw)
+        if watch:
+            watch(raw, scores)
     if counts is not None and n_rows > metrics.rows:
         counts["rows without a target"] += n_rows - metrics.rows
     return metrics

@@ -112,7 +112,7 @@ class _Describer:
         dense = self._sample.dense
         values = sum(dense.take(rows, 0) for rows in groups.T) / np.float32(groups.shape[1])
         weights = np.abs(values - self._means) / self._spreads
-        numbers = np.broadcast_to(np.arange(dense.shape[1]), values.shape)
+        numbers: np.ndarray = np.broadcast_to(np.arange(dense.shape[1]), values.shape)
         if self._encoder.n_sparse:
             both = zip((numbers, values, weights), self._sparse(groups, count), strict=True)
             numbers, values, weights = map(np.hstack, both)

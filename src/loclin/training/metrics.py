@@ -152,5 +152,17 @@ class RegressionMetrics:
 Metrics = ClassificationMetrics | RegressionMetrics
 
 
+def commonest_mistakes(summary: dict[str, Any], count: int) -> list[tuple[str, str, int]]:
+    """From a classifier's summary: the true label, the predicted one, and the rows."""
+    labels, confusion = [str(each["label"]) for each in summary["classes"]], summary["confusion"]
+    mistakes = [
+        (labels[true], labels[predicted], rows)
+        for true, line in enumerate(confusion)
+        for predicted, rows in enumerate(line)
+        if rows and true != predicted
+    ]
+    return sorted(mistakes, key=lambda mistake: -mistake[2])[:count]
+
+
 def _ratio(numerator: float, denominator: float) -> float | None:
     return float(numerator / denominator) if denominator else None

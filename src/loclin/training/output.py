@@ -42,7 +42,7 @@ class Tabulator:
             raise SettingsError("--proba needs a classifier, but this model predicts numbers")
         self._model, self._with_probabilities = model, with_probabilities
         classes = model.encoder.classes
-        self._labels = _label_array(classes)
+        self._labels = label_array(classes)
         added = ["prediction", *(f"proba_{label}" for label in classes if with_probabilities)]
         self.names = [*keep, *added]
         if len(set(self.names)) < len(self.names):
@@ -65,7 +65,7 @@ class Tabulator:
         return self(RawBlock(np.zeros((0, 0)), kept=kept), scores)
 
 
-def _label_array(classes: Sequence[object]) -> pa.Array:
+def label_array(classes: Sequence[object]) -> pa.Array:
     labels = np.array(classes)
     if labels.dtype == bool:
         return from_numbers(labels.view(np.uint8)).cast(pa.bool_())

@@ -1,0 +1,28 @@
+"""What the numbers of anchors and of neighbours do, on two moons.
+
+    python examples/moons.py [picture.png]
+
+Each row is scored by a blend of the linear models of its nearest anchors. More neighbours blend
+more widely, which smooths the boundary; more anchors let it follow finer detail, noise included.
+"""
+
+import sys
+
+import matplotlib.pyplot as plt
+from sklearn.datasets import make_moons
+
+import loclin
+
+X, y = make_moons(600, noise=0.2, random_state=0)
+X_test, y_test = make_moons(5000, noise=0.2, random_state=1)
+
+figure, axes = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
+for ax, (anchors, neighbors) in zip(axes, [(16, 8), (16, 4), (128, 8)], strict=True):
+    model = loclin.LocallyLinearSVC(n_anchors=anchors, n_neighbors=neighbors).fit(X, y)
+    title = f"{anchors} anchors, {neighbors} neighbours"
+    print(f"{title}: {model.score(X_test, y_test):.1%} of new rows right")
+    loclin.plot.boundary(model, X, y, ax)
+    ax.set(title=title, xlabel="", ylabel="", xticks=[], yticks=[])
+    ax.get_legend().set_visible(ax is axes[0])
+
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "moons.png", dpi=90)

@@ -1,0 +1,152 @@
+"""loclin explain"""
+
+import itertools
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loclin.cli import results
+from loclin.cli.options import Data, Json, Machine, ModelFile, Reading
+from loclin.cli.terminal import say, show_json, show_table, working
+from loclin.errors import DataError, SettingsError
+from loclin.training.progress import notes_on_counts
+
+if TYPE_CHECKING:
+    from loclin.model.explanation import RowExplanation
+    from loclin.model.units import Value
+    from loclin.training.explain import Overview
+
+_FIRST_ROWS = (1, 2, 3)
+_ANCHORS, _TRAITS = 3, 5  # shown as text; --json has them all
+_LONGEST_TEXT = 40
+
+
+def explain(
+    model_file: ModelFile,
+    data: Data,
+    reading: Reading,
+    machine: Machine,
+    row: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", min=1, help="A row to show. Repeat for more. Default: 1 to 3."),
+    ] = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="The most columns to list.")] = 10,
+    label: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class whose score to explain.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="All rows' contributions: .csv or .parquet."
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy to that file, such as an id. Repeat for more."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show why rows got their predictions, and which columns matter most.
+
+    For example: loclin explain churn.loclin new.csv --row 17
+    """
+    resources = machine.resources()
+    if keep and not output:
+        raise SettingsError("--keep copies columns to the file that --output names; give both")
+
+    from loclin.model.explanation import Explainer
+    from loclin.model.file import load
+    from loclin.training.explain import ContributionTabulator, Overview
+    from loclin.training.output import write_tables
+    from loclin.training.predict import map_scores, threads_within
+
+    model = load(model_file)
+    explainer, threads = Explainer(model, label), threads_within(model, resources)
+    source = reading.scan(data).conform(model.encoder.schema, need_target=False, keep=keep or [])
+    if output:
+        results.refuse_overwriting(output, [model_file, *source.paths])
+        tabulate = ContributionTabulator(model, keep or [])
+
+    counts: Counter[str] = Counter()
+    overview = Overview(explainer, row or _FIRST_ROWS)
+    with working() as progress:
+        pieces = map_scores(model, source, explainer, threads, counts, progress)
+        parts = overview.watch(itertools.chain.from_iterable(pieces))
+        if output:
+            write_tables(map(tabulate, parts), output)
+        for _ in parts:
+            pass
+    say(*notes_on_counts(counts), *([f"Saved {output}."] if output else []))
+    if row and max(row) > overview.n_rows:
+        raise DataError(f"there is no row {max(row):,}: the last is row {overview.n_rows:,}")
+    if json:
+        stories = [{"row": number} | asdict(story) for number, story in overview.stories.items()]
+        far = {"far_rows": overview.n_far, "first_far_rows": overview.first_far}
+        figures = {"rows": overview.n_rows, "importance": overview.importance}
+        show_json(figures | far | {"explanations": stories})
+        return
+    for number, story in overview.stories.items():
+        _show_row(number, story, top)
+    _show_overview(overview, top)
+
+
+def _show_row(number: int, story: "RowExplanation", top: int) -> None:
+    _line(f"Row {number:,}: predicted {_text(story.prediction)}")
+    if story.out_of_range:
+        _line(f"FAR: beyond the training rows' range in {_list(story.out_of_range[:top])}.")
+    elif story.far:
+        _line("FAR from every anchor: the model saw no rows like this one.")
+    shown, rest = story.reasons[:top], story.reasons[top:]
+    lines = [
+        (_text(each.column), _text(each.value), _typical(each.typical), each.contribution)
+        for each in shown
+    ]
+    if rest:
+        lines.append((f"({len(rest):,} more)", "", "", sum(each.contribution for each in rest)))
+    lines.append(("= local baseline", "", "", story.baseline))
+    whose = "" if story.label is None else f" for {_text(story.label)}"
+    lines.append((f"= score{whose}", "", "", story.score))
+    # One number of decimals, so that the sum can be checked by eye.
+    digits = max(0, 4 - int(f"{max(abs(line[3]) for line in lines):e}".split("e")[1]) - 1)
+    table = ((*line[:3], f"{line[3]:+,.{digits}f}") for line in lines)
+    show_table([("column", "value", "typical", "contribution"), *table], left=3)
+    for anchor in story.anchors[:_ANCHORS]:
+        traits = [f"{_text(name)} = {_text(value, 4)}" for name, value in anchor.place.items()]
+        _line(f"anchor, {anchor.weight:.0%}: {', '.join(traits[:_TRAITS]) or 'not described'}")
+    print()
+
+
+def _show_overview(overview: "Overview", top: int) -> None:
+    importance = overview.importance
+    _line(f"Column importance: the mean size of its contribution; rows: {overview.n_rows:,}")
+    largest, total = max(importance.values(), default=0) or 1, sum(importance.values()) or 1
+    show_table(
+        (_text(name), size, f"{size / total:.0%}", f"{'#' * round(30 * size / largest):30}")
+        for name, size in itertools.islice(importance.items(), top)
+    )
+    if overview.n_far:
+        more = ", ..." if overview.n_far > len(overview.first_far) else ""
+        numbers = ", ".join(map(str, overview.first_far))
+        _line(f"Rows far from the training rows: {overview.n_far:,} (row {numbers}{more})")
+
+
+def _line(text: str) -> None:
+    show_table([[text]])
+
+
+def _list(names: list[str]) -> str:
+    return ", ".join(map(_text, names))
+
+
+def _typical(value: "Value") -> str:
+    return "-" if value is None else _text(value)
+
+
+def _text(value: "Value", digits: int = 6) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    text = "(missing)" if value is None else str(value)
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 3]}..."

@@ -1,0 +1,122 @@
+"""The decision-boundary plot."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from loclin.data.blocks import RawBlock
+from loclin.data.sources.memory import as_source
+from loclin.errors import DataError
+from loclin.model.model import Model
+from loclin.model.units import anchor_values
+from loclin.training.progress import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GRID = 300
+_MOST_POINTS = 3000
+_MOST_IN_LEGEND = 10
+
+
+def boundary(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None) -> "Axes":
+    """Plot what a model of two numeric columns predicts, with its anchors as crosses.
+
+    Parameters
+    ----------
+    model : a fitted estimator
+    X, y : rows, and optionally their targets
+        Drawn as dots, a few thousand at most. The plot spans them.
+    ax : Matplotlib axes, optional
+        Where to draw. By default, on a new figure.
+    """
+    fitted: Model = model._model
+    schema = fitted.encoder.schema
+    if schema.kinds != ("number", "number"):
+        raise DataError("A boundary plot needs a model that was trained on two numeric columns.")
+    source = as_source(X, y).conform(schema, need_target=False)
+    blocks = list(source.blocks())
+    points = np.vstack([np.zeros((0, 2)), *(block.numbers for block in blocks)])
+    drawn = np.flatnonzero(np.isfinite(points).all(axis=1))
+    if not len(drawn):
+        raise DataError("X has no row with both of its numbers.")
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(6, 4.5), layout="constrained")[1]
+
+    low, high = points[drawn].min(axis=0), points[drawn].max(axis=0)
+    margin = 0.08 * np.where(high > low, high - low, 1)
+    across, up = np.meshgrid(*np.linspace(low - margin, high + margin, _GRID).T)
+    scores = fitted.scores(RawBlock(np.c_[across.ravel(), up.ravel()]))
+    drawn = np.random.default_rng(0).permutation(drawn)[:_MOST_POINTS]
+    targets = None
+    if blocks[0].target is not None:
+        read: Any = fitted.encoder.class_numbers if fitted.is_classifier else np.asarray
+        targets = np.concatenate([read(block.target) for block in blocks])[drawn]
+    paint = _paint_classes if fitted.is_classifier else _paint_values
+    colors = paint(ax, fitted, across, up, scores, targets)
+    ax.scatter(*points[drawn].T, 12, colors, edgecolors="white", linewidths=0.3)
+
+    # The sets cover the same ground, so one is enough.
+    places = (anchor_values(fitted, 0, anchor) for anchor in range(fitted.n_anchors))
+    if known := [(place.get(0), place.get(1)) for place in places]:
+        crosses = np.array(known, float).T
+        ax.scatter(*crosses, 34, "black", "X", edgecolors="white", linewidths=0.5, label="anchors")
+    ax.set(xlim=across[0, [0, -1]], ylim=up[[0, -1], 0])
+    ax.set(xlabel=_plain(schema.features[0]), ylabel=_plain(schema.features[1]))
+    # Given outright, since Matplotlib would pass over a label that starts with an underscore.
+    if named := [
+        each for each in ax.collections if each.get_gid() or each.get_label() == "anchors"
+    ]:
+        ax.legend(named, [each.get_gid() or "anchors" for each in named], fontsize="small")
+    return ax
+
+
+def _paint_classes(
+    ax: "Axes",
+    model: Model,
+    across: np.ndarray,
+    up: np.ndarray,
+    scores: np.ndarray,
+    targets: np.ndarray | None,
+) -> Any:
+    """Fill each class's region, and give the dots' colours."""
+    from matplotlib import colormaps
+
+    classes = model.encoder.classes
+    few = len(classes) <= _MOST_IN_LEGEND
+    numbers = np.arange(len(classes))
+    palette = colormaps["tab10"](numbers) if few else colormaps["turbo"](numbers / numbers[-1])
+    scores = np.c_[-scores, scores] if len(classes) == 2 else scores
+    second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    for number in np.unique(scores.argmax(axis=1)):
+        own = scores[:, number]
+        lead = (own - np.where(own == best, second, best)).reshape(across.shape)
+        ax.contourf(across, up, lead, [0, np.inf], colors=[palette[number]], alpha=0.18)
+        if lead.min() < 0 < lead.max():
+            ax.contour(across, up, lead, [0], colors="0.25", linewidths=0.8)
+    for label, color in zip(classes if few else (), palette, strict=False):
+        ax.scatter([], [], 20, [color], gid=_plain(label))
+    if targets is None:
+        return "0.4"
+    return np.where(targets[:, None] >= 0, palette[np.maximum(targets, 0)], (0.4, 0.4, 0.4, 1))
+
+
+def _paint_values(
+    ax: "Axes",
+    model: Model,
+    across: np.ndarray,
+    up: np.ndarray,
+    scores: np.ndarray,
+    targets: np.ndarray | None,
+) -> Any:
+    """Fill contours of the prediction, and give the dots' colours on the same scale."""
+    filled = ax.contourf(across, up, model.predictions(scores).reshape(across.shape), 16)
+    ax.figure.colorbar(filled, ax=ax, label="prediction")
+    return "0.4" if targets is None else filled.to_rgba(targets)
+
+
+def _plain(text: object) -> str:
+    """Matplotlib would read what lies between two dollar signs as a formula."""
+    return printable(str(text)).replace("$", r"\$")

@@ -1,0 +1,122 @@
+"""The report: one HTML page that needs no other file, no network and no script."""
+
+import os
+from collections import Counter
+from dataclasses import fields
+from functools import partial
+from importlib import resources
+from itertools import islice
+from typing import Any
+
+import jinja2
+
+import loclin
+from loclin.data.sources.base import Source
+from loclin.model.atomic import replacing
+from loclin.model.model import Model
+from loclin.report import charts
+from loclin.report.assessment import Assessment
+from loclin.report.convergence import convergence
+from loclin.settings import Settings
+from loclin.training.evaluate import evaluate
+from loclin.training.metrics import commonest_mistakes
+from loclin.training.progress import Progress, notes_on_counts, printable
+
+_LISTED_COLUMNS = 30
+_WIDEST_CONFUSION = 30  # with more classes the commonest mistakes say more
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    model: Model,
+    title: str,
+    source: Source,
+    threads: int,
+    counts: Counter[str],
+    progress: Progress,
+    *,
+    trained_on: bool = False,
+) -> dict[str, Any]:
+    """Measure a model on labelled rows, write the page, and return the figures."""
+    assessment = Assessment(model)
+    summary = evaluate(model, source, threads, counts, progress, watch=assessment.add).summary()
+    importance = assessment.importance
+    html = _template().render(
+        title=title,
+        version=loclin.__version__,
+        model=model,
+        trained_on=trained_on,
+        summary=summary,
+        remarks=notes_on_counts(counts),
+        far_share=assessment.far_share,
+        importance=dict(islice(importance.items(), _LISTED_COLUMNS)),
+        total_importance=sum(importance.values()) or 1,
+        n_unlisted=len(importance) - _LISTED_COLUMNS,
+        mistakes=commonest_mistakes(summary, 20) if model.is_classifier else None,
+        shows_matrix=len(model.encoder.classes) <= _WIDEST_CONFUSION,
+        kinds=_columns_by_kind(model),
+        settings=_settings(model),
+        charts=_charts(model, summary, assessment),
+    )
+    with replacing(path) as draft:
+        draft.write_text(html, "utf-8", "backslashreplace")
+    return summary
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    # Escaping leaves the characters that would turn the page's own text round.
+    environment.finalize = lambda value: printable(str(value))
+    environment.filters |= {"count": "{:,}".format, "percent": _percent, "figure": _figure}
+    return environment.from_string(
+        resources.files("loclin.report").joinpath("page.html").read_text("utf-8")
+    )
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:#.3g}".rstrip(".")
+
+
+def _columns_by_kind(model: Model) -> dict[str, list[str]]:
+    schema = model.encoder.schema
+    kinds: dict[str, list[str]] = {}
+    for name, kind in zip(schema.features, schema.kinds, strict=True):
+        kinds.setdefault(kind, []).append(name)
+    return kinds
+
+
+def _settings(model: Model) -> dict[str, tuple[object, bool]]:
+    """Each setting's value, and whether the fit chose it."""
+    given = {field.name: getattr(model.settings, field.name) for field in fields(Settings)}
+    chosen = {"solver": model.history.solver, "n_neighbors": model.n_neighbors}
+    chosen |= {"n_anchors": model.n_anchors, "window": model.history.window_rows()}
+    unused = {"local": (), "svc": ("effort",), "linear": ("effort", "coding", *list(chosen)[1:3])}
+    blank = {"class_weight": "none", "tol": "none"}
+    return {
+        name: (chosen[name], True)
+        if name in chosen and value in (None, "auto")
+        else (blank.get(name, "auto") if value is None else value, False)
+        for name, value in given.items()
+        if name not in unused[model.settings.kind]
+    }
+
+
+def _charts(model: Model, summary: dict[str, Any], assessment: Assessment) -> dict[str, str]:
+    if model.is_classifier:
+        drawings = {"calibration": partial(charts.reliability, summary["calibration"])}
+    else:
+        drawings = {
+            "calibration": partial(charts.binned_means, *assessment.sample),
+            "residuals": partial(charts.residuals, *assessment.sample),
+            "residual_counts": partial(charts.residual_counts, *assessment.sample),
+        }
+    images = {name: charts.as_data_url(draw) for name, draw in drawings.items()}
+    return images | {"convergence": charts.as_data_url(partial(convergence, model.history, None))}
