@@ -37,7 +37,7 @@ class Form(NamedTuple):
     loss: int
     alpha: float
     mean_weight: float  # of a row
-    intercept_feature: float  # 1, or 0 for no intercept
+    intercept_feature: float  # multiplies the intercept's gradient: 0 for no intercept
     bias_feature: float
     origins: np.ndarray  # float32 (anchors, width)
 

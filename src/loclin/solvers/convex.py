@@ -22,6 +22,7 @@ from loclin.solvers.lbfgs import lbfgs_step, pairs_kept
 from loclin.solvers.pairings import chosen_loss
 from loclin.solvers.preconditioner import Preconditioner
 from loclin.solvers.problem import Objective, Problem
+from loclin.solvers.rates import calm_intercept
 from loclin.solvers.steps import AdaGrad, Descent
 from loclin.solvers.stochastic import run_stochastic
 
@@ -98,7 +99,8 @@ def run_solver(problem: Problem, settings: Settings, monitor: Monitor) -> tuple[
         case "adagrad":
             return run_stochastic(problem, AdaGrad(problem.objective), settings, monitor)
     size = 1 if settings.solver == "sgd" else settings.batch_size or BATCH_SIZE
-    stepper = Descent(problem.objective, min(size, problem.n_rows))
+    objective = calm_intercept(problem) if settings.learning_rate == "auto" else problem.objective
+    stepper = Descent(objective, min(size, problem.n_rows))
     return run_stochastic(problem, stepper, settings, monitor)
 
 

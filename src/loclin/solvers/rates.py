@@ -7,7 +7,7 @@ import numpy as np
 from loclin.kernels.convex import Design
 from loclin.kernels.descent import Rate
 from loclin.settings import InverseTime
-from loclin.solvers.problem import Problem
+from loclin.solvers.problem import Objective, Problem
 from loclin.solvers.steps import AdaGrad, Stepper
 
 _TRIAL_UPDATES = 2000
@@ -19,6 +19,18 @@ _MAX_TRIALS = 15
 
 def given_rate(rate: float | InverseTime) -> Rate:
     return Rate(rate.c1 / rate.c2, 1 / rate.c2) if isinstance(rate, InverseTime) else Rate(rate)
+
+
+def calm_intercept(problem: Problem) -> Objective:
+    """The objective with the intercept's steps slowed to suit sparse features of small values.
+
+    Those need a high rate, at which the intercept, moved by every row, would only add noise.
+    """
+    layout, form = problem.objective
+    _, indptr, _, values = problem.sample.rows
+    cells = np.abs(values[indptr[0] : indptr[-1]])
+    pace = min(float(cells.mean()), 1.0) if len(cells) and not layout.n_dense else 1.0
+    return Objective(layout, form._replace(intercept_feature=pace * form.intercept_feature))
 
 
 def auto_rate(problem: Problem, stepper: Stepper, updates: int) -> Rate:
