@@ -73,6 +73,8 @@ class Model:
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """float64 (rows, classes)."""
+        if len(self.encoder.classes) == 1:  # a stream that has shown no other yet
+            return np.ones((len(scores), 1))
         logits = np.divide(scores, self.temperature, dtype=np.float64)
         if logits.shape[1] == 1:
             with np.errstate(over="ignore"):

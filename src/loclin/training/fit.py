@@ -64,7 +64,7 @@ def fit(
             n_rows=dataset.n_rows,
             n_columns=len(dataset.encoder.schema.features) or getattr(source, "width", None),
             notes=notes,
-            state=solution.state,
+            state=solution.state | {"class_rows": dataset.class_counts},
         )
         sample = dataset.sample(rows_wanted(model.n_anchors, dataset.row_bytes))
         return replace(model, landscape=landscape_of(model, sample.rows))
