@@ -73,16 +73,7 @@ class Model:
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """float64 (rows, classes)."""
-        if len(self.encoder.classes) == 1:  # a stream that has shown no other yet
-            return np.ones((len(scores), 1))
-        logits = np.divide(scores, self.temperature, dtype=np.float64)
-        if logits.shape[1] == 1:
-            with np.errstate(over="ignore"):
-                return 1 / (1 + np.exp(np.hstack([logits, -logits])))
-        logits -= logits.max(axis=1, keepdims=True)
-        odds = np.exp(logits, out=logits)
-        odds /= odds.sum(axis=1, keepdims=True)
-        return odds
+        return probabilities_of(scores, self.temperature, len(self.encoder.classes))
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         """Each row's class number, or its value in the target's units."""
@@ -90,6 +81,19 @@ class Model:
             return best_class(scores)
         values = scores[:, 0].astype(np.float64)
         return values * self.encoder.target_scale + self.encoder.target_center
+
+
+def probabilities_of(scores: np.ndarray, temperature: float, n_classes: int) -> np.ndarray:
+    if n_classes == 1:  # a stream that has shown no other yet
+        return np.ones((len(scores), 1))
+    logits = np.divide(scores, temperature, dtype=np.float64)
+    if logits.shape[1] == 1:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(np.hstack([logits, -logits])))
+    logits -= logits.max(axis=1, keepdims=True)
+    odds = np.exp(logits, out=logits)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def best_class(scores: np.ndarray) -> np.ndarray:
