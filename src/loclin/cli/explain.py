@@ -1,10 +1,11 @@
 """loclin explain"""
 
 import itertools
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,9 +13,10 @@ from loclin.cli import results
 from loclin.cli.options import Data, Json, Machine, ModelFile, Reading
 from loclin.cli.terminal import say, show_json, show_table, working
 from loclin.errors import DataError, SettingsError
-from loclin.training.progress import notes_on_counts
+from loclin.training.progress import Progress, notes_on_counts
 
 if TYPE_CHECKING:
+    from loclin.data.blocks import RawBlock
     from loclin.model.explanation import RowExplanation
     from loclin.model.units import Value
     from loclin.training.explain import Overview
@@ -37,6 +39,9 @@ def explain(
     label: Annotated[
         str | None, typer.Option(metavar="CLASS", help="The class whose score to explain.")
     ] = None,
+    local: Annotated[
+        bool, typer.Option("--local", help="Give the terms of each row's local linear model.")
+    ] = False,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -64,7 +69,7 @@ def explain(
     from loclin.training.predict import map_scores, threads_within
 
     model = load(model_file)
-    explainer, threads = Explainer(model, label), threads_within(model, resources)
+    explainer, threads = Explainer(model, label, local), threads_within(model, resources)
     source = reading.scan(data).conform(model.encoder.schema, need_target=False, keep=keep or [])
     if output:
         results.refuse_overwriting(output, [model_file, *source.paths])
@@ -72,16 +77,23 @@ def explain(
 
     counts: Counter[str] = Counter()
     overview = Overview(explainer, row or _FIRST_ROWS)
+
+    def finish(raw: "RawBlock", scores: Any) -> tuple["RawBlock", Any, Any]:
+        return raw, scores, tabulate(explainer(raw, scores)) if output else None
+
+    def tables(progress: Progress) -> Iterator[Any]:
+        for raw, scores, table in map_scores(model, source, finish, threads, counts, progress):
+            overview.add(raw, scores)
+            yield table
+        if overview.n_rows < (last := max(row or [1])):
+            raise DataError(f"there is no row {last:,} to explain; rows: {overview.n_rows:,}")
+
     with working() as progress:
-        pieces = map_scores(model, source, explainer, threads, counts, progress)
-        parts = overview.watch(itertools.chain.from_iterable(pieces))
         if output:
-            write_tables(map(tabulate, parts), output)
-        for _ in parts:
-            pass
+            write_tables(tables(progress), output)
+        else:
+            deque(tables(progress), maxlen=0)
     say(*notes_on_counts(counts), *([f"Saved {output}."] if output else []))
-    if row and max(row) > overview.n_rows:
-        raise DataError(f"there is no row {max(row):,}: the last is row {overview.n_rows:,}")
     if json:
         stories = [{"row": number} | asdict(story) for number, story in overview.stories.items()]
         far = {"far_rows": overview.n_far, "first_far_rows": overview.first_far}
@@ -89,11 +101,11 @@ def explain(
         show_json(figures | far | {"explanations": stories})
         return
     for number, story in overview.stories.items():
-        _show_row(number, story, top)
+        _show_row(number, story, top, local)
     _show_overview(overview, top)
 
 
-def _show_row(number: int, story: "RowExplanation", top: int) -> None:
+def _show_row(number: int, story: "RowExplanation", top: int, local: bool) -> None:
     _line(f"Row {number:,}: predicted {_text(story.prediction)}")
     if story.out_of_range:
         _line(f"FAR: beyond the training rows' range in {_list(story.out_of_range[:top])}.")
@@ -105,12 +117,12 @@ def _show_row(number: int, story: "RowExplanation", top: int) -> None:
         for each in shown
     ]
     if rest:
-        lines.append((f"({len(rest):,} more)", "", "", sum(each.contribution for each in rest)))
-    lines.append(("= local baseline", "", "", story.baseline))
+        lines.append((f"[{len(rest):,} more]", "", "", sum(each.contribution for each in rest)))
+    lines.append(("[local baseline]" if local else "[baseline]", "", "", story.baseline))
     whose = "" if story.label is None else f" for {_text(story.label)}"
-    lines.append((f"= score{whose}", "", "", story.score))
+    lines.append((f"[score{whose}]", "", "", story.score))
     # One number of decimals, so that the sum can be checked by eye.
-    digits = max(0, 4 - int(f"{max(abs(line[3]) for line in lines):e}".split("e")[1]) - 1)
+    digits = max(0, 3 - int(f"{max(abs(line[3]) for line in lines):e}".split("e")[1]))
     table = ((*line[:3], f"{line[3]:+,.{digits}f}") for line in lines)
     show_table([("column", "value", "typical", "contribution"), *table], left=3)
     for anchor in story.anchors[:_ANCHORS]:

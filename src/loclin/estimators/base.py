@@ -71,11 +71,12 @@ class Estimator(BaseEstimator):
         self._tell(f"{model.history.passes} passes: {model.history.summary}")
         return self
 
-    def explain(self, X: Any, label: Any = None) -> Explanation:
+    def explain(self, X: Any, label: Any = None, *, local: bool = False) -> Explanation:
         """Split each row's score among the columns, and name the anchors that gave it.
 
         A classifier's score is that of `label`. By default it is the predicted class's, or with
-        two classes that of `classes_[1]`. See docs/explain.md.
+        two classes that of `classes_[1]`. With `local`, the contributions are the terms of the
+        row's local linear model as they stand, beside its own baseline. See docs/explain.md.
 
         >>> import loclin
         >>> X = {"rooms": [1, 2, 3, 4, 5] * 20}
@@ -85,9 +86,8 @@ class Estimator(BaseEstimator):
         ({'rooms': 3.0}, array([300.]), array([[200.]]))
         """
         model = self._model
-        explainer, source = Explainer(model, label), scoring_source(self, model, X)
-        pieces = map_scores(model, source, explainer, self._threads())
-        return Explanation(explainer, [part for parts in pieces for part in parts])
+        explainer, source = Explainer(model, label, local), scoring_source(self, model, X)
+        return Explanation(explainer, list(map_scores(model, source, explainer, self._threads())))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `loclin.load` and the command line read."""

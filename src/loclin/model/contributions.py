@@ -1,28 +1,33 @@
-"""Splitting scores among the columns.
+"""Splitting scores among the columns, against the typical row.
 
-With a row's codes held fixed, the model is a sum of one term a column: the row's local linear
-model. A column's contribution is its term for the row, less its term for the typical row. The
-baseline is the rest: what the same local model gives the typical row.
+Each feature comes from one column, so changing a column from its typical value to the row's adds
+a fixed amount to the global term, and moves z by a fixed step. What the step is worth is measured
+in one of two ways:
+
+- By the slopes of the row's own local linear model. This is exact for that model, but leaves in
+  its baseline whatever the columns do by choosing the anchors.
+- By taking the steps one after another from the typical row, scoring after each, and averaging
+  over a few orders. This estimates the Shapley values, and leaves the typical row's score.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from loclin.data.encoder import Encoder
-from loclin.kernels.records import Rows
+from loclin.data.ragged import take_ragged
+from loclin.kernels.records import Parameters, Rows
 from loclin.model.expansion import Basis, Expansion, features
-from loclin.model.landscape import assumed_landscape
 from loclin.model.model import Model
-from loclin.model.scoring import locate
+from loclin.model.scoring import locate, points, score
 
-_CELLS_AT_ONCE = 2**19  # bounds the intermediate arrays, and keeps them in the cache
+MANY_COLUMNS = 64  # with more, a walk is long, and each order of them is costly
+_ORDERS = 4  # each is also walked backward, which shares an interaction of two columns evenly
+_CELLS_AT_ONCE = 2**21
 
 
 class Entries(NamedTuple):
-    """Numbers that each belong to a row and to an input column."""
+    """Numbers that each belong to a row and to a column."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -30,125 +35,140 @@ class Entries(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list["Entries"]) -> "Entries":
-        nothing = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+        nothing = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32)
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
-
-class Split(NamedTuple):
-    """What made the scores of some rows."""
-
-    contributions: Entries  # to the raw scores; in order of row and column, without zeros
-    wild: Entries  # the cells far beyond the training rows' range, in encoded units
-    distances: np.ndarray  # (rows,) to the nearest anchors; few training rows come near 1
-    neighbors: np.ndarray  # (rows, sets, neighbours)
-    codes: np.ndarray  # of the same shape
+    @classmethod
+    def of_sparse(cls, rows: Rows) -> "Entries":
+        """The sparse cells, with their features' numbers for columns."""
+        dense, indptr, indices, values = rows
+        cells = slice(indptr[0], indptr[-1])
+        owners = np.repeat(np.arange(len(dense)), np.diff(indptr))
+        return cls(owners, dense.shape[1] + indices[cells].astype(np.int64), values[cells])
 
 
 class Splitter:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, local: bool) -> None:
         encoder, parameters = model.encoder, model.parameters
-        self.model, self.landscape = model, model.landscape or assumed_landscape(encoder)
+        self._model, self._typical = model, model.known_landscape.typical_row
+        self.columns, places = np.unique(encoder.feature_columns, return_inverse=True)
         expansion = model.expansion or Expansion()
-        self._basis = expansion.for_local
-        self._n_sets = len(parameters.anchors) if model.n_anchors else 0
-        projection = parameters.projection
+        self._basis, projection = expansion.for_local, parameters.projection
         if not projection.shape[1]:  # then z is the dense features
             n_dense = self._basis.n_dense if self._basis else encoder.n_dense
             identity = np.eye(n_dense, projection.shape[2], dtype=np.float32)
             projection = np.stack([identity] * len(projection))
-        self._global = _Term(encoder, expansion.for_global, parameters.linear[0])
-        self._local = _Term(encoder, self._basis, np.hstack(list(projection)))
-        a_row = parameters.anchors.shape[2] * model.n_neighbors + 4 * encoder.n_dense
-        self.rows_at_once = max(1, _CELLS_AT_ONCE // (a_row + encoder.n_scores + 64))
+        self._to_score = _Map(places, self._typical, expansion.for_global, parameters.linear[0])
+        self._to_z = _Map(places, self._typical, self._basis, np.hstack(list(projection)))
+        self._worth = self._by_slopes if local else self._by_walks
+        rng, count = np.random.default_rng(0), len(self.columns)
+        ranks = [rng.permutation(count) for _ in range(_ORDERS if count <= MANY_COLUMNS else 1)]
+        self._ranks = [*ranks, *(count - 1 - each for each in ranks)]
 
-    def __call__(self, rows: Rows, chosen: np.ndarray) -> Split:
-        """Split score number chosen[i] of each row i."""
-        model, parameters, reach = self.model, self.model.parameters, self.landscape.reach
-        shape = len(chosen), self._n_sets, model.n_neighbors
-        neighbors, codes = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        slopes, distances = [], np.zeros(len(chosen))
-        local = features(self._basis, rows)
-        for s in range(self._n_sets):
-            z, near, code = locate(parameters, s, local, model.n_neighbors, model.settings.coding)
-            neighbors[:, s], codes[:, s] = near, code
-            weights = parameters.weights[s][near, chosen[:, None]]
-            slopes.append(np.einsum("ik,ikj->ij", code, weights, dtype=float) / self._n_sets)
-            if s < len(reach):
-                offsets = np.subtract(z, parameters.anchors[s][near[:, 0]], dtype=float)
-                distances += np.linalg.norm(offsets, axis=1) / reach[s] / len(reach)
+    def __call__(self, rows: Rows, chosen: np.ndarray) -> Entries:
+        """Split raw score number chosen[i] of each row i. In order of row and input column."""
+        parameters = self._model.parameters
+        n_sets, _, n_scores, width = parameters.weights.shape
+        cells = (rows.dense.size + rows.indptr[-1] - rows.indptr[0]) // max(len(chosen), 1)
+        step = max(1, _CELLS_AT_ONCE // ((cells + 16) * (n_sets * width + n_scores + 8)))
+        parts = []
+        for start in range(0, len(chosen), step):
+            keys, values = self._split(
+                rows.slice(start, start + step), chosen[start : start + step]
+            )
+            at, places = np.divmod(keys[values != 0], len(self.columns))
+            parts.append(Entries(start + at, self.columns[places], values[values != 0]))
+        at, columns, values = Entries.joined(parts)
+        return Entries(at, columns, values.astype(float, copy=False))
 
-        typical = self.landscape.typical_rows(len(chosen))
-        one_hot = np.equal.outer(chosen, np.arange(model.encoder.n_scores)).astype(float)
-        parts = list(self._global.changes(typical, rows, one_hot))
-        if slopes:
-            parts += self._local.changes(typical, rows, np.hstack(slopes))
-        return Split(_summed(parts), self._wild(rows), distances, neighbors, codes)
-
-    def _wild(self, rows: Rows) -> Entries:
-        """Distances in z miss these, since it clamps long tails and drops some directions."""
-        encoder, (low, high) = self.model.encoder, self.landscape.bounds
-        at, dense = np.nonzero((rows.dense < low) | (rows.dense > high))
-        owners, sparse, values = _sparse_cells(rows)
-        large = (np.abs(values) > self.landscape.sparse_bound) & (encoder.keys[sparse] >= 0)
-        return Entries(
-            np.append(at, owners[large]),
-            encoder.feature_columns[np.append(dense, sparse[large])],
-            np.append(rows.dense[at, dense], values[large]),
+    def _split(self, rows: Rows, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A key is a row's number times the number of columns, plus a column's place."""
+        model, count = self._model, len(self.columns)
+        keys, gains = self._to_score.steps(rows, count)
+        values = gains[np.arange(len(keys)), chosen[keys // count]].astype(float)
+        if not model.n_anchors:
+            return keys, values
+        moved, steps = self._to_z.steps(rows, count)
+        n_sets, local = len(model.parameters.anchors), features(self._basis, rows)
+        worth = sum(
+            self._worth(s, local, chosen, Entries(*np.divmod(moved, count), own))
+            for s, own in enumerate(np.hsplit(steps, n_sets) if len(moved) else ())
         )
+        keys, places = np.unique(np.append(keys, moved), return_inverse=True)
+        shares = np.broadcast_to(worth / n_sets, len(moved))
+        return keys, np.bincount(places, np.append(values, shares))
+
+    def _by_slopes(self, s: int, rows: Rows, chosen: np.ndarray, steps: Entries) -> np.ndarray:
+        model = self._model
+        _, near, codes = locate(model.parameters, s, rows, model.n_neighbors, model.settings.coding)
+        weights = model.parameters.weights[s][near, chosen[:, None]]
+        slopes = np.einsum("ik,ikj->ij", codes, weights, dtype=float)
+        return np.einsum("ij,ij->i", slopes[steps.rows], steps.values)
+
+    def _by_walks(self, s: int, rows: Rows, chosen: np.ndarray, steps: Entries) -> np.ndarray:
+        projection, at = self._model.parameters.projection[s], steps.rows
+        origin = points(projection, features(self._basis, self._typical))
+        at_origin = self._local_scores(s, origin)[0, chosen[at]]
+        firsts, is_last = np.searchsorted(at, at), np.diff(at, append=-1) != 0
+        ends, every = points(projection, rows)[at[is_last]], np.arange(len(at))
+        worth = np.zeros(len(at))
+        for ranks in self._ranks:
+            order = np.argsort(at * len(ranks) + ranks[steps.columns])
+            walked = np.zeros((len(at) + 1, origin.shape[1]))
+            np.cumsum(steps.values[order], 0, float, walked[1:])
+            z = (walked[1:] - walked[firsts] + origin).astype(np.float32)
+            z[is_last] = ends  # to the bit, or a tie between anchors might fall the other way
+            after = self._local_scores(s, z)[every, chosen[at]].astype(float)
+            worth[order] += after - np.where(firsts == every, at_origin, np.roll(after, 1))
+        return worth / len(self._ranks)
+
+    def _local_scores(self, s: int, z: np.ndarray) -> np.ndarray:
+        model = self._model
+        linear, intercept, projection, *by_set = model.parameters
+        own = (array[s : s + 1] for array in by_set)
+        alone = Parameters(linear[:, :0], 0 * intercept, projection[:1, :0], *own)
+        no_cells = np.zeros(len(z) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
+        return score(alone, Rows(z, *no_cells), model.n_neighbors, model.settings.coding)
 
 
-class _Term:
-    """A part of the score: features(row) @ matrix, times slopes that are the row's own."""
+class _Map:
+    """features(row) @ matrix, where each feature comes from the column that `places` gives."""
 
-    def __init__(self, encoder: Encoder, basis: Basis | None, matrix: np.ndarray) -> None:
-        n_dense, self._columns = encoder.n_dense, encoder.feature_columns
+    def __init__(
+        self, places: np.ndarray, typical: Rows, basis: Basis | None, matrix: np.ndarray
+    ) -> None:
+        n_dense = typical.dense.shape[1]
         if basis and basis.reduction.size and len(matrix):
             # The reduction is linear in the columns, so it folds into the matrix.
             reduced, rest = np.split(matrix, [basis.n_dense])
-            matrix = np.vstack([basis.reduction[:, : len(reduced)].astype(float) @ reduced, rest])
+            matrix = np.vstack([basis.reduction[:, : len(reduced)] @ reduced, rest])
             kept, centers = np.arange(n_dense), np.zeros(n_dense, np.float32)
             basis = replace(basis, kept=kept, centers=centers, reduction=Basis().reduction)
         if basis:
             knots = np.repeat(basis.columns, np.diff(basis.starts))
-            own = np.arange(n_dense, len(self._columns))
-            self._columns = self._columns[np.concatenate([basis.kept, knots, own])]
-        self._basis, self._matrix = basis, matrix
+            places = np.concatenate([places[basis.kept], places[knots], places[n_dense:]])
+        self._places, self._basis, self._matrix = places, basis, matrix
+        self._typical = features(basis, typical)
 
-    def changes(self, before: Rows, after: Rows, slopes: np.ndarray) -> Iterator[Entries]:
-        """What each feature adds on the way from one row to the other."""
-        matrix = self._matrix
-        if not len(matrix):
-            return
-        before, after = features(self._basis, before), features(self._basis, after)
-        moves = np.subtract(after.dense, before.dense, dtype=float)[:, : len(matrix)]
-        at, dense = np.nonzero(moves)
-        effects = slopes @ matrix[: moves.shape[1]].T
-        yield Entries(at, self._columns[dense], (moves * effects)[at, dense])
+    def steps(self, rows: Rows, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+        """The keys of the cells that are not typical, and what each adds to the result."""
+        from scipy.sparse import csr_array
 
-        owners, sparse, values = _sparse_cells(before)
-        at, sparse, sizes = _summed([_sparse_cells(after), Entries(owners, sparse, -values)])
-        weighed = np.flatnonzero(sparse < len(matrix))
-        step = max(1, _CELLS_AT_ONCE // matrix.shape[1])
-        for start in range(0, len(weighed), step):
-            some = weighed[start : start + step]
-            effects = np.einsum("ij,ij->i", slopes[at[some]], matrix[sparse[some]])
-            yield Entries(at[some], self._columns[sparse[some]], sizes[some] * effects)
-
-
-def _sparse_cells(rows: Rows) -> Entries:
-    """With features' numbers for columns."""
-    dense, indptr, indices, values = rows
-    cells = slice(indptr[0], indptr[-1])
-    owners = np.repeat(np.arange(len(dense)), np.diff(indptr))
-    return Entries(owners, dense.shape[1] + indices[cells].astype(np.int64), values[cells])
-
-
-def _summed(parts: list[Entries]) -> Entries:
-    """One entry for each row and column whose entries do not cancel."""
-    rows, columns, values = Entries.joined(parts)
-    order = np.lexsort((columns, rows))
-    rows, columns = rows[order], columns[order]
-    firsts = np.flatnonzero(np.diff(rows, prepend=-1) | np.diff(columns, prepend=-1))
-    sums = np.add.reduceat(values[order], firsts)
-    kept = firsts[sums != 0]
-    return Entries(rows[kept], columns[kept], sums[sums != 0])
+        rows, typical = features(self._basis, rows), self._typical
+        moves = rows.dense - typical.dense
+        copies = take_ragged(typical[1:], np.zeros(len(moves), np.int64))
+        taken = Entries.of_sparse(Rows(moves, *copies))
+        at, feature, sizes = Entries.joined(
+            [
+                Entries(*np.nonzero(moves), moves[moves != 0]),
+                Entries.of_sparse(rows),
+                taken._replace(values=-taken.values),
+            ]
+        )
+        used = feature < len(self._matrix)
+        keys = at[used] * n_columns + self._places[feature[used]]
+        keys, cell = np.unique(keys, return_inverse=True)
+        changes = csr_array((sizes[used], (cell, feature[used])), (len(keys), len(self._matrix)))
+        changes.eliminate_zeros()
+        moved = np.diff(changes.indptr) > 0
+        return keys[moved], (changes @ self._matrix)[moved]

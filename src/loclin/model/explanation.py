@@ -10,9 +10,11 @@ import numpy as np
 from loclin.data.blocks import RawBlock
 from loclin.data.labels import UNSEEN, Label, match_labels
 from loclin.errors import SettingsError
+from loclin.kernels.records import Rows
 from loclin.model import units
-from loclin.model.contributions import Entries, Split, Splitter
+from loclin.model.contributions import Entries, Splitter
 from loclin.model.model import Model, best_class
+from loclin.model.placement import place
 from loclin.model.units import Value
 
 
@@ -37,7 +39,7 @@ class RowExplanation:
     prediction: Label
     label: Label | None  # the class that the score speaks for
     score: float
-    baseline: float  # what the row's local linear model gives the typical row
+    baseline: float  # the typical row's score, by the whole model or by this row's local one
     reasons: list[Reason]  # the largest first
     anchors: list[Anchor]  # the heaviest first
     far: bool
@@ -51,25 +53,21 @@ class Part(NamedTuple):
     predictions: np.ndarray
     classes: np.ndarray  # the number of the class that each score speaks for
     scores: np.ndarray
-    split: Split
+    contributions: Entries
+    far: np.ndarray
 
     @property
     def baselines(self) -> np.ndarray:
-        rows, _, values = self.split.contributions
+        rows, _, values = self.contributions
         return self.scores - np.bincount(rows, values, len(self.scores))
-
-    @property
-    def far(self) -> np.ndarray:
-        far = self.split.distances > 1
-        far[self.split.wild.rows] = True
-        return far
 
 
 class Explainer:
     """Explains the score of `label`; by default of the predicted class, or of the second of two."""
 
-    def __init__(self, model: Model, label: Label | None = None) -> None:
-        self.model, self._splitter, classes = model, Splitter(model), model.encoder.classes
+    def __init__(self, model: Model, label: Label | None = None, local: bool = False) -> None:
+        self.model, self._splitter, classes = model, Splitter(model, local), model.encoder.classes
+        self.columns = self._splitter.columns  # of the input, that the model uses
         self._class = 1 if len(classes) == 2 else None
         if label is not None:
             self._class = int(match_labels([label], classes)[0])
@@ -79,60 +77,57 @@ class Explainer:
         self._unit = model.encoder.target_scale
         self._unit /= model.temperature if model.settings.loss == "log" else 1
         self._unit *= -1 if len(classes) == 2 and self._class == 0 else 1
-        self._used = np.unique(model.encoder.feature_columns)
 
-    def __call__(self, raw: RawBlock, scores: np.ndarray) -> list[Part]:
-        """In parts of bounded size, given the rows' raw scores."""
-        size = self._splitter.rows_at_once
-        starts = range(0, len(raw), size)
-        return [self._part(raw.slice(at, at + size), scores[at : at + size]) for at in starts]
-
-    def _part(self, raw: RawBlock, scores: np.ndarray) -> Part:
-        model = self.model
-        classes = best_class(scores) if self._class is None else np.full(len(raw), self._class)
-        chosen = classes * (scores.shape[1] > 1)
-        split = self._splitter(model.encoder.encode(raw), chosen)
-        split.contributions.values[:] *= self._unit
+    def __call__(self, raw: RawBlock, scores: np.ndarray) -> Part:
+        """Explain rows, given their raw scores."""
+        model, rows = self.model, self.model.encoder.encode(raw)
+        classes, chosen = self._choose(scores)
         own = scores[np.arange(len(raw)), chosen].astype(float) * self._unit
-        return Part(
-            raw, model.predictions(scores), classes, own + model.encoder.target_center, split
-        )
+        own += model.encoder.target_center
+        contributions, far = self.contributions(rows, scores), place(model, rows).far
+        return Part(raw, model.predictions(scores), classes, own, contributions, far)
 
-    def sizes(self, parts: Sequence[Part]) -> np.ndarray:
-        """The summed size of each column's contributions, to add up for `importance`."""
-        _, columns, values = Entries.joined([part.split.contributions for part in parts])
-        places = np.searchsorted(self._used, columns)
-        return np.bincount(places, np.abs(values), len(self._used)).astype(float)
+    def contributions(self, rows: Rows, scores: np.ndarray) -> Entries:
+        entries = self._splitter(rows, self._choose(scores)[1])
+        return entries._replace(values=entries.values * self._unit)
+
+    def _choose(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The number of each row's class, and of its score."""
+        classes = best_class(scores) if self._class is None else np.full(len(scores), self._class)
+        return classes, classes * (scores.shape[1] > 1)
+
+    def sizes(self, contributions: Entries) -> np.ndarray:
+        """The summed size of each used column's contributions, to average for `importance`."""
+        places = np.searchsorted(self.columns, contributions.columns)
+        return np.bincount(places, np.abs(contributions.values), len(self.columns))
 
     def importance(self, mean_sizes: np.ndarray) -> dict[str, float]:
         """By name, the largest first. Of sparse input, only the columns that contributed."""
         order = np.argsort(-mean_sizes, kind="stable")[: np.count_nonzero(mean_sizes)]
-        names = map(self.model.encoder.column_name, self._used[order].tolist())
+        names = map(self.model.encoder.column_name, self.columns[order].tolist())
         found = dict(zip(names, mean_sizes[order].tolist(), strict=True))
         return found | {
             name: 0.0 for name in self.model.encoder.schema.features if name not in found
         }
 
     def row(self, part: Part, row: int) -> RowExplanation:
-        model, split = self.model, part.split
+        model, raw = self.model, part.raw.slice(row, row + 1)
+        placement = place(model, model.encoder.encode(raw))
         name, classes = model.encoder.column_name, model.encoder.classes
-        at, columns, values = split.contributions
+        at, columns, values = part.contributions
         own = slice(*np.searchsorted(at, [row, row + 1]))
         reasons = [
-            Reason(
-                name(column), units.cell(model, part.raw, row, column), self.typical(column), size
-            )
+            Reason(name(column), units.cell(model, raw, column), self.typical(column), size)
             for column, size in zip(columns[own].tolist(), values[own].tolist(), strict=True)
         ]
         anchors = [
             Anchor(
-                float(code) / len(split.codes[row]),
-                {name(k): v for k, v in units.anchor_values(model, set_index, anchor).items()},
+                code / len(placement.codes),
+                {name(k): value for k, value in units.anchor_values(model, s, anchor).items()},
             )
-            for (set_index, place), code in np.ndenumerate(split.codes[row])
-            for anchor in [int(split.neighbors[row, set_index, place])]
+            for s, near in enumerate(placement.neighbors)
+            for anchor, code in zip(near[0].tolist(), placement.codes[s][0].tolist(), strict=True)
         ]
-        wild = split.wild.columns[split.wild.rows == row].tolist()
         return RowExplanation(
             prediction=classes[part.predictions[row]] if classes else float(part.predictions[row]),
             label=classes[part.classes[row]] if classes else None,
@@ -140,8 +135,8 @@ class Explainer:
             baseline=float(part.scores[row] - values[own].sum()),
             reasons=sorted(reasons, key=lambda reason: -abs(reason.contribution)),
             anchors=sorted(anchors, key=lambda anchor: -anchor.weight),
-            far=bool(wild or split.distances[row] > 1),
-            out_of_range=list(map(name, wild)),
+            far=bool(part.far[row]),
+            out_of_range=list(map(name, placement.wild.columns.tolist())),
         )
 
     def typical(self, column: int) -> Value:
@@ -150,7 +145,7 @@ class Explainer:
 
     @cached_property
     def _typical(self) -> dict[int, Value]:
-        return units.typical_values(self.model, self._splitter.landscape)
+        return units.typical_values(self.model)
 
 
 class Explanation:
@@ -183,7 +178,7 @@ class Explanation:
 
     @cached_property
     def baselines(self) -> np.ndarray:
-        """(rows,): what each row's local linear model gives the typical row."""
+        """(rows,): the typical row's score; with `local`, by each row's local linear model."""
         return np.concatenate([np.zeros(0), *(part.baselines for part in self._parts)])
 
     @cached_property
@@ -198,7 +193,7 @@ class Explanation:
 
         model = self._explainer.model
         width = model.n_columns or int(model.encoder.feature_columns.max()) + 1
-        pairs = zip((part.split.contributions for part in self._parts), self._starts, strict=False)
+        pairs = zip((part.contributions for part in self._parts), self._starts, strict=False)
         shifted = [own._replace(rows=own.rows + start) for own, start in pairs]
         rows, columns, values = Entries.joined(shifted)
         matrix = csr_array((values, (rows, columns)), (len(self), width))
@@ -214,4 +209,5 @@ class Explanation:
     @cached_property
     def importance(self) -> dict[str, float]:
         """The mean size of each column's contribution over these rows, the largest first."""
-        return self._explainer.importance(self._explainer.sizes(self._parts) / max(len(self), 1))
+        sizes = self._explainer.sizes(Entries.joined([part.contributions for part in self._parts]))
+        return self._explainer.importance(sizes / max(len(self), 1))

@@ -39,12 +39,11 @@ class Landscape:
         ):
             raise ValueError("the summary of the training rows does not fit the columns")
 
-    def typical_rows(self, count: int) -> Rows:
-        """The typical row, so many times."""
-        indices = np.tile(self.commonest, count)
-        indptr = np.arange(count + 1) * len(self.commonest)
-        ones = np.ones(len(indices), np.float32)
-        return Rows(np.tile(self.typical, (count, 1)), indptr, indices, ones)
+    @property
+    def typical_row(self) -> Rows:
+        count = len(self.commonest)
+        indptr, ones = np.array([0, count], np.int64), np.ones(count, np.float32)
+        return Rows(self.typical[None], indptr, self.commonest, ones)
 
 
 def assumed_landscape(encoder: Encoder) -> Landscape:

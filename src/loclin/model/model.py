@@ -13,7 +13,7 @@ from loclin.kernels.records import Parameters
 from loclin.model.codec import Tensors, flatten, restore
 from loclin.model.expansion import Expansion
 from loclin.model.history import History
-from loclin.model.landscape import Landscape
+from loclin.model.landscape import Landscape, assumed_landscape
 from loclin.model.parameters import aligned, check_parameters
 from loclin.model.scoring import score
 from loclin.settings import Settings
@@ -65,6 +65,10 @@ class Model:
     @property
     def n_anchors(self) -> int:
         return self.parameters.anchors.shape[1]
+
+    @property
+    def known_landscape(self) -> Landscape:
+        return self.landscape or assumed_landscape(self.encoder)
 
     def scores(self, raw: RawBlock, counts: Counter[str] | None = None) -> np.ndarray:
         """float32 (rows, scores), on the calling thread. `counts` gathers odd values."""

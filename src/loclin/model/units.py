@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from loclin.data.blocks import RawBlock
-from loclin.model.landscape import Landscape
 from loclin.model.model import Model
 
 Value = float | str | None  # a date is text, and None is missing
@@ -13,25 +12,23 @@ Value = float | str | None  # a date is text, and None is missing
 _DAY = 86_400
 
 
-def cell(model: Model, raw: RawBlock, row: int, column: int) -> Value:
+def cell(model: Model, row: RawBlock, column: int) -> Value:
+    """A value in a block of one row."""
     schema = model.encoder.schema
-    if raw.sparse:
-        indptr, columns, values = raw.sparse
-        own = slice(indptr[row], indptr[row + 1])
-        number = values[own][columns[own] == column + (schema.index_base or 0)].sum()
-    elif schema.kinds and schema.kinds[column] == "text":
-        return raw.texts[schema.kinds[:column].count("text")][row].as_py()
+    texts_before = schema.kinds[:column].count("text") if row.texts else 0
+    if row.sparse:
+        number = row.sparse.values[row.sparse.columns == column + (schema.index_base or 0)].sum()
+    elif row.texts and schema.kinds[column] == "text":
+        return row.texts[texts_before][0].as_py()
     else:
-        number = raw.numbers[
-            row, column - (schema.kinds[:column].count("text") if raw.texts else 0)
-        ]
+        number = row.numbers[0, column - texts_before]
     # By way of text, so that a float32's 0.1 stays 0.1.
     return None if np.isnan(number) else _as_kind(model, column, float(str(number)))
 
 
-def typical_values(model: Model, landscape: Landscape) -> dict[int, Value]:
+def typical_values(model: Model) -> dict[int, Value]:
     """By column. The others are 0 if they are numbers; if text, no category is common."""
-    n_dense = model.encoder.n_dense
+    n_dense, landscape = model.encoder.n_dense, model.known_landscape
     features = np.append(np.arange(n_dense), n_dense + landscape.commonest)
     return _decoded(
         model, features, np.append(landscape.typical, np.ones(len(landscape.commonest)))
@@ -40,9 +37,9 @@ def typical_values(model: Model, landscape: Landscape) -> dict[int, Value]:
 
 def anchor_values(model: Model, set_index: int, anchor: int) -> dict[int, Value]:
     """By column, the most telling first. Empty for an anchor that was added since the fit."""
-    parameters, landscape, n_dense = model.parameters, model.landscape, model.encoder.n_dense
+    parameters, landscape, n_dense = model.parameters, model.known_landscape, model.encoder.n_dense
     traits, values = np.arange(n_dense), None
-    if landscape and np.less((set_index, anchor), landscape.traits.shape[:2]).all():
+    if np.less((set_index, anchor), landscape.traits.shape[:2]).all():
         traits = landscape.traits[set_index, anchor]
         values = landscape.trait_values[set_index, anchor]
     if not parameters.projection.size and not (model.expansion and model.expansion.for_local):

@@ -48,7 +48,7 @@ def write_report(
         trained_on=trained_on,
         summary=summary,
         remarks=notes_on_counts(counts),
-        far_share=assessment.far_share,
+        n_far=assessment.n_far,
         importance=dict(islice(importance.items(), _LISTED_COLUMNS)),
         total_importance=sum(importance.values()) or 1,
         n_unlisted=len(importance) - _LISTED_COLUMNS,

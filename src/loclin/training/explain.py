@@ -1,48 +1,58 @@
 """Explaining a source of any size: what is kept of it, and the table of all its rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from loclin.data.arrow import from_numbers
-from loclin.errors import DataError, SettingsError
+from loclin.data.blocks import RawBlock
+from loclin.data.ragged import take_ragged
+from loclin.errors import SettingsError
+from loclin.kernels.records import Rows
+from loclin.model.contributions import MANY_COLUMNS
 from loclin.model.explanation import Explainer, Part, RowExplanation
 from loclin.model.model import Model
+from loclin.model.placement import place
 from loclin.training.output import label_array
 
 _NAMED_FAR_ROWS = 10
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in with no period of the rows
 
 
 class Overview:
     """Column importance, the far rows, and the stories of some rows. Rows count from 1."""
 
-    def __init__(self, explainer: Explainer, wanted: Sequence[int]) -> None:
+    def __init__(self, explainer: Explainer, wanted: Sequence[int] = ()) -> None:
         self._explainer, self._wanted = explainer, sorted(set(wanted))
-        self._sizes = explainer.sizes([])
+        self._sizes, self._weight = np.zeros(len(explainer.columns)), 0.0
+        self._whole = 1000 if len(explainer.columns) <= MANY_COLUMNS else 200
         self.n_rows = self.n_far = 0
         self.first_far: list[int] = []
         self.stories: dict[int, RowExplanation] = {}
 
-    def watch(self, parts: Iterable[Part]) -> Iterator[Part]:
-        """Pass the parts on, taking note of each."""
-        for part in parts:
-            first = self.n_rows + 1
-            self.n_rows += len(part.raw)
-            self._sizes += self._explainer.sizes([part])
-            far = first + np.flatnonzero(part.far)
-            self.n_far += len(far)
-            self.first_far += far[: _NAMED_FAR_ROWS - len(self.first_far)].tolist()
-            for number in self._wanted:
-                if first <= number <= self.n_rows:
-                    self.stories[number] = self._explainer.row(part, number - first)
-            yield part
-        if not self.n_rows:
-            raise DataError("there are no rows to explain")
+    def add(self, raw: RawBlock, scores: np.ndarray) -> None:
+        explainer, numbers = self._explainer, self.n_rows + 1 + np.arange(len(raw))
+        rows = explainer.model.encoder.encode(raw)
+        far = numbers[place(explainer.model, rows).far]
+        self.first_far += far[: _NAMED_FAR_ROWS - len(self.first_far)].tolist()
+        self.n_rows, self.n_far = self.n_rows + len(raw), self.n_far + len(far)
+        for at in np.flatnonzero(np.isin(numbers, self._wanted)).tolist():
+            part = explainer(raw.slice(at, at + 1), scores[at : at + 1])
+            self.stories[int(numbers[at])] = explainer.row(part, 0)
+
+        # Ever fewer rows stand for ever more, so the work grows as the logarithm of the input.
+        weights = np.maximum(numbers / self._whole, 1)
+        picked = np.flatnonzero(numbers * _GOLDEN % 1 < 1 / weights)
+        sample = Rows(rows.dense[picked], *take_ragged(rows[1:], picked))
+        entries = explainer.contributions(sample, scores[picked])
+        entries.values[:] *= weights[picked][entries.rows]
+        self._sizes += explainer.sizes(entries)
+        self._weight += weights[picked].sum()
 
     @property
     def importance(self) -> dict[str, float]:
-        return self._explainer.importance(self._sizes / self.n_rows)
+        return self._explainer.importance(self._sizes / self._weight)
 
 
 class ContributionTabulator:
@@ -70,7 +80,7 @@ class ContributionTabulator:
         else:
             columns.append(from_numbers(part.predictions))
         columns.append(from_numbers(part.far.view(np.uint8)).cast(pa.bool_()))
-        rows, places, values = part.split.contributions
+        rows, places, values = part.contributions
         contributions = np.zeros((len(self._model.encoder.schema.features), len(part.raw)))
         contributions[places, rows] = values
         columns += map(from_numbers, (part.scores, part.baselines, *contributions))
