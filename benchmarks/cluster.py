@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import dask.array as da
@@ -68,41 +69,41 @@ def workers(folder, scale):
 def peer(folder, scale):
     """Logistic regression on covtype, class 2 against the rest, from arrays held by the workers."""
     from dask_glm.algorithms import lbfgs
+    from dask_glm.regularizers import L2
 
     X, y, *_ = load("covtype")
-    X = np.column_stack([(X - X.mean(0)) / np.maximum(X.std(0), 1e-9), np.ones(len(X))])
-    y, alpha, copies = (y == 2).astype(float), 1e-4, max(1, round(4 * scale))
+    X[:, :10] = (X[:, :10] - X[:, :10].mean(0)) / X[:, :10].std(0)  # the others are 0 or 1
+    X, y = np.column_stack([X, np.ones(len(X))]), (y == 2).astype(float)
+    alpha, copies, penalised = 1e-4, max(1, round(4 * scale)), np.arange(55) < 54
+
+    class FreeIntercept(L2):
+        def f(self, w):
+            return super().f(w * penalised)
+
+        def gradient(self, w):
+            return w * penalised
 
     def objective(w):
-        return np.logaddexp(0, (1 - 2 * y) * (X @ w)).mean() + alpha / 2 * w @ w
+        return np.logaddexp(0, (1 - 2 * y) * (X @ w)).mean() + alpha / 2 * w[:-1] @ w[:-1]
 
     def ours(X, y):
-        options = {"standardize": False, "fit_intercept": False, "alpha": alpha}
-        return loclin.LinearClassifier(solver="lbfgs", cluster=client, **options).fit(X, y).coef_[0]
+        options = {"solver": "lbfgs", "standardize": False, "alpha": alpha}
+        model = loclin.LinearClassifier(cluster=client, **options).fit(X[:, :-1], y)
+        return np.append(model.coef_, model.intercept_)
 
     def theirs(X, y):
-        return lbfgs(
-            X,
-            y,
-            normalize=False,
-            regularizer="l2",
-            lamduh=alpha * len(y),
-            max_iter=1000,
-            tol=1e-6 * len(y),
-        )
+        # Its sums are not divided by the rows. This tolerance stops it no later than ours does.
+        options = {"lamduh": alpha * len(y), "tol": 1e-5 * len(y), "max_iter": 1000}
+        return lbfgs(X, y, regularizer=FreeIntercept(), normalize=False, **options)
 
-    with local_client(2) as client:
-        np.save(folder / "X.npy", X)
-        stored = da.from_array(np.load(folder / "X.npy", mmap_mode="r"), (len(X) // 2 + 1, -1))
-        held = [
-            da.concatenate([each] * copies)
-            for each in (stored, da.from_array(y, stored.chunks[:1]))
-        ]
-        wait(held := client.persist(held))
-        results = []
-        for fit in (theirs, ours):
-            fit(held[0][::20], held[1][::20])
-            results.append(timed(fit, *held))
+    with local_client(2) as client, warnings.catch_warnings(action="ignore"):
+        halves = [da.from_array(each, (len(y) // 2 + 1, -1)[: each.ndim]) for each in (X, y)]
+        held = client.persist(
+            [da.concatenate([each] * copies).map_blocks(np.copy) for each in halves]
+        )
+        wait(held)
+        ours(held[0][::10], held[1][::10])  # loads the kernels
+        results = [timed(fit, *held) for fit in (theirs, ours)]
     rows = [
         (name, f"{objective(w):.7f}", f"{seconds:.1f} s", f"{results[0][1] / seconds:.1f}x")
         for name, (w, seconds) in zip(("dask-glm", "loclin"), results, strict=True)
@@ -203,7 +204,7 @@ def network(folder, scale):
             rounds.append((name, f"{1000 * seconds:.0f} ms", f"{sent / 1000:,.0f} kB"))
     heads = "One machine", "Cluster", "All traffic", "Into the driver"
     show((f"{n_rows:,} rows, four addresses", *heads), *runs)
-    show(("One round over 8 small partitions", "Time", "All traffic"), *rounds)
+    show(("One round over 4 small partitions", "Time", "All traffic"), *rounds)
 
 
 PARTS = {"workers": workers, "peer": peer, "shards": shards, "network": network}

@@ -23,6 +23,7 @@ from loclin.errors import ResourceError, SettingsError
 
 try:
     import cloudpickle
+    import dask
     from distributed import Client, Future, KilledWorker, LocalCluster
 except ImportError:
     raise SettingsError("A cluster needs Dask: install loclin with its dask extra.") from None
@@ -33,6 +34,10 @@ _FAN_IN = 8  # a power of two, so that the levels make up reduce_in_tree's tree
 _INLINE_BYTES = 2**16
 # The terminal sends Ctrl-C to the workers too, but the driver needs them for its checkpoint.
 _IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+_NO_PROFILING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 class Cluster:
@@ -191,19 +196,22 @@ def _local_cluster(n_workers: int, temp_dir: str | None) -> Iterator[LocalCluste
     environment = dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="loclin-", dir=temp_dir) as folder:
         try:
-            with LocalCluster(
-                n_workers=n_workers,
-                threads_per_worker=1,
-                # Each of these would otherwise listen on all interfaces.
-                host="127.0.0.1",
-                protocol="tcp://",
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                local_directory=folder,
-                silence_logs=logging.CRITICAL,
-                preload=[_IGNORE_INTERRUPTS],
-            ) as cluster:
+            with (
+                dask.config.set(_NO_PROFILING),
+                LocalCluster(
+                    n_workers=n_workers,
+                    threads_per_worker=1,
+                    # Each of these would otherwise listen on all interfaces.
+                    host="127.0.0.1",
+                    protocol="tcp://",
+                    dashboard_address="127.0.0.1:0",
+                    worker_dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    local_directory=folder,
+                    silence_logs=logging.CRITICAL,
+                    preload=[_IGNORE_INTERRUPTS],
+                ) as cluster,
+            ):
                 yield cluster
         finally:
             # Dask sets its workers' variables in this process.

@@ -93,12 +93,10 @@ def _take_in(
 
 def _count_partitions(survey: Survey) -> int:
     """It depends on the data alone, so the sums do not depend on the number of workers."""
-    joined = min(max(math.sqrt(survey.n_blocks) / 2, 1), _MOST_BLOCKS_JOINED)
-    count = math.ceil(survey.n_blocks / joined)
+    joined = min(math.sqrt(survey.n_blocks), _MOST_BLOCKS_JOINED)
     # Multiples of 4 share out evenly among few workers.
-    return (
-        4 * math.ceil(count / 4) if count > 8 else max(count, min(8, survey.n_rows // _FEWEST_ROWS))
-    )
+    count = 4 * math.ceil(survey.n_blocks / joined / 4)
+    return min(count, max(survey.n_blocks, survey.n_rows // _FEWEST_ROWS))
 
 
 def _shuffle(cluster: Cluster, chunks: list[Future], bounds: list[int], first: int) -> list[Future]:
