@@ -84,6 +84,33 @@ def test_a_late_fault_is_located(row, message, line_end, read):
         read(text.replace("\n", line_end))
 
 
+SHOPS = "shop,x,y\n" + "".join(f"shop {n % 7},{n},{2 * n}\n" for n in range(500))
+
+
+@pytest.mark.parametrize(
+    ("ending", "column"),
+    [
+        ("Total,9,9\n", 1),
+        ('"Grand total",9,9', 1),
+        (" SUM: ,9,\r\n,,\r\n\r\n", 1),
+        (",Mean,9\n", 2),
+    ],
+)
+def test_a_closing_total_is_not_learned_from(ending, column, write):
+    source = scan(write(SHOPS + ending), missing="Mean")
+    *earlier, last = source.partitions()
+    assert sum(len(block) for part in earlier for block in part.blocks()) > 300
+    for each in (source, last):
+        with pytest.raises(DataError, match=f"line 502, column {column}: a last row that starts"):
+            list(each.blocks())
+
+
+def test_a_total_is_data_if_it_recurs_or_is_not_last_or_is_only_scored(read, schema_of):
+    assert len(read(SHOPS + "Total,1,2\nShell,3,4\nTotal,5,6\n")) == 503
+    assert len(read(SHOPS + "Total,1,2\nShell,3,4\n")) == 502
+    assert len(read(SHOPS + "Total,1,2\n", model=schema_of(SHOPS))) == 501
+
+
 def test_adult(public_data):
     train = scan(public_data / "adult" / "train.csv.xz")
     assert train.schema.kinds.count("text") == 8

@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -23,6 +25,9 @@ from loclin.errors import DataError
 
 # Each column of a chunk has a fixed cost, so a wide table is read in larger chunks.
 _BYTES_A_COLUMN, _MOST_BYTES = 1 << 10, 8 << 20
+_TOTALS = re.compile(
+    rb"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)( ?:| result)?", re.I
+)
 
 
 class DelimitedReader(Reader):
@@ -43,8 +48,13 @@ class DelimitedReader(Reader):
         self.notes = [f"{input.name}: {shape}", *self.layout.notes]
 
     def jobs(self) -> Iterator[Job]:
+        tail: deque[Chunk] = deque(maxlen=2)
         for chunk in self._whole_rows(self.input.chunks(), is_all=True):
+            tail.append(chunk)
             yield functools.partial(self._block, chunk)
+        # Such a row does no harm where rows are only scored.
+        if tail and self.layout.target is not None and self.input.reaches_end:
+            self._refuse_totals(b"".join(chunk.text for chunk in tail), tail[0].line)
 
     def split(self, size: int) -> list[Self]:
         return [self] if self.dialect.spans_lines else super().split(size)
@@ -69,6 +79,23 @@ class DelimitedReader(Reader):
                 line += n_lines
             if stray or len(rest) > MAX_LINE_BYTES or (rest and chunk is None and is_all):
                 raise self._open_quote(rest[: rest.find(b"\n")].decode(errors="replace"), line)
+
+    def _refuse_totals(self, text: bytes, first_line: int) -> None:
+        """A spreadsheet's closing row, unless its word is a category that rows above have too."""
+        mark, filler = self._mark.encode(), f' \t\n"{self._mark}'.encode()
+
+        def first_cell(line: bytes) -> bytes:
+            return line.lstrip(filler).partition(mark)[0].strip(filler)
+
+        above, _, last = text.rstrip(filler).rpartition(b"\n")
+        word = first_cell(last)
+        if above and _TOTALS.fullmatch(word) and word not in map(first_cell, above.split(b"\n")):
+            where = self.input.where(first_line + above.count(b"\n") + 1)
+            column = last.count(mark, 0, last.index(word)) + 1
+            raise DataError(
+                f"{where}, column {column}: a last row that starts with {word.decode()!r} "
+                "looks like a summary of the others. Remove it, or move it up if it is data"
+            )
 
     def _open_quote(self, text: str, line: int) -> DataError:
         cells = [cell for record in records(text, self._mark) for cell in record.cells]

@@ -117,6 +117,7 @@ class Input:
         self.repeatable = self.remote or self.size is not None
         self.live = live and not self.repeatable
         self.start, self.stop = 0, sys.maxsize
+        self.reaches_end = True
         self.bytes_read = 0
         self._pipe: Iterator[Chunk] | None = None
         self._peeked: list[Chunk] = []
@@ -198,6 +199,7 @@ class Input:
         for start, stop in itertools.pairwise([*cuts, self.size]):
             parts.append(part := copy.copy(self))
             part.start, part.stop, part.size = start, stop, stop - start
+            part.reaches_end = stop == self.size
         return parts
 
     def where(self, line: int) -> str:
