@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 _GRID = 300
 _MOST_POINTS = 3000
 _MOST_IN_LEGEND = 10
+_OUTLINE: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.4}
+
+_Paint = tuple[Any, list[tuple[object, Any]]]  # the dots' colours, and the legend's entries
 
 
 def boundary(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None) -> "Axes":
@@ -55,21 +58,21 @@ def boundary(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None) -> "Ax
         read: Any = fitted.encoder.class_numbers if fitted.is_classifier else np.asarray
         targets = np.concatenate([read(block.target) for block in blocks])[drawn]
     paint = _paint_classes if fitted.is_classifier else _paint_values
-    colors = paint(ax, fitted, across, up, scores, targets)
-    ax.scatter(*points[drawn].T, 12, colors, edgecolors="white", linewidths=0.3)
+    colors, keys = paint(ax, fitted, across, up, scores, targets)
+    ax.scatter(*points[drawn].T, 12, colors, **_OUTLINE)
 
     # The sets cover the same ground, so one is enough.
     places = (anchor_values(fitted, 0, anchor) for anchor in range(fitted.n_anchors))
     if known := [(place.get(0), place.get(1)) for place in places]:
         crosses = np.array(known, float).T
-        ax.scatter(*crosses, 34, "black", "X", edgecolors="white", linewidths=0.5, label="anchors")
+        keys.append(("anchors", ax.scatter(*crosses, 34, "black", marker="X", **_OUTLINE)))
     ax.set(xlim=across[0, [0, -1]], ylim=up[[0, -1], 0])
-    ax.set(xlabel=_plain(schema.features[0]), ylabel=_plain(schema.features[1]))
-    # Given outright, since Matplotlib would pass over a label that starts with an underscore.
-    if named := [
-        each for each in ax.collections if each.get_gid() or each.get_label() == "anchors"
-    ]:
-        ax.legend(named, [each.get_gid() or "anchors" for each in named], fontsize="small")
+    texts = [ax.xaxis.label, ax.yaxis.label]
+    if keys:
+        texts += ax.legend([key for _, key in keys], [""] * len(keys), fontsize="small").get_texts()
+    # Matplotlib would read a formula between two dollar signs, and skip a label such as "_a".
+    for text, words in zip(texts, [*schema.features, *(name for name, _ in keys)], strict=True):
+        text.set(text=printable(str(words)), parse_math=False, usetex=False)
     return ax
 
 
@@ -80,14 +83,13 @@ def _paint_classes(
     up: np.ndarray,
     scores: np.ndarray,
     targets: np.ndarray | None,
-) -> Any:
-    """Fill each class's region, and give the dots' colours."""
+) -> _Paint:
     from matplotlib import colormaps
 
     classes = model.encoder.classes
     few = len(classes) <= _MOST_IN_LEGEND
     numbers = np.arange(len(classes))
-    palette = colormaps["tab10"](numbers) if few else colormaps["turbo"](numbers / numbers[-1])
+    palette = colormaps["tab10"](numbers) if few else colormaps["turbo"](numbers / len(classes))
     scores = np.c_[-scores, scores] if len(classes) == 2 else scores
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
     for number in np.unique(scores.argmax(axis=1)):
@@ -96,11 +98,13 @@ def _paint_classes(
         ax.contourf(across, up, lead, [0, np.inf], colors=[palette[number]], alpha=0.18)
         if lead.min() < 0 < lead.max():
             ax.contour(across, up, lead, [0], colors="0.25", linewidths=0.8)
-    for label, color in zip(classes if few else (), palette, strict=False):
-        ax.scatter([], [], 20, [color], gid=_plain(label))
+    named = enumerate(classes if few else ())
+    keys: list[tuple[object, Any]] = [
+        (label, ax.scatter([], [], 20, palette[[n]])) for n, label in named
+    ]
     if targets is None:
-        return "0.4"
-    return np.where(targets[:, None] >= 0, palette[np.maximum(targets, 0)], (0.4, 0.4, 0.4, 1))
+        return "0.4", keys
+    return np.where(targets[:, None] >= 0, palette[targets.clip(0)], (0.4, 0.4, 0.4, 1)), keys
 
 
 def _paint_values(
@@ -110,13 +114,7 @@ def _paint_values(
     up: np.ndarray,
     scores: np.ndarray,
     targets: np.ndarray | None,
-) -> Any:
-    """Fill contours of the prediction, and give the dots' colours on the same scale."""
+) -> _Paint:
     filled = ax.contourf(across, up, model.predictions(scores).reshape(across.shape), 16)
     ax.figure.colorbar(filled, ax=ax, label="prediction")
-    return "0.4" if targets is None else filled.to_rgba(targets)
-
-
-def _plain(text: object) -> str:
-    """Matplotlib would read what lies between two dollar signs as a formula."""
-    return printable(str(text)).replace("$", r"\$")
+    return "0.4" if targets is None else filled.to_rgba(targets), []

@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 _BINS = 12
 
 
-def as_data_url(draw: Callable[[Axes], object], width: float = 4.4) -> str:
+def as_data_url(draw: Callable[[Axes], object]) -> str:
     """An SVG image to embed, made without pyplot, which would want a display."""
     with matplotlib.rc_context({"font.size": 9, "svg.hashsalt": "loclin"}):
-        figure = Figure((width, 3.3), layout="constrained")
+        figure = Figure((4.4, 3.3), layout="constrained")
         ax = figure.add_subplot()
         draw(ax)
         ax.spines[["top", "right"]].set_visible(False)
