@@ -14,7 +14,8 @@ def random_rows(rng, n_rows, n_dense, n_sparse):
 
 
 def matrix_of(rows, n_sparse):
-    sparse = csr_array((rows.values, rows.indices, rows.indptr), (len(rows.dense), n_sparse))
+    cells, shape = slice(rows.indptr[0], rows.indptr[-1]), (len(rows.dense), n_sparse)
+    sparse = csr_array((rows.values[cells], rows.indices[cells], rows.indptr - cells.start), shape)
     return np.hstack([rows.dense, sparse.toarray()]).astype(float)
 
 

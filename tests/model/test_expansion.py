@@ -17,6 +17,11 @@ def table():
     return rows
 
 
+def basis_for(dense):
+    one_group = np.zeros(len(dense), int)
+    return local_basis(dense, one_group, False, np.random.default_rng(0))[0]
+
+
 def twin(basis, rows):
     dense, hats = rows.dense[:, basis.kept] - basis.centers, []
     for b, (column, slot) in enumerate(zip(basis.columns, basis.slots, strict=True)):
@@ -33,8 +38,7 @@ def twin(basis, rows):
 @pytest.mark.parametrize("kind", ["local", "additive"])
 def test_features_are_those_that_numpy_interpolates(table, kind):
     seen = table.dense[:600]  # so that the other rows fall outside the knots too
-    rng = np.random.default_rng(0)
-    basis = local_basis(seen, False, rng) if kind == "local" else additive_basis(seen)
+    basis = basis_for(seen) if kind == "local" else additive_basis(seen)
     basis.check(5)
     rows = table.slice(500, 900)
     found = matrix_of(basis.apply(rows), basis.n_knots + 3)
@@ -42,7 +46,7 @@ def test_features_are_those_that_numpy_interpolates(table, kind):
 
 
 def test_only_heavy_tails_are_tamed(table):
-    dense = local_basis(table.dense, False, np.random.default_rng(0)).apply(table).dense
+    dense = basis_for(table.dense).apply(table).dense
     np.testing.assert_allclose(dense[:, 0], table.dense[:, 0] - table.dense[:, 0].mean(), atol=1e-5)
     assert np.corrcoef(dense[:, 1], np.log(table.dense[:, 1]))[0, 1] > 0.97
 
@@ -50,9 +54,9 @@ def test_only_heavy_tails_are_tamed(table):
 def test_wide_rows_are_reduced_only_if_little_is_lost():
     rng = np.random.default_rng(0)
     rows = random_rows(rng, 2000, 300, 1)
-    assert local_basis(rows.dense, False, rng).n_dense == 300
+    assert basis_for(rows.dense).n_dense == 300
     rows.dense[:] = rows.dense[:, :20] @ rng.standard_normal((20, 300)) + 5
-    reduced = local_basis(rows.dense, False, rng).apply(rows).dense
+    reduced = basis_for(rows.dense).apply(rows).dense
     assert reduced.shape[1] < 100
     gaps = [np.linalg.norm(x[1:] - x[:-1], axis=1) for x in (rows.dense, reduced)]
     np.testing.assert_allclose(gaps[0] / gaps[1], gaps[0][0] / gaps[1][0], rtol=1e-3)
@@ -60,6 +64,6 @@ def test_wide_rows_are_reduced_only_if_little_is_lost():
 
 @pytest.mark.parametrize("name", ["kept", "columns", "starts", "slots"])
 def test_a_basis_that_points_outside_is_refused(table, name):
-    basis = local_basis(table.dense, False, np.random.default_rng(0))
+    basis = basis_for(table.dense)
     with pytest.raises(ValueError, match="do not fit"):
         replace(basis, **{name: getattr(basis, name) + 5}).check(5)

@@ -12,7 +12,7 @@ BATCH_SIZE = 32
 # alpha is this many times the rows' variance, over their number.
 _STRENGTHS = {
     "linear": {"log": 0.03, "squared_hinge": 0.3, "hinge": 0.03},
-    "svc": {"squared_hinge": 0.5, "hinge": 0.005},
+    "svc": {"squared_hinge": 0.25, "hinge": 0.005},
 }
 _LOCAL_STRENGTH = 0.005
 

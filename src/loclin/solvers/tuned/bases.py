@@ -8,6 +8,7 @@ import numpy as np
 
 from loclin.model.expansion import Basis
 from loclin.model.parameters import aligned
+from loclin.solvers.tuned.relevance import relevance
 
 # Closer together in the tails, where equal shares of the rows would span the most.
 _COARSE_SHARES = np.array([0, 0.02, 0.08, 0.17, 0.27, 0.38, 0.5, 0.62, 0.73, 0.83, 0.92, 0.98, 1])
@@ -25,8 +26,10 @@ class _Curve(NamedTuple):
     slot: int = -1
 
 
-def local_basis(dense: np.ndarray, pixel_like: bool, rng: np.random.Generator) -> Basis:
-    """What z is projected from.
+def local_basis(
+    dense: np.ndarray, groups: np.ndarray, pixel_like: bool, rng: np.random.Generator
+) -> tuple[Basis, np.ndarray]:
+    """What z is projected from, and how relevant each dense feature is to the targets' groups.
 
     A table gives its graded columns, those with heavy tails as normal scores, and a coarse curve
     of each, so that z can learn to bend. Its 0/1 columns go sparse, like categories. Wide rows
@@ -40,12 +43,16 @@ def local_basis(dense: np.ndarray, pixel_like: bool, rng: np.random.Generator) -
         directions, variances = principal_components(centered, _REDUCED_WIDTH, rng)
         if variances.sum() >= _KEPT_VARIANCE * centered.var(axis=0).sum() > 0:
             reduction = aligned(directions / np.sqrt(variances.mean()))
-            return Basis(centers=centers @ reduction, reduction=reduction)
+            basis = Basis(centers=centers @ reduction, reduction=reduction)
+            return basis, np.ones(_REDUCED_WIDTH, np.float32)
     curves = [_Curve(column, np.zeros(1)) for column in np.flatnonzero(is_flag)]
-    if len(graded) <= _MOST_CURVES and not pixel_like:
-        ordered = np.sort(dense[:, graded].T)
-        curves += map(_coarse_curve, graded, ordered, range(len(graded)))
-    return _basis(graded, centers[graded], curves)
+    loudness = relevance(dense[:, graded], groups)
+    slots = np.flatnonzero(loudness > 0.5)
+    if len(slots) <= (_MOST_CURVES // 4 if pixel_like else _MOST_CURVES):
+        for slot, ordered in zip(slots, np.sort(dense[:, graded[slots]].T), strict=True):
+            curve = _Curve(graded[slot], _knots_at(ordered, _COARSE_SHARES))
+            curves.append(curve if pixel_like else _tamed(curve, ordered, slot))
+    return _basis(graded, centers[graded], curves), loudness
 
 
 def additive_basis(dense: np.ndarray) -> Basis | None:
@@ -83,11 +90,12 @@ def _knots_at(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.unique(ordered[np.rint(shares * (len(ordered) - 1)).astype(int)])
 
 
-def _coarse_curve(column: int, ordered: np.ndarray, slot: int) -> _Curve:
-    knots = _knots_at(ordered, _COARSE_SHARES)
+def _tamed(curve: _Curve, ordered: np.ndarray, slot: int) -> _Curve:
+    """If the column has heavy tails, the curve with normal scores as its heights."""
+    column, knots, *_ = curve
     squares = np.square(ordered - ordered.mean(dtype=np.float64))
     if len(knots) < 3 or np.mean(squares**2) <= _HEAVY_TAILED * squares.mean() ** 2:
-        return _Curve(column, knots)
+        return curve
     ranks = np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")
     shares = np.clip(ranks / (2 * len(ordered)), 0.001, 0.999)
     heights = np.array([NormalDist().inv_cdf(share) for share in shares])

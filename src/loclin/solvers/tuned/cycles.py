@@ -14,7 +14,7 @@ from loclin.solvers.tuned.recipe import Recipe
 
 HELD_OUT = -1  # in place of a block's number
 _LAST_PACE = 0.02
-_FEWEST_ANCHORS = 8
+_FEWEST_ANCHORS = 24
 _FEWEST_ROWS, _FEWEST_PASSES = 120_000, 2  # a first cycle sees either
 
 

@@ -24,6 +24,7 @@ from loclin.solvers.tuned.blend import Judge
 from loclin.solvers.tuned.cycles import plan_cycles
 from loclin.solvers.tuned.global_term import GlobalTerm
 from loclin.solvers.tuned.recipe import choose_recipe
+from loclin.solvers.tuned.relevance import target_groups
 from loclin.solvers.tuned.run import Progress, Run
 from loclin.solvers.tuned.sets import SetStepper, as_parameters
 from loclin.solvers.tuned.start import shared_projection, start_set, width_in_use
@@ -55,15 +56,18 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
 
     rng = np.random.default_rng(settings.seed)
     head = slice_block(sample, 0, min(len(sample.targets), _BASIS_ROWS))
-    basis = local_basis(head.rows.dense, encoder.common_scale, rng)
+    groups = target_groups(head.targets, recipe.is_regression)
+    basis, loudness = local_basis(head.rows.dense, groups, encoder.common_scale, rng)
     # The rates suit weights of mean 1 and a target of unit deviation, whatever the encoder did.
     target_scale = 1.0
     if recipe.is_regression and not settings.standardize:
         target_scale = float(sample.targets.std()) or 1.0
-    to_local = partial(_to_local, basis, target_scale, dataset.total_weight / dataset.n_rows)
+    to_local = partial(
+        _to_local, basis, loudness, target_scale, dataset.total_weight / dataset.n_rows
+    )
     local_sample, local_held_out = ordered_map(to_local, (sample, held_out), threads)
     head_rows = local_sample.rows.slice(0, _BASIS_ROWS)
-    shared, sizes = shared_projection(head_rows, basis, encoder, recipe, rng)
+    shared, sizes = shared_projection(head_rows, basis, encoder, recipe, rng, loudness)
     used_width = width_in_use(shared, sizes)
 
     n_vectors = len(shared) + recipe.n_anchors * (encoder.n_scores + 2)
@@ -101,6 +105,7 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
     term = GlobalTerm(encoder, settings, sample, held_out, judge, recipe.n_folds)
     blend = term.choose(progress.best_scores * target_scale, threads)
     parameters = as_parameters(progress.sets, blend.local_share * target_scale)
+    parameters.projection[:, : len(loudness)] *= loudness[:, None]
     if blend.settings:
         fitted = term.fit(blend, partitions(dataset, resources), dataset.n_rows)
         for array in (fitted.linear, fitted.intercept):
@@ -116,8 +121,12 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
     )
 
 
-def _to_local(basis: Basis, target_scale: float, mean_weight: float, block: Block) -> Block:
+def _to_local(
+    basis: Basis, loudness: np.ndarray, target_scale: float, mean_weight: float, block: Block
+) -> Block:
     rows = basis.apply(block.rows)
+    if loudness.min(initial=1) < 1:
+        rows.dense[:] *= loudness
     return Block(rows, block.targets / target_scale, block.weights / float(mean_weight))
 
 

@@ -72,7 +72,10 @@ class GlobalTerm:
             seed=self.settings.seed,
         )
         exact = replace(stochastic, solver="auto", max_iter=None, tol=1e-4)
-        is_small = n_rows * row_cells <= _EXACT_CELLS and not self.encoder.wide
+        is_small = n_rows * row_cells <= _EXACT_CELLS or self.encoder.n_scores == 1
+        if self.encoder.wide and self.encoder.classes:
+            # A support vector machine does better on text, and the blend calibrates it.
+            stochastic = exact = replace(stochastic, loss="squared_hinge")
         candidates: list[tuple[Basis | None, Settings]] = [
             (None, exact if is_small else stochastic)
         ]

@@ -11,29 +11,29 @@ from loclin.settings import Settings
 from loclin.solvers.pairings import chosen_loss
 
 _FOR_CLASSES = Rates(
-    weights=3.5,
-    biases=0.9,
-    trunk=0.2,
+    weights=4.0,
+    biases=0.75,
+    trunk=0.12,
     anchors=0.7,
-    metric=0.6,
+    metric=0.55,
     dense_projection=0.18,
     sparse_projection=0.1,
     weight_start=0.1,
-    anchor_start=0.4,
+    anchor_start=0.5,
     projection_start=50.0,
     memory=0.998,
-    projection_memory=0.99998,
+    projection_memory=0.99987,
     damping=0.3,
-    steepest_code=1.0,
+    steepest_code=1.3,
     decay=0.0007,
-    dropout=0.06,
-    jitter=0.3,
-    margin=1.2,
+    dropout=0.07,
+    jitter=0.25,
+    margin=0.9,
     negligible=0.003,
     faint=0.001,
 )
 _FOR_VALUES = _FOR_CLASSES._replace(
-    weights=0.6,
+    weights=0.8,
     biases=0.13,
     metric=0.4,
     sparse_projection=0.12,
@@ -59,12 +59,12 @@ class Recipe:
     n_folds: int  # 1: some rows are held out of all sets. More: each set does without one fold
     n_held_out: int
     whitening: float = 0.6  # 0 starts z as the scaled columns, 1 as their whitened form
-    sharpness: float = 0.9  # the starting metric
+    sharpness: float = 0.85  # the starting metric
     category_distance: float = 2.0
     growth: float = 3.0
-    anchor_growth: float = 0.7
+    anchor_growth: float = 0.45
     finish: float = 0.15
-    finish_pace: float = 0.4
+    finish_pace: float = 0.33
     finish_repeats: int = 2
     focus: float = 1.0
 
@@ -77,9 +77,9 @@ def choose_recipe(settings: Settings, encoder: Encoder, n_rows: int, n_blocks: i
     if n_rows > 200_000:
         n_sets = max(2, n_sets // 2)
     n_anchors = settings.n_anchors or int(
-        min((2, 4, 5)[effort] * n_rows**0.5, 2048 * (1 + effort // 2))
+        min((2, 4, 5)[effort] * n_rows**0.5, (512, 1536, 4096)[effort])
     )
-    rows_to_see = (3e6, 12e6, 40e6)[effort] * (n_rows / 500_000) ** 0.4
+    rows_to_see = (2e6, 7e6, 24e6)[effort] * (n_rows / 500_000) ** 0.5
     passes = settings.max_iter or float(np.clip(rows_to_see / n_rows, 1, (12, 30, 100)[effort]))
     rates = _FOR_VALUES if encoder.task == "regression" else _FOR_CLASSES
     if "hinge" in loss:
@@ -99,6 +99,6 @@ def choose_recipe(settings: Settings, encoder: Encoder, n_rows: int, n_blocks: i
         max_width=(32, 48, 64)[effort],
         passes=passes,
         n_folds=n_folds,
-        whitening=0.9 if encoder.task == "regression" else 0.6,
+        whitening=0.9 if encoder.task == "regression" else 0.75,
         n_held_out=n_rows if n_folds > 1 else max(1, min(n_rows // 10, 10_000)),
     )

@@ -23,11 +23,17 @@ _ROWS_AN_ANCHOR = 30
 
 
 def shared_projection(
-    sample: Rows, basis: Basis, encoder: Encoder, recipe: Recipe, rng: np.random.Generator
+    sample: Rows,
+    basis: Basis,
+    encoder: Encoder,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    loudness: np.ndarray | float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The part of the starting projection that all sets share, (projected, coordinates).
 
     And each feature's size in the coordinates that are left, where sets differ at random.
+    The sample's dense features have been multiplied by loudness, which whitening must not undo.
     """
     dense, indptr, indices, values = sample
     n_dense = dense.shape[1]
@@ -50,10 +56,13 @@ def shared_projection(
     sizes = counts / (counts + 10) / np.sqrt(max(1, counts.sum() / len(dense) / 2))
     sizes = np.append(np.zeros(n_dense), recipe.category_distance * sizes)
 
-    room = recipe.max_width - min(np.count_nonzero(sizes), _CATEGORY_WIDTH)
+    for_categories = min(np.count_nonzero(sizes), _CATEGORY_WIDTH)
+    n_loud = np.count_nonzero(np.broadcast_to(loudness, n_dense) > 0.5)
+    room = min(recipe.max_width, padded(max(n_loud + for_categories, 1))) - for_categories
     projection = np.zeros((n_dense + n_sparse, min(n_dense, room)))
     if n_dense:
-        directions, variances = principal_components(dense, min(n_dense, room), rng)
+        directions = principal_components(dense, min(n_dense, room), rng)[0]
+        variances = np.square(dense / loudness @ directions).mean(axis=0)
         scaled = directions * _whitening(variances, recipe)
         # Turned back, each coordinate stays near one column, which suits a diagonal metric.
         projection[:n_dense] = scaled @ directions.T if n_dense <= room else scaled
