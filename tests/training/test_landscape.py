@@ -35,6 +35,21 @@ def test_ordinary_values_in_a_new_combination_are_far(model):
     assert (center.far, center.out_of_range, ring.far) == (True, [], False)
 
 
+def test_noise_is_far_though_its_principal_components_are_ordinary():
+    X = rng.normal(size=(1500, 3)) @ rng.normal(size=(3, 300))
+    model = loclin.LocallyLinearClassifier(effort="fast").fit(X[:1200], X[:1200, 0] > 0)
+    assert model.explain(X[1200:], local=True).far.mean() < 0.03
+    noise = model.explain(rng.permuted(X[1200:], axis=0)[:20] / 2, local=True)
+    assert [(row.far, row.out_of_range) for row in noise] == [(True, [])] * 20
+
+
+def test_a_column_that_is_mostly_missing_is_typically_missing():
+    X = [[np.nan], [np.nan], [5], [np.nan], [9]] * 10
+    why = loclin.LinearRegressor().fit(X, [0, 0, 5, 0, 9] * 10).explain(X[:3])
+    assert why.typical == {"1": None}
+    assert why.contributions[:, 0] == pytest.approx([0, 0, 5], abs=0.05)
+
+
 def test_wide_input_has_a_small_summary_and_wild_values_too():
     X = sparse.random_array((600, 3000), density=0.01, rng=rng, format="csr")
     model = loclin.LocallyLinearClassifier(effort="fast").fit(X, X[:, :1500].sum(axis=1) > 7)

@@ -15,10 +15,11 @@ class Landscape:
     """All in encoded units. It stays valid when anchors or sparse features are appended."""
 
     typical: np.ndarray  # float32 (n_dense,): each column's median
-    commonest: np.ndarray  # int32: the sparse index of each text column's typical category
+    commonest: np.ndarray  # int32: the sparse indices of the typical categories and gaps
     bounds: np.ndarray  # float32 (2, n_dense): values beyond are wild
     sparse_bound: float  # the same for the size of any sparse number
     reach: np.ndarray  # float32 (sets,): a row farther than this from all anchors is far
+    leftover_bound: float | None  # the same for what a reduction leaves out of a row
     traits: np.ndarray  # int32 (sets, anchors, few): its most telling features, then -1
     trait_values: np.ndarray  # float32, of the same shape
 
@@ -53,5 +54,5 @@ def assumed_landscape(encoder: Encoder) -> Landscape:
     nothing = np.zeros(0, np.float32)
     typical = np.zeros(encoder.n_dense, np.float32)
     return Landscape(
-        typical, traits.ravel(), bounds, np.inf, nothing, traits, traits.astype(np.float32)
+        typical, traits.ravel(), bounds, np.inf, nothing, None, traits, traits.astype(np.float32)
     )

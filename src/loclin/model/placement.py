@@ -8,7 +8,7 @@ from loclin.kernels.records import Rows
 from loclin.model.contributions import Entries
 from loclin.model.expansion import Expansion, features
 from loclin.model.model import Model
-from loclin.model.scoring import locate
+from loclin.model.scoring import locate, points
 
 
 class Placement(NamedTuple):
@@ -19,7 +19,8 @@ class Placement(NamedTuple):
 
 
 def place(model: Model, rows: Rows) -> Placement:
-    parameters, reach = model.parameters, model.known_landscape.reach
+    parameters, landscape = model.parameters, model.known_landscape
+    reach = landscape.reach
     local = features((model.expansion or Expansion()).for_local, rows)
     neighbors, codes, distances = [], [], np.zeros(len(rows.dense))
     for s, anchors in enumerate(parameters.anchors if model.n_anchors else ()):
@@ -31,11 +32,29 @@ def place(model: Model, rows: Rows) -> Placement:
             distances += np.linalg.norm(offsets, axis=1) / reach[s]
     far, wild = distances > len(reach), _wild_cells(model, rows)
     far[wild.rows] = True
+    if bound := landscape.leftover_bound:
+        far |= leftovers(model, landscape.typical, rows) > bound
     return Placement(neighbors, codes, wild, far)
 
 
+def leftovers(model: Model, typical: np.ndarray, rows: Rows) -> np.ndarray:
+    """The length of what a reduction to principal components drops from each row, or 0.
+
+    Noise in place of an image lands in the middle of z, close to many anchors.
+    """
+    basis = model.expansion and model.expansion.for_local
+    if not (basis and basis.reduction.size):
+        return np.zeros(len(rows.dense))
+    offsets = rows.dense - typical
+    kept = points(basis.reduction, rows._replace(dense=offsets, indptr=0 * rows.indptr))
+    lengths = np.einsum("ij,ij->j", basis.reduction, basis.reduction, dtype=float)
+    squares = np.einsum("ij,ij->i", offsets, offsets, dtype=float)
+    squares -= (np.square(kept, dtype=float) / np.maximum(lengths, 1e-30)).sum(axis=1)
+    return np.sqrt(np.maximum(squares, 0))
+
+
 def _wild_cells(model: Model, rows: Rows) -> Entries:
-    """Distances in z miss these, since it clamps long tails and drops some directions."""
+    """Distances in z miss these, since it clamps long tails and may give a column no weight."""
     encoder, landscape = model.encoder, model.known_landscape
     beyond = (rows.dense < landscape.bounds[0]) | (rows.dense > landscape.bounds[1])
     sparse = Entries.of_sparse(rows)

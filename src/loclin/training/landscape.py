@@ -14,6 +14,7 @@ from loclin.kernels.records import Rows
 from loclin.model.expansion import Expansion, features
 from loclin.model.landscape import Landscape
 from loclin.model.model import Model
+from loclin.model.placement import leftovers
 from loclin.model.scoring import points
 
 _ROWS_AN_ANCHOR = 8  # that are averaged to describe it
@@ -21,7 +22,7 @@ _TRAITS = 12  # kept of that average, so that wide input stays small
 _PLAIN_ROWS = 1000  # enough for a median and a range
 _SAMPLE_BYTES = 16 * 10**6
 _COMMON = 0.05  # a column whose commonest category is rarer than this has no typical one
-_REACH = 1.25  # times the distance within which 99% of the rows have an anchor
+_REACH = 1.1  # times the distance within which 99% of the rows have an anchor
 
 
 def rows_wanted(n_anchors: int, row_bytes: float) -> int:
@@ -52,19 +53,23 @@ def landscape_of(model: Model, sample: Rows) -> Landscape:
         reach[s] = _reach(z[:_PLAIN_ROWS], anchors)
         around = nearest(anchors, z, min(_ROWS_AN_ANCHOR, len(z)))
         traits[s], trait_values[s] = describe(around, shape[-1])
+    typical = ordered[(len(ordered) - 1) // 2].copy()
     return Landscape(
-        typical=ordered[(len(ordered) - 1) // 2].copy(),
+        typical=typical,
         commonest=_commonest(encoder, seen, counts / len(ordered)),
         bounds=_bounds(encoder, ordered),
         sparse_bound=4 * float(np.abs(values).max(initial=0)) or 1.0,
         reach=reach,
+        leftover_bound=_leftover_bound(model, typical, head),
         traits=traits,
         trait_values=trait_values,
     )
 
 
 def _commonest(encoder: Encoder, indices: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    common = (shares >= _COMMON) & is_category(encoder.keys[encoder.n_dense + indices])
+    """Each text column's commonest category, and the flags of numbers that are mostly missing."""
+    keys = encoder.keys[encoder.n_dense + indices]
+    common = (keys < 0) & (shares > np.where(is_category(keys), _COMMON, 0.5))
     if not common.any():
         return np.zeros(0, np.int32)
     indices = indices[common][np.argsort(-shares[common], kind="stable")]
@@ -85,6 +90,18 @@ def _bounds(encoder: Encoder, ordered: np.ndarray) -> np.ndarray:
     margins = np.where(widths > 0, np.maximum(widths / 2, 3 * tails), 1)
     # The encoder clips at its limits, so a value that reaches one must count.
     return np.clip(ends + margins * [[-1], [1]], *(0.999 * encoder.limits)).astype(np.float32)
+
+
+def _leftover_bound(model: Model, typical: np.ndarray, rows: Rows) -> float | None:
+    """None where rows were so few that the components fit them far better than new ones."""
+    if model.n_rows < _PLAIN_ROWS:
+        return None
+    lengths = np.sort(leftovers(model, typical, rows))
+    if not lengths.any():
+        return None
+    # Where the components hold everything, what is left is rounding.
+    rounding = 0.01 * np.sqrt(np.square(rows.dense[:100] - typical).sum(axis=1).max())
+    return float(max(1.5 * lengths[len(lengths) * 99 // 100], rounding))
 
 
 def _reach(z: np.ndarray, anchors: np.ndarray) -> float:
