@@ -113,7 +113,7 @@ def _show_row(number: int, story: "RowExplanation", top: int, local: bool) -> No
         _line("FAR from every anchor: the model saw no rows like this one.")
     shown, rest = story.reasons[:top], story.reasons[top:]
     lines = [
-        (_text(each.column), _text(each.value), _typical(each.typical), each.contribution)
+        (_name(each.column), _text(each.value), _typical(each.typical), each.contribution)
         for each in shown
     ]
     if rest:
@@ -126,7 +126,7 @@ def _show_row(number: int, story: "RowExplanation", top: int, local: bool) -> No
     table = ((*line[:3], f"{line[3]:+,.{digits}f}") for line in lines)
     show_table([("column", "value", "typical", "contribution"), *table], left=3)
     for anchor in story.anchors[:_ANCHORS]:
-        traits = [f"{_text(name)} = {_text(value, 4)}" for name, value in anchor.place.items()]
+        traits = [f"{_name(name)} = {_text(value, 4)}" for name, value in anchor.place.items()]
         _line(f"anchor, {anchor.weight:.0%}: {', '.join(traits[:_TRAITS]) or 'not described'}")
     print()
 
@@ -136,7 +136,7 @@ def _show_overview(overview: "Overview", top: int) -> None:
     _line(f"Column importance: the mean size of its contribution; rows: {overview.n_rows:,}")
     largest, total = max(importance.values(), default=0) or 1, sum(importance.values()) or 1
     show_table(
-        (_text(name), size, f"{size / total:.0%}", f"{'#' * round(30 * size / largest):30}")
+        (_name(name), size, f"{size / total:.1%}", f"{'#' * round(30 * size / largest):30}")
         for name, size in itertools.islice(importance.items(), top)
     )
     if overview.n_far:
@@ -150,7 +150,11 @@ def _line(text: str) -> None:
 
 
 def _list(names: list[str]) -> str:
-    return ", ".join(map(_text, names))
+    return ", ".join(map(_name, names))
+
+
+def _name(column: str) -> str:
+    return f"column {column}" if column.isdecimal() else _text(column)
 
 
 def _typical(value: "Value") -> str:
