@@ -11,6 +11,7 @@ from loclin.data.sources.memory import as_source
 from loclin.errors import SettingsError
 from loclin.model.expansion import features
 from loclin.model.scoring import locate, points
+from loclin.model.units import anchor_values
 
 ROWS = 400
 MODELS = {
@@ -215,6 +216,21 @@ def test_any_class_can_be_explained(labels):
     assert (first[-1].label, first[-1].prediction) == (labels[0], labels[-1])
     with pytest.raises(SettingsError, match="no class 'maybe'"):
         model.explain(X, label="maybe")
+
+
+def test_a_streams_anchors_are_solved_from_the_projection():
+    rng = np.random.default_rng(0)
+    X = rng.normal([50, 0], [10, 0.01], (400, 2))
+    model = loclin.LocallyLinearSVC(n_anchors=4, n_neighbors=2, standardize=True).fit(
+        X, X[:, 1] > 0
+    )
+    fitted, turn = model.model_, rng.normal(size=(1, 2, 16)).astype(np.float32)
+    anchors = fitted.parameters.anchors[..., :2] @ turn
+    turned = fitted.parameters._replace(projection=turn, anchors=anchors)
+    stream = replace(fitted, parameters=turned, landscape=None)
+    for anchor in range(4):
+        expected = anchor_values(fitted, 0, anchor)
+        assert anchor_values(stream, 0, anchor) == pytest.approx(expected, rel=1e-3)
 
 
 def test_anchors_added_later_or_no_summary_at_all_leave_the_sums_right(ruled):

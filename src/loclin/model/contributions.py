@@ -39,6 +39,11 @@ class Entries(NamedTuple):
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
     @classmethod
+    def of_dense(cls, values: np.ndarray, wanted: np.ndarray) -> "Entries":
+        rows, columns = np.nonzero(wanted)
+        return cls(rows, columns, values[wanted])
+
+    @classmethod
     def of_sparse(cls, rows: Rows) -> "Entries":
         """The sparse cells, with their features' numbers for columns."""
         dense, indptr, indices, values = rows
@@ -160,7 +165,7 @@ class _Map:
         taken = Entries.of_sparse(Rows(moves, *copies))
         at, feature, sizes = Entries.joined(
             [
-                Entries(*np.nonzero(moves), moves[moves != 0]),
+                Entries.of_dense(moves, moves != 0),
                 Entries.of_sparse(rows),
                 taken._replace(values=-taken.values),
             ]

@@ -7,6 +7,7 @@ import numpy as np
 from loclin.data.encoder import Encoder
 from loclin.kernels.records import Rows
 
+TRAITS = 12  # the features kept of each anchor, so that wide input stays small
 _DEVIATIONS = 6  # the range of a standardised column of which nothing else is known
 
 

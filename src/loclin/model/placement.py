@@ -60,6 +60,6 @@ def _wild_cells(model: Model, rows: Rows) -> Entries:
     sparse = Entries.of_sparse(rows)
     large = (np.abs(sparse.values) > landscape.sparse_bound) & (encoder.keys[sparse.columns] >= 0)
     at, feature, values = Entries.joined(
-        [Entries(*np.nonzero(beyond), rows.dense[beyond]), Entries(*(a[large] for a in sparse))]
+        [Entries.of_dense(rows.dense, beyond), Entries(*(a[large] for a in sparse))]
     )
     return Entries(at, encoder.feature_columns[feature], values)

@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from loclin.data.blocks import RawBlock
+from loclin.model.landscape import TRAITS
 from loclin.model.model import Model
 
 Value = float | str | None  # a date is text, and None is missing
 
 _DAY = 86_400
+_SOLVED_CATEGORIES = 256
 
 
 def cell(model: Model, row: RawBlock, column: int) -> Value:
@@ -36,16 +38,24 @@ def typical_values(model: Model) -> dict[int, Value]:
 
 
 def anchor_values(model: Model, set_index: int, anchor: int) -> dict[int, Value]:
-    """By column, the most telling first. Empty for an anchor that was added since the fit."""
-    parameters, landscape, n_dense = model.parameters, model.known_landscape, model.encoder.n_dense
-    traits, values = np.arange(n_dense), None
+    """By column, the most telling first. An anchor that came after the fit may have none."""
+    landscape, n_dense = model.known_landscape, model.encoder.n_dense
+    point = model.parameters.anchors[set_index, anchor]
+    projection = model.parameters.projection[set_index]
+    is_linear = not (model.expansion and model.expansion.for_local)  # z, in the encoded row
     if np.less((set_index, anchor), landscape.traits.shape[:2]).all():
         traits = landscape.traits[set_index, anchor]
-        values = landscape.trait_values[set_index, anchor]
-    if not parameters.projection.size and not (model.expansion and model.expansion.for_local):
-        traits = traits[(traits >= 0) & (traits < n_dense)]  # z is the row, so this is exact
-        return _decoded(model, traits, parameters.anchors[set_index, anchor, traits])
-    return {} if values is None else _decoded(model, traits[traits >= 0], values[traits >= 0])
+        if projection.size or not is_linear:
+            values = landscape.trait_values[set_index, anchor]
+            return _decoded(model, traits[traits >= 0], values[traits >= 0])
+        traits = traits[(traits >= 0) & (traits < n_dense)]
+        return _decoded(model, traits, point[traits])
+    if not is_linear:
+        return {}
+    if projection.size:  # a stream keeps no rows, so take the smallest that would land here
+        point = np.linalg.lstsq(projection[: n_dense + _SOLVED_CATEGORIES].T, point, 1e-3)[0]
+    traits = np.argsort(-np.abs(point[:n_dense]))[:TRAITS]
+    return _decoded(model, traits, point[traits])
 
 
 def _decoded(model: Model, features: np.ndarray, values: np.ndarray) -> dict[int, Value]:

@@ -59,13 +59,14 @@ def boundary(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None) -> "Ax
         targets = np.concatenate([read(block.target) for block in blocks])[drawn]
     paint = _paint_classes if fitted.is_classifier else _paint_values
     colors, keys = paint(ax, fitted, across, up, scores, targets)
-    ax.scatter(*points[drawn].T, 12, colors, **_OUTLINE)
+    ax.scatter(points[drawn, 0], points[drawn, 1], s=12, c=colors, **_OUTLINE)
 
     # The sets cover the same ground, so one is enough.
     places = (anchor_values(fitted, 0, anchor) for anchor in range(fitted.n_anchors))
     if known := [(place.get(0), place.get(1)) for place in places]:
-        crosses = np.array(known, float).T
-        keys.append(("anchors", ax.scatter(*crosses, 34, "black", marker="X", **_OUTLINE)))
+        left, height = np.array(known, float).T
+        crosses = ax.scatter(left, height, s=34, c="black", marker="X", **_OUTLINE)
+        keys.append(("anchors", crosses))
     ax.set(xlim=across[0, [0, -1]], ylim=up[[0, -1], 0])
     texts = [ax.xaxis.label, ax.yaxis.label]
     if keys:

@@ -54,7 +54,8 @@ def residuals(targets: np.ndarray, predictions: np.ndarray, ax: Axes) -> None:
 
 def residual_counts(targets: np.ndarray, predictions: np.ndarray, ax: Axes) -> None:
     errors = targets - predictions
-    ax.hist(errors, np.linspace(-1, 1, 42) * (np.abs(errors).max() or 1))
+    largest = float(np.abs(errors).max()) or 1
+    ax.hist(errors, bins=41, range=(-largest, largest))
     ax.set(xlabel="target less prediction", ylabel="rows")
     ax.locator_params(nbins=6)
 

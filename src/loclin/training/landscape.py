@@ -12,13 +12,12 @@ from loclin.data.ragged import take_ragged
 from loclin.kernels.neighbors import nearest
 from loclin.kernels.records import Rows
 from loclin.model.expansion import Expansion, features
-from loclin.model.landscape import Landscape
+from loclin.model.landscape import TRAITS, Landscape
 from loclin.model.model import Model
 from loclin.model.placement import leftovers
 from loclin.model.scoring import points
 
 _ROWS_AN_ANCHOR = 8  # that are averaged to describe it
-_TRAITS = 12  # kept of that average, so that wide input stays small
 _PLAIN_ROWS = 1000  # enough for a median and a range
 _SAMPLE_BYTES = 16 * 10**6
 _COMMON = 0.05  # a column whose commonest category is rarer than this has no typical one
@@ -41,7 +40,7 @@ def landscape_of(model: Model, sample: Rows) -> Landscape:
     seen, counts = np.unique(indices, return_counts=True)
 
     n_sets = len(parameters.anchors) if model.n_anchors else 0
-    shape = n_sets, model.n_anchors, min(_TRAITS, len(encoder.keys))
+    shape = n_sets, model.n_anchors, min(TRAITS, len(encoder.keys))
     traits, trait_values = np.empty(shape, np.int32), np.empty(shape, np.float32)
     reach = np.empty(n_sets, np.float32)
     if n_sets:
