@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from loclin.estimators.loading import load as load
     from loclin.estimators.local import LocallyLinearClassifier as LocallyLinearClassifier
     from loclin.estimators.local import LocallyLinearRegressor as LocallyLinearRegressor
+    from loclin.estimators.progressive import progressive_score as progressive_score
     from loclin.estimators.svc import LocallyLinearSVC as LocallyLinearSVC
     from loclin.settings import InverseTime as InverseTime
 
@@ -35,6 +36,7 @@ _HOMES = {
     "LocallyLinearSVC": "estimators.svc",
     "LoclinError": "errors",
     "load": "estimators.loading",
+    "progressive_score": "estimators.progressive",
     "scan": "data.sources.files",
 }
 _MODULES = ("datasets", "errors", "plot")

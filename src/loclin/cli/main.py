@@ -17,8 +17,10 @@ from loclin.cli.demo import demo
 from loclin.cli.evaluate import evaluate
 from loclin.cli.explain import explain
 from loclin.cli.info import info
+from loclin.cli.learn import learn
 from loclin.cli.options import with_groups
 from loclin.cli.predict import predict
+from loclin.cli.serve import serve
 from loclin.cli.terminal import say
 from loclin.cli.train import train
 from loclin.errors import LoclinError
@@ -46,7 +48,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-for command in (demo, train, predict, evaluate, explain, compare, info):
+for command in (demo, train, predict, evaluate, explain, learn, serve, compare, info):
     app.command(cls=_Command)(with_groups(command))
 
 

@@ -43,6 +43,15 @@ Report = Annotated[
     typer.Option("--report", metavar="FILE.html", help="Write a page of figures and charts."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+TrackDrift = Annotated[
+    bool | None,
+    typer.Option(
+        "--track-drift/--no-track-drift", help="Let recent rows count most. Default: as in MODEL."
+    ),
+]
+SaveEvery = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0.1, help="The time between saves of MODEL.")
+]
 
 _column = functools.partial(typer.Option, rich_help_panel="Columns")
 _reading = functools.partial(typer.Option, rich_help_panel="Reading (inferred unless given)")
@@ -90,10 +99,12 @@ class Reading:
     ] = None
     encoding: Annotated[str, _reading(metavar="NAME", help="Such as cp1252.")] = "utf-8"
 
-    def scan(self, paths: list[str], columns: Columns | None = None) -> "Source":
+    def scan(
+        self, paths: list[str], columns: Columns | None = None, live: bool = False
+    ) -> "Source":
         from loclin.data.sources.files import scan
 
-        given: dict[str, Any] = vars(self) | vars(columns or Columns())
+        given: dict[str, Any] = vars(self) | vars(columns or Columns()) | {"live": live}
         return scan(paths, **{name: value for name, value in given.items() if value is not None})
 
 

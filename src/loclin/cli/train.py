@@ -2,12 +2,14 @@
 
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from loclin.cli import results
+from loclin.cli.learn import recovered
 from loclin.cli.options import (
     Cluster,
     Columns,
@@ -36,6 +38,10 @@ def train(
     machine: Machine,
     test: Test = None,
     report: Report = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="MODEL", help="Add the rows to what this model knows."),
+    ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Carry on from the checkpoint of a stopped run.")
     ] = False,
@@ -48,16 +54,20 @@ def train(
     For example: loclin train churn.csv --target churned -o churn.loclin --test later.csv
     """
     settings, resources = training.settings(), machine.resources(temp_dir, cluster)
+    if start_from and (resume or cluster or replace(training, passes=None) != Training()):
+        raise SettingsError(
+            "--from keeps the model's own settings and runs on one machine: "
+            "leave out --resume, --cluster, and the model and solver options other than --passes"
+        )
 
-    from loclin.model.atomic import check_writable
-    from loclin.model.file import save
+    from loclin.model.lock import sole_writer
     from loclin.training.evaluate import evaluate
     from loclin.training.fit import fit
+    from loclin.training.online.journal import save_recovered
     from loclin.training.predict import threads_within
 
     source = reading.scan(data, columns)
     test_source = reading.scan(test) if test else None
-    check_writable(output)
     inputs = [*source.paths, *(test_source.paths if test_source else ())]
     results.refuse_overwriting(output, inputs)
     if report:
@@ -71,24 +81,30 @@ def train(
         say(f"There is no {checkpoint}, so training starts from the beginning.")
 
     counts: Counter[str] = Counter()
-    with working() as progress:
+    with sole_writer(output), working() as progress:
         start = time.perf_counter()
         try:
-            model = fit(
-                source,
-                settings,
-                resources,
-                progress=progress,
-                tell=say,
-                checkpoint=checkpoint,
-                resume=resume,
-            )
+            if start_from:
+                from loclin.training.online.stream import add_rows
+
+                passes = training.passes or 1
+                model = add_rows(recovered(start_from), source, resources, passes, progress, counts)
+            else:
+                model = fit(
+                    source,
+                    settings,
+                    resources,
+                    progress=progress,
+                    tell=say,
+                    checkpoint=checkpoint,
+                    resume=resume,
+                )
         except KeyboardInterrupt:
             if checkpoint.exists():
                 say(f"Stopped. To carry on from {checkpoint}, run this again with --resume.")
             raise
         seconds = time.perf_counter() - start
-        save(model, output)
+        save_recovered(model, output)
         checkpoint.unlink(missing_ok=True)
         history = model.history
         say(f"Trained in {seconds:.1f} s; passes: {history.passes}; {history.summary}.")

@@ -2,10 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -13,6 +13,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_random_state
 
+from loclin.data.blocks import Schema
+from loclin.data.labels import Label
 from loclin.data.sources.base import Source
 from loclin.data.sources.memory import as_source
 from loclin.data.sources.partitioned import is_collection
@@ -20,6 +22,7 @@ from loclin.estimators.inputs import scoring_source, training_source
 from loclin.model import file
 from loclin.model.explanation import Explainer, Explanation
 from loclin.model.history import History
+from loclin.model.lock import sole_writer
 from loclin.model.model import Model
 from loclin.settings import (
     InverseTime,
@@ -36,6 +39,9 @@ from loclin.training.fit import fit
 from loclin.training.predict import map_scores
 from loclin.training.progress import printable
 
+if TYPE_CHECKING:
+    from loclin.training.online.learner import Learner
+
 SETTING_NAMES = frozenset(field.name for field in fields(Settings))
 
 
@@ -44,6 +50,7 @@ SETTING_NAMES = frozenset(field.name for field in fields(Settings))
 class Estimator(BaseEstimator):
     _kind: ClassVar[Kind]
     _task: ClassVar[Task]
+    _fitted = cast("Model | Learner | None", None)  # not annotated, or it would be a parameter
 
     solver: SolverName = "auto"
     alpha: float | None = None
@@ -91,7 +98,9 @@ class Estimator(BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `loclin.load` and the command line read."""
-        file.save(self._model, path)
+        model = self._model
+        with sole_writer(path):
+            file.save(model, path)
 
     @property
     def history_(self) -> History:
@@ -104,19 +113,29 @@ class Estimator(BaseEstimator):
         return self._model.history.passes
 
     @property
+    def model_(self) -> Model:
+        """The record that the model file holds."""
+        return self._model
+
+    @property
     def _model(self) -> Model:
-        if not hasattr(self, "model_"):
+        if self._fitted is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.model_
+        return self._fitted if isinstance(self._fitted, Model) else self._fitted.model()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
 
     def _adopt(self, model: Model) -> None:
         """Become fitted, forgetting any earlier fit."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        self.model_: Model = model
-        schema = model.encoder.schema
-        if model.n_columns:
-            self.n_features_in_ = model.n_columns
+        self._fitted = model
+        self._describe(model.encoder.schema, model.n_columns, model.encoder.classes)
+
+    def _describe(self, schema: Schema, n_columns: int | None, classes: Sequence[Label]) -> None:
+        if n_columns:
+            self.n_features_in_ = n_columns
         if schema.named:
             self.feature_names_in_ = np.array(schema.features, dtype=object)
 
@@ -200,9 +219,8 @@ class Classifier(ClassifierMixin, Estimator):
             return self._evaluate(X, y, sample_weight)["accuracy"]
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
-    def _adopt(self, model: Model) -> None:
-        super()._adopt(model)
-        classes = model.encoder.classes
+    def _describe(self, schema: Schema, n_columns: int | None, classes: Sequence[Label]) -> None:
+        super()._describe(schema, n_columns, classes)
         # Fixed-width strings would cost every prediction the longest label's memory.
         self.classes_ = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d
 
+from loclin.data.blocks import Schema
 from loclin.data.sources.base import Source
 from loclin.data.sources.memory import as_source
 from loclin.errors import DataError
@@ -31,16 +32,21 @@ def training_source(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Sourc
 
 def scoring_source(estimator: Any, model: Model, X: Any) -> Source:
     _refuse_path(X)
-    source, schema = as_source(X), model.encoder.schema
+    return conformed(estimator, as_source(X), model.encoder.schema, model.n_columns)
+
+
+def conformed(
+    estimator: Any, source: Source, schema: Schema, n_columns: int | None, need_target: bool = False
+) -> Source:
     # Dense columns without names are matched by position, so their number must be right.
     by_name = schema.named and getattr(source, "header", None)
-    width = getattr(source, "width", model.n_columns)
-    if model.n_columns not in (None, width) and not by_name and not hasattr(X, "tocsr"):
+    width = getattr(source, "width", n_columns)
+    if n_columns not in (None, width) and not by_name and not hasattr(source, "matrix"):
         raise DataError(
             f"X has {width} features, but {type(estimator).__name__} is expecting "
-            f"{model.n_columns} features as input."
+            f"{n_columns} features as input."
         )
-    return source.conform(schema, need_target=False)
+    return source.conform(schema, need_target=need_target)
 
 
 def _refuse_path(X: Any) -> None:

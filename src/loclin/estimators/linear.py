@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from loclin.estimators.base import Classifier, Estimator, Regressor
+from loclin.estimators.base import Classifier, Regressor
+from loclin.estimators.online import Online
 
 _MOST_DENSE_WEIGHTS = 2**27  # indices in the billions would make coef_ larger than memory
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _Linear(Estimator):
+class _Linear(Online):
     _kind = "linear"
 
     fit_intercept: bool = True
@@ -26,7 +27,7 @@ class _Linear(Estimator):
         encoder = self._model.encoder
         is_number = encoder.keys >= 0
         weights, columns = self._weights[:, is_number], encoder.feature_columns[is_number]
-        shape = len(weights), getattr(self, "n_features_in_", int(columns.max(initial=-1)) + 1)
+        shape = len(weights), self._model.n_columns or int(columns.max(initial=-1)) + 1
         coef: Any
         if shape[0] * shape[1] > _MOST_DENSE_WEIGHTS:
             places = np.repeat(np.arange(len(weights)), len(columns)), np.tile(columns, shape[0])

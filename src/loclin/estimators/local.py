@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from loclin.estimators.base import Classifier, Estimator, Regressor
+from loclin.estimators.base import Classifier, Regressor
+from loclin.estimators.online import Online
 from loclin.settings import Effort
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _LocallyLinear(Estimator):
+class _LocallyLinear(Online):
     _kind = "local"
 
     effort: Effort = "balanced"

@@ -1,0 +1,200 @@
+"""loclin learn"""
+
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from loclin.cli import results
+from loclin.cli.options import Columns, Data, Json, ModelFile, Reading, SaveEvery, TrackDrift
+from loclin.cli.terminal import say, show_json, show_table, working
+from loclin.errors import DataError, SettingsError
+from loclin.settings import Effort, Kind, Settings, Task, all_cores
+from loclin.training.progress import notes_on_counts
+
+if TYPE_CHECKING:
+    from loclin.model.model import Model
+    from loclin.training.online.learner import Learner
+    from loclin.training.online.tally import Tally
+
+_FIGURES = {"accuracy": "accuracy", "log_loss": "log loss", "rmse": "RMSE"}
+_FIGURES |= {"majority_accuracy": "majority", "last_label_accuracy": "last label"}
+_FIGURES |= {"mean_rmse": "mean so far", "last_value_rmse": "last value"}
+_SECONDS_A_LINE = 2.0
+
+
+def _new(help: str, metavar: str = "NAME") -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="A new model")
+
+
+def learn(
+    model_file: ModelFile,
+    data: Data,
+    columns: Columns,
+    reading: Reading,
+    track_drift: TrackDrift = None,
+    save_every: SaveEvery = 60,
+    window: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10**7, help="Rows in the recent figures.")
+    ] = 1000,
+    json: Json = False,
+    model: Annotated[Kind | None, _new("local (the default) or linear.")] = None,
+    task: Annotated[Task | None, _new("classification or regression. Inferred.")] = None,
+    effort: Annotated[Effort | None, _new("fast, balanced (the default) or best.")] = None,
+    anchors: Annotated[int | None, _new("The most that there may be.", "N")] = None,
+    seed: Annotated[int | None, _new("Default: 0.", "N")] = None,
+) -> None:
+    """Predict each row, then learn it. Creates MODEL if it is absent.
+
+    For example: tail -f -n +1 visits.csv | loclin learn shop.loclin - --track-drift
+    """
+    chosen = {"kind": model, "task": task, "effort": effort, "n_anchors": anchors, "seed": seed}
+    given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
+    settings = Settings(track_drift=bool(track_drift), **given)
+
+    from loclin.model.lock import sole_writer
+    from loclin.training.online.learner import Learner
+    from loclin.training.online.stream import pieces_of
+    from loclin.training.online.tally import Tally
+
+    source = reading.scan(data, columns, live=True)
+    results.refuse_overwriting(model_file, source.paths)
+    counts: Counter[str] = Counter()
+    with sole_writer(model_file), working(bar=False):
+        if model_file.exists():
+            known = recovered(model_file)
+            if replace(known.settings, **given) != known.settings:
+                raise SettingsError(
+                    f"{model_file} exists with other settings: leave out the options for a new "
+                    "model, or give another name"
+                )
+            learner = Learner.of(known, track_drift)
+            source = source.conform(learner.schema, need_target=True)
+        else:
+            learner = Learner(settings, source.schema)
+            say(*source.notes)
+        tally, start = Tally(window), time.perf_counter()
+        with _Keeper(learner, tally, model_file, save_every).running() as keeper:
+            for piece in pieces_of(learner, source, all_cores(), counts):
+                with keeper.undisturbed():
+                    tally.add(learner.learn(*piece), bool(learner.classes))
+        seconds = time.perf_counter() - start
+    say(*notes_on_counts(counts))
+    if not learner.n_rows:
+        raise DataError("There are no rows with a target to learn from.")
+    say(f"Task: {learner.settings.task}. Saved {model_file}; rows in all: {learner.n_rows:,}.")
+    summary = tally.summary()
+    if json:
+        show_json(results.describe(learner.model()) | summary | {"seconds": seconds})
+    else:
+        recent = summary["window"]
+        lines = (
+            [name, *(_spelled(key, each) for each in (summary, recent))]
+            for key, name in _FIGURES.items()
+            if key in summary
+        )
+        show_table([["", "all", "recent"], ["rows", summary["rows"], recent["rows"]], *lines])
+    if keeper.stopped_by == signal.SIGINT:
+        raise KeyboardInterrupt
+
+
+def recovered(path: Path) -> "Model":
+    """A model, with the rows that a killed service had learned and not yet saved."""
+    from loclin.training.online.journal import recover
+
+    model, n_rows = recover(path)
+    if n_rows:
+        say(f"Rows recovered from the journal of {path}: {n_rows:,}.")
+    return model
+
+
+def _spelled(key: str, figures: dict[str, Any]) -> str:
+    value = figures[key]
+    return "-" if value is None else f"{value:.2%}" if key.endswith("accuracy") else f"{value:.4g}"
+
+
+class _Keeper:
+    """Reports and saves on time, even while the pipe is silent, and saves however the run ends."""
+
+    def __init__(self, learner: "Learner", tally: "Tally", path: Path, period: float) -> None:
+        self._learner, self._tally, self._path, self._period = learner, tally, path, period
+        self._lock, self._done = threading.Lock(), threading.Event()
+        self._is_busy, self._n_saved = False, 0
+        self._failure: Exception | None = None
+        self.stopped_by: int | None = None
+
+    @contextmanager
+    def running(self) -> Iterator["_Keeper"]:
+        handlers = {n: signal.signal(n, self._stop) for n in (signal.SIGINT, signal.SIGTERM)}
+        clock = threading.Thread(target=self._keep_time, daemon=True)
+        clock.start()
+        try:
+            yield self
+        except KeyboardInterrupt:
+            pass
+        except DataError:
+            say(f"Rows learned and saved before the error: {self._tally.rows:,}.")
+            raise
+        finally:
+            self._is_busy = True
+            self._done.set()
+            clock.join()
+            self._save()
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Neither a signal nor a save may find the model halfway through some rows."""
+        self._is_busy = True
+        with self._lock:
+            yield
+        self._is_busy = False
+        if self._failure:
+            raise self._failure
+        if self.stopped_by:
+            raise KeyboardInterrupt
+
+    def _stop(self, number: int, _: object) -> None:
+        self.stopped_by = number
+        if not self._is_busy:
+            self._is_busy = True
+            raise KeyboardInterrupt
+
+    def _keep_time(self) -> None:
+        n_shown, saved_at = 0, time.monotonic()
+        try:
+            while not self._done.wait(min(_SECONDS_A_LINE, self._period)):
+                with self._lock:
+                    if self._tally.rows > n_shown:
+                        n_shown = self._tally.rows
+                        self._show()
+                    if time.monotonic() - saved_at >= self._period:
+                        self._save()
+                        saved_at = time.monotonic()
+        except Exception as error:
+            self._failure = error
+
+    def _show(self) -> None:
+        overall = self._tally.summary()
+        recent = overall["window"]
+        parts = (
+            f"{name} {_spelled(key, overall)} ({_spelled(key, recent)})"
+            for key, name in _FIGURES.items()
+            if key in overall
+        )
+        say(f"{overall['rows']:,} rows (last {recent['rows']:,}): {', '.join(parts)}")
+
+    def _save(self) -> None:
+        from loclin.training.online.journal import save_recovered
+
+        if self._learner.n_rows > self._n_saved:
+            save_recovered(self._learner.model(), self._path)
+            self._n_saved = self._learner.n_rows

@@ -1,0 +1,66 @@
+"""loclin serve"""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loclin.cli.learn import recovered
+from loclin.cli.options import ModelFile, SaveEvery, TrackDrift
+from loclin.cli.terminal import say, working
+from loclin.errors import ResourceError
+
+
+def serve(
+    model_file: ModelFile,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")
+    ] = 8000,
+    token_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Holds the token to ask for. Default: $LOCLIN_TOKEN."),
+    ] = None,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Only predict, and never write MODEL.")
+    ] = False,
+    track_drift: TrackDrift = None,
+    save_every: SaveEvery = 60,
+) -> None:
+    """Predict and learn over HTTP: POST /predict, POST /learn, GET /health, and /docs.
+
+    For example: loclin serve shop.loclin --port 8000
+    """
+    from loclin.server.guard import check_exposure
+
+    token = os.environ.get("LOCLIN_TOKEN") or None
+    if token_file:
+        token = token_file.read_text("utf-8-sig", "replace").strip()
+    check_exposure(host, token)
+    try:
+        from loclin.server.app import listen, run
+    except ModuleNotFoundError as error:
+        raise ResourceError(f"serve needs {error.name}: pip install 'loclin[serve]'") from None
+    from loclin.model.file import load
+    from loclin.model.lock import sole_writer
+    from loclin.server.service import Service
+
+    with ExitStack() as stack:
+        model = load(model_file)
+        read_only |= model.settings.kind == "svc"
+        if not read_only:
+            stack.enter_context(sole_writer(model_file))
+        listener = stack.enter_context(listen(host, port))
+        with working(bar=False):
+            if read_only:
+                service = Service(model)
+            else:
+                service = Service(recovered(model_file), model_file, track_drift, save_every)
+        stack.callback(service.close)
+        address = f"[{host}]" if ":" in host else host
+        say(f"Serving {model_file} at http://{address}:{listener.getsockname()[1]}/docs")
+        run(service, listener, token)

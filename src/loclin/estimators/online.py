@@ -1,0 +1,114 @@
+"""The methods of the estimators that can learn row by row."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from loclin.data.sources.base import Source
+from loclin.errors import DataError
+from loclin.estimators.base import Estimator
+from loclin.estimators.inputs import conformed, training_source
+from loclin.model.model import Model
+from loclin.training.online.entries import schema_of
+from loclin.training.online.learner import Learner, Outcome
+from loclin.training.online.stream import pieces_of
+
+# A learner scores in scratch arrays of its own. A call is too short to gain from running beside
+# another, and one lock for all leaves estimators picklable.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Online(Estimator):
+    track_drift: bool = False
+
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Learn the rows once, in order, on top of what is known. See docs/online.md.
+
+        New classes, categories and sparse indices are welcome, so `classes` is never needed.
+
+        >>> import loclin
+        >>> model = loclin.LinearClassifier().partial_fit([[1], [9]] * 20, ["low", "high"] * 20)
+        >>> model.partial_fit([[-9]] * 20, ["cold"] * 20).predict([[-9], [1], [9]]).tolist()
+        ['cold', 'low', 'high']
+        """
+        for _ in self._learn(training_source(self, X, y, sample_weight)):
+            pass
+        if classes is not None and self._task == "classification":
+            with _ONE_AT_A_TIME:
+                learner = self._learner()
+                learner.add_classes(learner.checked(np.asarray(classes).tolist()))
+                self._show(learner)
+        return self
+
+    def learn_one(self, row: Any, y: Any) -> None:
+        """Learn one row: a dict by column name, a list, or a dict by sparse index.
+
+        >>> import loclin
+        >>> model = loclin.LocallyLinearClassifier()
+        >>> for _ in range(20):
+        ...     model.learn_one({"city": "Oslo", "age": 30}, "ski")
+        ...     model.learn_one({"city": "Lima", "age": 30}, "surf")
+        >>> model.predict_one({"city": "Lima", "age": 30})
+        'surf'
+        """
+        with _ONE_AT_A_TIME:
+            is_fitted = self._fitted is not None
+            learner = self._learner() if is_fitted else Learner(self._settings(), schema_of(row))
+            classes = learner.classes
+            learner.learn_one(learner.read(row, strict=True), y)
+            if learner.classes is not classes or not is_fitted:
+                self._show(learner)
+
+    def predict_one(self, row: Any) -> Any:
+        """One row's label or value; None until a row has been learned."""
+        if self._fitted is None:
+            return None
+        with _ONE_AT_A_TIME:
+            learner = self._learner()
+            return learner.predictions(learner.scores(learner.read(row)))[0]
+
+    @available_if(lambda self: self._task == "classification")
+    def predict_proba_one(self, row: Any) -> dict[Any, float]:
+        """One row's probability of each class that has been seen."""
+        if self._fitted is None:
+            return {}
+        with _ONE_AT_A_TIME:
+            learner = self._learner()
+            probabilities = learner.probabilities(learner.scores(learner.read(row)))
+            return dict(zip(learner.classes, probabilities[0].tolist(), strict=True))
+
+    def _learn(self, source: Source) -> Iterator[Outcome]:
+        if self._fitted is None:
+            learner = Learner(self._settings(), source.schema, getattr(source, "width", None))
+        else:
+            learner = self._learner()
+            source = conformed(self, source, learner.schema, learner.n_columns, need_target=True)
+        for piece in pieces_of(learner, source, self._threads()):
+            with _ONE_AT_A_TIME:
+                outcome = learner.learn(*piece)
+                self._show(learner)
+            yield outcome
+        if not learner.n_rows:
+            raise DataError("There are no rows to learn from: none has a target and a weight.")
+
+    def _learner(self) -> Learner:
+        fitted = self._fitted
+        if not isinstance(fitted, Learner) or fitted.settings.track_drift != self.track_drift:
+            self._fitted = fitted = Learner.of(self._model, self.track_drift)
+        return fitted
+
+    def _show(self, learner: Learner) -> None:
+        self._fitted = learner
+        self._describe(learner.schema, learner.n_columns, learner.classes)
+
+    @property
+    def _model(self) -> Model:
+        with _ONE_AT_A_TIME:
+            return super()._model

@@ -1,0 +1,199 @@
+"""The online kernel: each row is scored, and then learned, before the next is looked at."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.kernels.forward import project
+from loclin.kernels.jit import helper, kernel
+from loclin.kernels.losses import SQUARED
+from loclin.kernels.online.records import (
+    ANCHORS,
+    LOPSIDED,
+    ROWS,
+    Rules,
+    Scratch,
+    Stream,
+)
+from loclin.kernels.online.rehearsal import (
+    count_label,
+    keep_old,
+    make_up_point,
+    make_up_row,
+    old_global_score,
+    old_local_score,
+    slope_at,
+)
+from loclin.kernels.online.terms import (
+    STEEPEST,
+    activate,
+    one_set,
+    score_global,
+    score_set,
+    slopes_of_sum,
+    step_global,
+    step_set,
+)
+from loclin.kernels.online.upkeep import calibrated_loss, tend_anchors, watch_columns
+from loclin.kernels.records import Rows
+from loclin.kernels.tuned import (
+    AnchorSet,
+    Rates,
+    Workspace,
+    _next_random,
+    _step_projection,
+)
+
+_REHEARSALS = 6  # made-up rows for each lopsided one
+_MADE_UP_WEIGHT = 3.0  # at most; in a linear model, whose made-up rows are cruder, a third of it
+_LOPSIDED_PACE = 1.6  # makes up for the anchors, which stand still
+_REGRET_MEMORY = 0.99
+_FARTHEST = 100.0  # a row so far from every anchor teaches them nothing
+
+
+class _Lesson(NamedTuple):
+    """One row to learn."""
+
+    target: float
+    weight: float
+    pace: float
+    only: int  # the one score that may change while rows are lopsided, or else -1
+    other_target: float  # of made-up rows: any class but the row's
+    made_up_weight: float
+    random: int
+
+
+@helper
+def _plan(sets: AnchorSet, stream: Stream, rules: Rules, target: float, weight: float) -> _Lesson:
+    """Count the row, and settle how it is learned."""
+    n_rows, only, made_up_weight = stream.counts[ROWS], -1, 0.0
+    stream.counts[ROWS] += 1
+    if rules.loss < SQUARED:
+        label = int(target)
+        was_lopsided = stream.surprises[label] > LOPSIDED
+        odds = count_label(stream, label)
+        if stream.surprises[label] > LOPSIDED and not rules.tracks_drift:
+            only = label if stream.linear.shape[2] > 1 else 0
+            most = _MADE_UP_WEIGHT if stream.counts[ANCHORS] else _MADE_UP_WEIGHT / 3
+            made_up_weight = weight * min(odds / _REHEARSALS, most)
+            if not was_lopsided:
+                keep_old(sets, stream, only)
+    pace = rules.pace / (1 + n_rows * rules.slowing)
+    random = _next_random(np.uint64(rules.seed) ^ _next_random(np.uint64(n_rows)))
+    return _Lesson(target, weight, pace, only, 0.0 if target else 1.0, made_up_weight, random)
+
+
+@helper
+def _learn_set(
+    own: AnchorSet,
+    s: int,
+    stream: Stream,
+    lesson: _Lesson,
+    loss: int,
+    rates: Rates,
+    work: Workspace,
+    scratch: Scratch,
+) -> bool:
+    """Learn what the global term leaves. Returns whether the projection is to follow."""
+    only, mixed, n_active = lesson.only, scratch.by_rate[len(scratch.shares)], 0
+    slopes, random = work.slopes[: len(mixed)], lesson.random + np.uint64(s)
+    pace = np.float32(lesson.pace if only < 0 else lesson.pace * _LOPSIDED_PACE)
+    for draw in range(1 if only < 0 else 1 + _REHEARSALS):
+        r, target, weight, old_slope = s, lesson.target, lesson.weight, 0.0
+        if draw:
+            r, target, random = len(stream.masses), lesson.other_target, _next_random(random)
+            share = make_up_point(own, stream, s, int(lesson.target), draw % 2 == 1, work, random)
+            weight = lesson.made_up_weight * share
+            score_set(own, r, stream.counts[ANCHORS], work, scratch)
+            old = old_local_score(own, stream, s, only, work, r)
+            old_slope = slope_at(loss, mixed, scratch.by_set[r], only, old, target, slopes)
+        slopes_of_sum(loss, mixed, scratch.by_set[r], target, slopes)
+        slopes[max(only, 0)] -= old_slope
+        n_active = activate(work, len(mixed), only, weight, rates.negligible)
+        if n_active:
+            step_set(own, work, r, n_active, rates, pace, only < 0)
+    return only < 0 and n_active > 0
+
+
+@helper
+def _learn_global(
+    stream: Stream,
+    rows: Rows,
+    i: int,
+    lesson: _Lesson,
+    rules: Rules,
+    negligible: float,
+    work: Workspace,
+    scratch: Scratch,
+) -> None:
+    """At each rate, learn what the sets leave."""
+    only, local, by_rate = lesson.only, scratch.local, scratch.by_rate
+    slopes, random = work.slopes[: len(local)], lesson.random
+    for draw in range(1 if only < 0 else 1 + _REHEARSALS):
+        target, weight, old_slope = lesson.target, lesson.weight, 0.0
+        if draw:
+            target, weight = lesson.other_target, lesson.made_up_weight
+            random = _next_random(random ^ (random >> np.uint64(29)))
+            make_up_row(rows, i, rules.n_common, work, scratch.made_up, random)
+            rows, i = scratch.made_up, 0
+            score_global(stream, rows, i, rules, scratch)
+            old = old_global_score(stream, rows, only, rules)
+            old_slope = slope_at(rules.loss, local, by_rate[0], only, old, target, slopes)
+        for r in range(len(stream.regrets)):
+            loss = slopes_of_sum(rules.loss, by_rate[r], local, target, slopes)
+            stream.regrets[r] = stream.regrets[r] * _REGRET_MEMORY + min(loss, STEEPEST)
+            slopes[max(only, 0)] -= old_slope
+            rate = scratch.linear_rates[r] * lesson.pace
+            for q in range(activate(work, len(local), only, weight, negligible)):
+                c, slope = np.int64(work.active[q]), np.float64(slopes[q])
+                step_global(stream, rows, i, c, r, slope, rate, rules)
+
+
+@kernel
+def follow(
+    sets: AnchorSet,
+    stream: Stream,
+    rules: Rules,
+    rates: Rates,
+    work: Workspace,
+    scratch: Scratch,
+    rows: Rows,
+    local_rows: Rows,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    scores: np.ndarray,
+    losses: np.ndarray,
+) -> None:
+    """Fill scores, row by row. Where there are targets, fill losses too, and learn each row."""
+    n_scores, n_sets = scores.shape[1], len(sets.anchors) if stream.counts[ANCHORS] else 0
+    mixed, local = scratch.by_rate[len(scratch.shares)], scratch.local
+    slopes, has_rivals = work.slopes[:n_scores], len(stream.class_rows) != 1
+    for i in range(len(scores)):
+        score_global(stream, rows, i, rules, scratch)
+        for s in range(n_sets):
+            project(local_rows, i, i + 1, sets.projection[s], work.z[s:])
+            score_set(one_set(sets, s), s, stream.counts[ANCHORS], work, scratch)
+        for c in range(n_scores):
+            local[c] = 0
+            for s in range(n_sets):
+                local[c] += scratch.by_set[s, c] / n_sets
+            scores[i, c] = mixed[c] + local[c]
+        if not len(targets):
+            continue
+
+        lesson = _plan(sets, stream, rules, np.float64(targets[i]), np.float64(weights[i]))
+        watch_columns(stream.moments, rows, i, lesson.target)
+        if rules.loss >= SQUARED:
+            losses[i] = slopes_of_sum(rules.loss, mixed, local, lesson.target, slopes)
+        else:
+            rate = rules.calibration * (lesson.only < 0)
+            losses[i] = calibrated_loss(stream, scores[i], lesson.target, rate, slopes)
+        if n_sets and scratch.distances[0, work.neighbors[0, 0]] < _FARTHEST**2:
+            for s in range(n_sets * has_rivals):
+                own, gradient = one_set(sets, s), work.pulls[len(work.pulls) - 1]
+                if _learn_set(own, s, stream, lesson, rules.loss, rates, work, scratch):
+                    _step_projection(own, local_rows, i, gradient, rates, np.float32(lesson.pace))
+            label = int(lesson.target) if rules.loss < SQUARED else 0
+            tend_anchors(sets, stream, label, rules, work, scratch)
+        if has_rivals and not (n_sets and lesson.only >= 0):
+            _learn_global(stream, rows, i, lesson, rules, rates.negligible, work, scratch)

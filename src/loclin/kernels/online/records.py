@@ -1,0 +1,52 @@
+"""The records that the online kernels take, beside the sets, which are stacked in one AnchorSet."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.kernels.records import Rows
+
+ROWS, ANCHORS = range(2)  # in Stream.counts
+SHARPNESS, SHARPNESS_SQUARES, SPACING = range(3)  # in Stream.gauges
+TOTAL, SQUARES, LOW, HIGH = range(4)  # in Stream.moments
+LOPSIDED = 11.0  # the surprise, in log odds, above which a class's rows count as lopsided
+
+
+class Stream(NamedTuple):
+    """All that learns, beside the sets."""
+
+    linear: np.ndarray  # float32 (1 + features, rates, scores), the intercept first
+    linear_squares: np.ndarray  # float32 (1 + features, scores)
+    regrets: np.ndarray  # float64 (rates,), recent losses
+    masses: np.ndarray  # float32 (sets, anchors, classes or 1), the rows nearest to each anchor
+    class_rows: np.ndarray  # float64 (classes,)
+    surprises: np.ndarray  # float64 (classes,), the evidence that each has come too often
+    old_linear: np.ndarray  # float32 (1 + features, scores); these three hold each class's weights
+    old_weights: np.ndarray  # as they were when its rows became lopsided
+    old_biases: np.ndarray
+    moments: np.ndarray  # float64 (4, watched): of the dense features, and last of the target
+    gauges: np.ndarray  # float64: log(1 / temperature), its AdaGrad sum, rows' distance to anchors
+    counts: np.ndarray  # int64: the rows learned, and the anchors in use
+
+
+class Rules(NamedTuple):
+    loss: int
+    seed: int
+    n_common: int  # made-up rows draw on so many sparse features
+    intercept_feature: float  # 1, or 0 for no intercept
+    alpha: float
+    pace: float  # row t has all rates times pace / (1 + t × slowing)
+    slowing: float
+    calibration: float  # the rate of the temperature
+    tracks_drift: bool
+
+
+class Scratch(NamedTuple):
+    linear_rates: np.ndarray  # float64 (rates,)
+    shares: np.ndarray  # float64 (rates,)
+    by_rate: np.ndarray  # float32 (rates + 1, scores): the global term's, and last their mix
+    by_set: np.ndarray  # float32 (sets + 1, padded(scores)); the last is a made-up row's
+    local: np.ndarray  # float32 (scores,), the mean over the sets
+    distances: np.ndarray  # float32 (sets + 1, anchors), squared
+    distance_bits: np.ndarray  # the same memory as uint32
+    made_up: Rows  # one row

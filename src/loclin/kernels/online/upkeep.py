@@ -1,0 +1,166 @@
+"""What grows and adapts beside the weights: features, anchors, column sums and the temperature."""
+
+import math
+
+import numpy as np
+
+from loclin.kernels.encode import _slot
+from loclin.kernels.jit import helper, kernel
+from loclin.kernels.losses import LOG, loss_and_slopes
+from loclin.kernels.online.records import (
+    ANCHORS,
+    HIGH,
+    LOW,
+    ROWS,
+    SHARPNESS,
+    SHARPNESS_SQUARES,
+    SPACING,
+    SQUARES,
+    TOTAL,
+    Rules,
+    Scratch,
+    Stream,
+)
+from loclin.kernels.online.terms import (
+    STEEPEST,
+    one_set,
+)
+from loclin.kernels.records import Rows
+from loclin.kernels.tuned import (
+    NOISE_STARTS,
+    AnchorSet,
+    Workspace,
+)
+
+_GROWTH = 3.0  # anchors are added up to this many times the root of the rows
+_ROWS_A_REPLACEMENT = 64  # under drift, once the anchors have reached their budget
+
+
+@kernel
+def admit(
+    keys: np.ndarray,
+    cells: np.ndarray,
+    table: np.ndarray,
+    known: np.ndarray,
+    uses: np.ndarray,
+    firsts: np.ndarray,
+    start: int,
+    count: int,
+) -> tuple[int, int]:
+    """Give each new key from entry start on the next feature, and note that entry in firsts.
+
+    Returns the entry at which the room or the keys ran out, and the count of features.
+    """
+    before = count
+    for entry in range(start, len(keys)):
+        if count == len(known):
+            return entry, count
+        if cells[entry] != 0:
+            key = keys[entry] if cells[entry] == cells[entry] else ~keys[entry]
+            slot = _slot(table, key)
+            if table[slot, 1] < 0:
+                table[slot, 0], table[slot, 1] = key, count
+                known[count], firsts[count - before] = key, entry
+                count += 1
+            uses[table[slot, 1]] += 1
+    return len(keys), count
+
+
+@helper
+def calibrated_loss(
+    stream: Stream, scores: np.ndarray, target: float, rate: float, slopes: np.ndarray
+) -> float:
+    """The log loss at the present temperature, which then takes a step."""
+    gauges, gradient = stream.gauges, 0.0
+    sharpness = math.exp(gauges[SHARPNESS])
+    for c in range(len(slopes)):
+        slopes[c] = scores[c] * sharpness
+    loss = loss_and_slopes(LOG, slopes, target, slopes)
+    for c in range(len(slopes)):
+        gradient += slopes[c] * scores[c] * sharpness
+    if rate:
+        gradient = min(max(gradient, -STEEPEST), STEEPEST)
+        gauges[SHARPNESS_SQUARES] += gradient * gradient
+        step = rate * gradient / math.sqrt(gauges[SHARPNESS_SQUARES] + 10)
+        gauges[SHARPNESS] = min(max(gauges[SHARPNESS] - step, -3), 3)
+    return loss
+
+
+@helper
+def watch_columns(moments: np.ndarray, rows: Rows, i: int, target: float) -> None:
+    for j in range(moments.shape[1]):
+        x = np.float64(rows.dense[i, j] if j < rows.dense.shape[1] else target)
+        moments[TOTAL, j] += x
+        moments[SQUARES, j] += x * x
+        moments[LOW, j], moments[HIGH, j] = min(moments[LOW, j], x), max(moments[HIGH, j], x)
+
+
+@helper
+def _inherit(
+    weights: np.ndarray, biases: np.ndarray, a: int, parent: int, z: np.ndarray, origin: np.ndarray
+) -> None:
+    """Give anchor a, at z, the local model that its parent has at origin."""
+    for c in range(biases.shape[1]):
+        bias = biases[parent, c]
+        for j in range(len(z)):
+            weights[a, c, j] = weights[parent, c, j]
+            bias += weights[a, c, j] * (z[j] - origin[j])
+        biases[a, c] = bias
+
+
+@helper
+def _place_anchor(
+    own: AnchorSet, stream: Stream, s: int, a: int, parent: int, z: np.ndarray
+) -> None:
+    origin = own.anchors[parent]
+    _inherit(own.weights, own.biases, a, parent, z, origin)
+    _inherit(stream.old_weights[s], stream.old_biases[s], a, parent, z, origin)
+    for c in range(own.biases.shape[1]):
+        own.weight_squares[a, c] = own.weight_squares[parent, c] / 4
+    for j in range(len(z)):
+        own.anchors[a, j], own.metric[a, j] = z[j], own.metric[parent, j]
+    for j in range(2):
+        own.anchor_squares[a, j] = own.anchor_squares[parent, j] / 4
+    for c in range(stream.masses.shape[2]):
+        stream.masses[s, a, c] = 0
+
+
+@helper
+def _least_used(masses: np.ndarray) -> int:
+    found, least = 0, np.inf
+    for a in range(len(masses)):
+        mass = 0.0
+        for c in range(masses.shape[1]):
+            mass += masses[a, c]
+        if mass < least:
+            found, least = a, mass
+    return found
+
+
+@helper
+def tend_anchors(
+    sets: AnchorSet, stream: Stream, label: int, rules: Rules, work: Workspace, scratch: Scratch
+) -> None:
+    """Count the row at its nearest anchors. If it is far from them, it may get its own."""
+    counts, n_sets, distance = stream.counts, len(sets.anchors), 0.0
+    for s in range(n_sets):
+        distance += math.sqrt(scratch.distances[s, work.neighbors[s, 0]]) / n_sets
+    spacing = stream.gauges[SPACING]
+    stream.gauges[SPACING] += (min(distance, 3 * spacing + 0.1) - spacing) / 100
+    is_full = counts[ANCHORS] == sets.anchors.shape[1]
+    adds = not is_full and counts[ANCHORS] < _GROWTH * math.sqrt(counts[ROWS])
+    replaces = is_full and rules.tracks_drift and counts[ROWS] % _ROWS_A_REPLACEMENT == 0
+    for s in range(n_sets):
+        a = parent = np.int64(work.neighbors[s, 0])
+        if distance > spacing and (adds or replaces):
+            own, z = one_set(sets, s), work.z[s]
+            at = counts[ROWS] * (s + 1) % NOISE_STARTS
+            for j in range(len(z)):  # near the row but not on it, which would give it away
+                noise = work.noise[0, at + j] * work.noise[1, j]
+                z[j] += 0.25 * (own.anchors[parent, j] - z[j] + distance * noise)
+            a = counts[ANCHORS] if adds else _least_used(stream.masses[s])
+            _place_anchor(own, stream, s, a, parent, z)
+            # A newcomer must outlast the next replacements.
+            stream.masses[s, a, label] = 0 if adds else _ROWS_A_REPLACEMENT / 4
+        stream.masses[s, a, label] += 1
+    counts[ANCHORS] += adds and distance > spacing

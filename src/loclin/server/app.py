@@ -1,0 +1,136 @@
+"""The service's routes, and running them."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+import uvicorn
+from fastapi import Body, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+import loclin
+from loclin.errors import DataError, ResourceError
+from loclin.server.guard import Guard
+from loclin.server.page import HEADERS, page
+from loclin.server.service import Service
+
+MOST_ROWS = 10_000
+_SECONDS_A_CHECK = 0.2
+
+
+class Rows(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    rows: list[Any] = Field(
+        min_length=1,
+        max_length=MOST_ROWS,
+        description="Each an object by column name, an array, or an object by sparse index.",
+    )
+
+
+class Lessons(Rows):
+    targets: list[Any] = Field(description="A label or a value for each row.")
+
+
+class Predictions(BaseModel):
+    predictions: list[Any] = Field(description="A label or a value for each row.")
+    classes: list[Any] | None = Field(None, description="The labels; absent for regression.")
+    probabilities: list[list[float]] | None = Field(None, description="By row, then by class.")
+
+
+class Learned(BaseModel):
+    learned: int = Field(description="The rows of this request.")
+    rows: int = Field(description="All that the model has learned.")
+
+
+class Health(BaseModel):
+    status: str = Field(description="ok, or with status 503 why learning has stopped.")
+    rows: int = Field(description="All that the model has learned.")
+    learns: bool = Field(description="False if the service is read-only.")
+
+
+def create_app(service: Service, token: str | None) -> Guard:
+    @contextlib.asynccontextmanager
+    async def saving(_: FastAPI) -> AsyncIterator[None]:
+        async def keep_time() -> None:
+            while True:
+                await asyncio.sleep(_SECONDS_A_CHECK)
+                service.save_if_due()
+
+        clock = asyncio.create_task(keep_time())
+        yield
+        clock.cancel()
+
+    # The stock pages would load scripts from another site.
+    app = FastAPI(
+        title="loclin", version=loclin.__version__, docs_url=None, redoc_url=None, lifespan=saving
+    )
+    # The page needs no token, so with one it must not give the columns and classes away.
+    asked = {"rows": [{"column": 0} if token else service.example]}
+    taught = asked | {"targets": [0] if token else service.model.encoder.classes[:1] or [0]}
+
+    @app.post("/predict", response_model=Predictions)
+    async def predict(body: Annotated[Rows, Body(examples=[asked])]) -> JSONResponse:
+        """Score rows. The model does not change."""
+        return JSONResponse(service.predict(body.rows))
+
+    @app.post("/learn", response_model=Learned)
+    async def learn(body: Annotated[Lessons, Body(examples=[taught])]) -> JSONResponse:
+        """Learn rows in order, all or none. Once answered with 200, they survive a crash."""
+        if service.learner is None:
+            return JSONResponse({"detail": "this service is read-only"}, 403)
+        return JSONResponse(await service.learn(body.rows, body.targets))
+
+    @app.get("/health", response_model=Health)
+    async def health() -> JSONResponse:
+        """Whether all is well."""
+        facts = {
+            "status": "the model cannot be saved" if service.failure else "ok",
+            "rows": (service.learner or service.model).n_rows,
+            "learns": service.learner is not None,
+        }
+        return JSONResponse(facts, 503 if service.failure else 200)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return HTMLResponse(page(app.openapi()), headers=HEADERS)
+
+    @app.exception_handler(DataError)
+    @app.exception_handler(ResourceError)
+    async def refuse(_: Request, error: Exception) -> JSONResponse:
+        detail = str(error).encode(errors="backslashreplace").decode()
+        return JSONResponse({"detail": detail}, 422 if isinstance(error, DataError) else 503)
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_shape(request: Request, error: RequestValidationError) -> JSONResponse:
+        first = error.errors()[0]
+        field = next((part for part in first["loc"][1:] if isinstance(part, str)), "body")
+        return await refuse(request, DataError(f"{field[:60]}: {first['msg']}"))
+
+    return Guard(app, token)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise ResourceError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    # Connections inherit this. Without it, a body would wait for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run(service: Service, listener: socket.socket, token: str | None) -> None:
+    """Serve until SIGINT or SIGTERM, and finish the requests in hand."""
+    options: dict[str, Any] = {
+        "log_level": "warning",
+        "ws": "none",
+        "timeout_graceful_shutdown": 10,
+    }
+    with contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(uvicorn.Config(create_app(service, token), **options)).run([listener])

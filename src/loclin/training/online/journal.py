@@ -1,0 +1,82 @@
+"""The log of the rows that a service has learned since its model was last saved.
+
+Each line is a checksum and a JSON record. A record names the model file that it follows by a
+digest, so none is learned twice, whenever the process dies, nor by a model that replaced that one.
+"""
+
+import hashlib
+import json
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+from loclin.errors import ModelFileError
+from loclin.model import file
+from loclin.model.model import Model
+from loclin.training.online.learner import Learner
+
+
+class Journal:
+    """Whoever opens one must be the model's sole writer."""
+
+    def __init__(self, model_path: Path) -> None:
+        self._model_path, self._path = model_path, _journal_path(model_path)
+        self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._digest = ""
+        self.size = 0
+
+    def restart(self, model: Model) -> None:
+        """Save the model, which makes this file's name durable too, and empty the log."""
+        file.save(model, self._model_path)
+        self._digest, self.size = _digest(self._model_path), 0
+        os.ftruncate(self._file, 0)
+
+    def append(self, rows: list[Any], targets: list[Any]) -> None:
+        """The record is safe once `sync` has returned."""
+        record = json.dumps([self._digest, rows, targets]).encode()
+        line = b"%08x %b\n" % (zlib.crc32(record), record)
+        if os.write(self._file, line) < len(line):
+            raise OSError("the disk is full")
+        self.size += len(line)
+
+    def sync(self) -> None:
+        os.fsync(self._file)
+
+    def close(self, model: Model) -> None:
+        save_recovered(model, self._model_path)
+        os.close(self._file)
+
+
+def recover(model_path: Path) -> tuple[Model, int]:
+    """A model with the rows that a killed service had logged for it, and how many those are."""
+    model, path = file.load(model_path), _journal_path(model_path)
+    if not path.exists():
+        return model, 0
+    digest, learner = _digest(model_path), None
+    lines = path.read_bytes().split(b"\n")[:-1]  # a last line without an end was not acknowledged
+    for number, line in enumerate(lines, 1):
+        if line[:8] != b"%08x" % zlib.crc32(line[9:]):
+            raise ModelFileError(
+                f"{path}, line {number}, is damaged; delete that line to go on without its rows"
+            )
+        follows, rows, targets = json.loads(line[9:])
+        if follows == digest:
+            learner = learner or Learner.of(model)
+            learner.learn(learner.read.many(rows), learner.checked(targets))
+    return (learner.model(), learner.n_rows - model.n_rows) if learner else (model, 0)
+
+
+def save_recovered(model: Model, model_path: Path) -> None:
+    """Save a model that has learned all that is logged, or that replaces the one logged for."""
+    file.save(model, model_path)
+    _journal_path(model_path).unlink(missing_ok=True)
+
+
+def _journal_path(model_path: Path) -> Path:
+    return Path(f"{os.path.realpath(model_path)}.journal")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]

@@ -1,0 +1,352 @@
+"""A model that learns row by row.
+
+All that is not a row's own step happens at *stops*, fixed counts of rows. So the model does not
+depend on how the stream is cut into blocks, nor on being saved and loaded.
+"""
+
+import bisect
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from loclin.data.blocks import Schema
+from loclin.data.encoder import Encoder
+from loclin.data.labels import Label, match_labels
+from loclin.errors import DivergenceError, ModelFileError, SettingsError
+from loclin.kernels.online.records import SHARPNESS
+from loclin.model.history import Recorder
+from loclin.model.model import Model, best_class, probabilities_of
+from loclin.settings import Settings
+from loclin.solvers.pairings import check_pairings
+from loclin.training.online.entries import Entries, RowReader
+from loclin.training.online.start import blank_model, follow_scales
+from loclin.training.online.stepper import Stepper, linear_rates
+from loclin.training.online.targets import as_labels, as_values, check_room
+from loclin.training.online.vocabulary import Vocabulary, names_in
+from loclin.training.online.warm_up import WarmUp
+from loclin.training.online.weights import Weights
+
+_PERIOD = 4096  # rows between stops; the first stops are the powers of four
+_SCALE_ROWS = 2**15  # scales follow about so many rows
+_ANCHORS = {"fast": 128, "balanced": 512, "best": 2048}  # a quarter of that under drift
+_MOST_ANCHORS = 2**14
+_LATE_FEATURES = 2**17
+_LATE_WEIGHTS = 2**23
+_ONE_WEIGHT = np.ones(1, np.float32)
+
+
+class Outcome(NamedTuple):
+    """For each row, what was predicted before its target was seen."""
+
+    targets: list[Label]  # spelled as the classes are
+    predictions: list[Any]  # None for the very first row
+    log_losses: np.ndarray  # NaN where the row's class was not known
+
+
+class Place(NamedTuple):
+    """What is settled when a model first learns online."""
+
+    anchor_budget: int
+    n_settled: int  # the features that are never dropped
+    used_width: int  # of z
+    n_watched: int  # the columns whose scales follow the stream, the target among them
+    projects_late: int  # 1 if features that come later reach z
+
+
+class Learner:
+    """Not safe to share between threads."""
+
+    def __init__(self, settings: Settings, schema: Schema, n_columns: int | None = None) -> None:
+        """A cold start."""
+        check_pairings(settings)
+        if settings.kind == "svc":
+            raise SettingsError("The svc model cannot learn online: use the local or linear model.")
+        self.settings, self.schema, self.read = settings, schema, RowReader(schema)
+        self.classes: tuple[Label, ...] = ()
+        self.n_rows, self.n_columns = 0, n_columns or len(schema.features) or None
+        self._numbers: dict[Label, int] = {}
+        self._warm_up: WarmUp | None = WarmUp(infers_task=settings.task is None)
+        self._recorder, self._losses = Recorder(settings.window), np.zeros(_PERIOD, np.float32)
+        self._n_recorded = 0
+        self._exported: Model | None = None
+
+    @classmethod
+    def of(cls, model: Model, track_drift: bool | None = None) -> "Learner":
+        """Carry on from a model, however it was trained."""
+        if track_drift not in (None, model.settings.track_drift):
+            model = replace(model, settings=replace(model.settings, track_drift=bool(track_drift)))
+        self, state = cls(model.settings, model.encoder.schema, model.n_columns), model.state
+        self.n_rows = self._n_recorded = model.n_rows
+        try:
+            self._warm_up = WarmUp.resumed(state, model.encoder.classes, model.n_rows)
+            if "online.place" in state:
+                self._recorder = Recorder(model.settings.window, state)
+                pending = state["online.losses"]
+                self._losses[: len(pending)] = pending
+                self._n_recorded -= len(pending)
+                if len(pending) > model.n_rows % _PERIOD:
+                    raise ValueError("too many losses")
+            self._take_up(model)
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise ModelFileError(f"the model's state is damaged: {error}") from None
+        self._exported = model
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Learner.of, (self.model(),)
+
+    def model(self) -> Model:
+        """A copy that later rows do not change. It needs at least one row learned."""
+        if self._exported is None:
+            weights, encoder = self._weights, self._vocabulary.encoder()
+            pending = self._losses[: self.n_rows - self._n_recorded].copy()
+            state = weights.state() | self._recorder.state()
+            state |= {"online.place": np.array(self._place), "online.losses": pending}
+            state["online.uses"] = self._vocabulary.uses.copy()
+            state |= self._warm_up.state(self.classes) if self._warm_up else {}
+            recorder = Recorder(self.settings.window, state)
+            recorder.add(np.nan_to_num(pending))
+            recorder.end_pass()
+            n_columns = self.n_columns
+            if n_columns and not self.schema.features:  # a later sparse matrix may be wider
+                n_columns = max(n_columns, int(encoder.keys.max()) + 1)
+            parameters = weights.parameters()
+            if not all(np.isfinite(array).all() for array in parameters):
+                raise DivergenceError("Online learning diverged. Use a smaller rate, or auto.")
+            self._exported = replace(
+                self._base,
+                encoder=encoder,
+                parameters=parameters,
+                temperature=self._temperature,
+                history=recorder.history("adagrad"),
+                n_rows=self.n_rows,
+                n_columns=n_columns,
+                state=state,
+                # Anchors that are replaced would keep the description of their forerunners.
+                landscape=None if self.settings.track_drift else self._base.landscape,
+            )
+        return self._exported
+
+    def scores(self, entries: Entries) -> np.ndarray:
+        return self._stepper(self._vocabulary.encode(entries))
+
+    def predictions(self, scores: np.ndarray) -> list[Any]:
+        """Labels, or values in the target's units."""
+        if len(scores) == 1 and len(self.classes) == 2:
+            return [self.classes[scores.item() > 0]]
+        if self.classes:
+            return [self.classes[number] for number in best_class(scores).tolist()]
+        encoder = self._vocabulary.base
+        return (scores[:, 0].astype(float) * encoder.target_scale + encoder.target_center).tolist()
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return probabilities_of(scores, self._temperature, len(self.classes))
+
+    def checked(self, targets: list[Any]) -> list[Label]:
+        """Targets as `learn` takes them. It raises what is wrong before anything is learned."""
+        try:
+            return [self.classes[self._numbers[target]] for target in targets]
+        except (KeyError, TypeError):
+            pass
+        is_open = self._warm_up and self._warm_up.infers_task
+        if self.settings.task == "regression" and (self.n_rows or not is_open):
+            return as_values(targets).tolist()
+        labels = as_labels(targets, self.classes)
+        if not is_open or isinstance(labels[0], str):
+            check_room(labels, self.classes)
+        return labels
+
+    def learn(
+        self, entries: Entries, targets: list[Label], weights: np.ndarray | None = None
+    ) -> Outcome:
+        """Score each row and then learn it."""
+        n_rows = len(targets)
+        weights = np.ones(n_rows, np.float32) if weights is None else weights.astype(np.float32)
+        outcome = Outcome([], [], np.full(n_rows, np.nan))
+        is_warming_up = self._warm_up is not None
+        while (start := len(outcome.targets)) < n_rows:
+            stop = start + self._rows_to_stop()
+            own = targets[start:stop]
+            if is_warming_up:  # the task may have changed
+                own = self.checked(own)
+            predictions, losses = self._learn_to_stop(entries, start, own, weights)
+            outcome.targets.extend(own[: len(predictions)])
+            outcome.predictions.extend(predictions)
+            if losses is not None:
+                outcome.log_losses[start : start + len(losses)] = losses
+        return outcome
+
+    def learn_one(self, entries: Entries, target: Any) -> None:
+        """As `learn`, with the least work around a row that needs nothing special."""
+        targets = self.checked([target])
+        if self._warm_up or (self.classes and targets[0] not in self._numbers):
+            self.learn(entries, targets)
+        else:
+            self._step(entries, targets, _ONE_WEIGHT)
+            self._advance(1)
+
+    def add_classes(self, labels: list[Label]) -> None:
+        for label in sorted(set(labels) - self._numbers.keys()):
+            place, encoder = bisect.bisect(self.classes, label), self._vocabulary.encoder()  # type: ignore[type-var]
+            is_log_loss = self.settings.loss == "log"
+            self._weights.add_class(place, is_log_loss, self.settings.fit_intercept)
+            classes = (*self.classes[:place], label, *self.classes[place:])
+            factors = np.insert(encoder.class_weights, place, 1)
+            self._use(self._weighed(replace(encoder, classes=classes, class_weights=factors)))
+            self._stepper = Stepper(self._base, self._weights, *self._place[1:3])
+            self._exported = None
+
+    @property
+    def _temperature(self) -> float:
+        return math.exp(-self._weights.stream.gauges[SHARPNESS])
+
+    def _rows_to_stop(self) -> int:
+        if self.n_rows >= _PERIOD:
+            return _PERIOD - self.n_rows % _PERIOD
+        return 4 ** ((self.n_rows.bit_length() + 1) // 2) - self.n_rows
+
+    def _learn_to_stop(
+        self, entries: Entries, start: int, targets: list[Label], weights: np.ndarray
+    ) -> tuple[list[Any], np.ndarray | None]:
+        """Learn rows from start on, up to a new class. Such a row is learned alone."""
+        predictions: list[Any] = [None]
+        is_new = bool(self.classes) and targets[0] not in self._numbers
+        if self.classes and not self._numbers.keys() >= set(targets):
+            count = next(at for at, label in enumerate(targets) if label not in self._numbers)
+            targets = targets[: max(count, 1)]
+        stop, losses = start + len(targets), None
+        entries, weights = entries.slice(start, stop), weights[start:stop]
+        if is_new:
+            predictions = self.predictions(self.scores(entries))
+            self.add_classes(targets)
+            self._step(entries, targets, weights)
+        elif self.n_rows:
+            scores, own_losses = self._step(entries, targets, weights)
+            predictions = self.predictions(scores)
+            losses = own_losses.copy() if len(self.classes) > 1 else None
+        else:
+            self._first_names = names_in(entries, np.arange(len(entries.keys)))
+        if self._warm_up:
+            self._warm_up.add(entries, targets, weights)
+        self._advance(len(targets))
+        return predictions, losses
+
+    def _step(
+        self, entries: Entries, targets: list[Label], weights: np.ndarray, *, again: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        vocabulary, encoder = self._vocabulary, self._vocabulary.base
+        if added := vocabulary.admit(entries):
+            self._weights.add_features(added, projected=bool(self._place.projects_late))
+        if self.classes:
+            numbers = [self._numbers[label] for label in targets]
+            encoded = np.array(numbers, np.float32)
+            if self.settings.class_weight:
+                weights = (weights * encoder.class_weights[numbers]).astype(np.float32)
+        else:
+            values = (np.array(targets) - encoder.target_center) / encoder.target_scale
+            encoded = values.clip(*encoder.target_limits).astype(np.float32)
+        first = self.n_rows - self._n_recorded
+        losses = np.empty_like(weights) if again else self._losses[first : first + len(targets)]
+        return self._stepper(vocabulary.encode(entries), encoded, weights, losses), losses
+
+    def _advance(self, n_rows: int) -> None:
+        is_stop = n_rows == self._rows_to_stop()
+        self.n_rows, self._exported = self.n_rows + n_rows, None
+        if is_stop:
+            self._recorder.add(np.nan_to_num(self._losses[: self.n_rows - self._n_recorded]))
+            self._n_recorded = self.n_rows
+            if self._warm_up:
+                self._start_again(self._warm_up)
+            else:
+                self._review()
+
+    def _start_again(self, warm_up: WarmUp) -> None:
+        """Choose the task, the scales and the anchors afresh, and learn the first rows anew."""
+        settings = (
+            replace(self.settings, task=None, loss=None) if warm_up.infers_task else self.settings
+        )
+        model = blank_model(settings, self.schema, warm_up.entries, warm_up.targets, self.classes)
+        names = self._vocabulary.names if self.n_rows > 1 else self._first_names
+        self._take_up(replace(model, encoder=replace(model.encoder, category_names=names)))
+        self._step(warm_up.entries, warm_up.targets, np.float32(warm_up.weights), again=True)
+        self._balance()
+        if warm_up.is_over:
+            self._warm_up = None
+
+    def _review(self) -> None:
+        weights, vocabulary, place = self._weights, self._vocabulary, self._place
+        if self.settings.track_drift:
+            weights.forget(0.5)
+        limit = min(_LATE_FEATURES, _LATE_WEIGHTS // weights.stream.linear[0].size)
+        if len(late := vocabulary.uses[place.n_settled :]) > limit:
+            kept = np.zeros(len(late), bool)
+            kept[np.argsort(late, kind="stable")[-limit // 2 :]] = True
+            weights.keep_last_features(kept, projected=bool(place.projects_late))
+            self._use(*vocabulary.without(kept))
+        if place.n_watched:
+            n_rows = min(self.n_rows, _SCALE_ROWS)
+            if encoder := follow_scales(self._vocabulary, weights, n_rows):
+                self._use(encoder)
+            if n_rows == _SCALE_ROWS:
+                weights.stream.moments[:2] *= 1 - _PERIOD / _SCALE_ROWS
+        self._balance()
+
+    def _balance(self) -> None:
+        if self.settings.class_weight == "balanced":
+            self._vocabulary.base = self._weighed(self._vocabulary.base)
+
+    def _weighed(self, encoder: Encoder) -> Encoder:
+        wanted, factors = self.settings.class_weight, np.ones(len(encoder.classes))
+        if wanted == "balanced":
+            rows = self._weights.stream.class_rows + 1
+            factors = rows.mean() / rows
+        elif wanted:
+            numbers = match_labels(list(wanted), encoder.classes)
+            factors[numbers[numbers >= 0]] = np.array(list(wanted.values()))[numbers >= 0]
+        return replace(encoder, class_weights=factors)
+
+    def _take_up(self, model: Model) -> None:
+        self._base, self.settings, encoder = model, model.settings, model.encoder
+        saved = model.state.get("online.place")
+        self._place = place = _place_of(model) if saved is None else Place(*map(int, saved))
+        uses = model.state.get("online.uses", np.zeros(len(encoder.keys))).astype(np.float64)
+        _check_place(place, model, uses)
+        self._weights = Weights(model, len(linear_rates(model.settings)), place.n_watched)
+        self._weights.allow_anchors(place.anchor_budget)
+        self._use(encoder if model.n_rows else self._weighed(encoder), uses)
+        self._stepper = Stepper(model, self._weights, *place[1:3])
+
+    def _use(self, encoder: Encoder, uses: np.ndarray | None = None) -> None:
+        uses = self._vocabulary.uses if uses is None else uses
+        n_settled = self._place.n_settled if self.settings.standardize else 0
+        self._vocabulary = Vocabulary(encoder, uses, n_settled)
+        self.classes = encoder.classes
+        self._numbers = {label: number for number, label in enumerate(self.classes)}
+
+
+def _place_of(model: Model) -> Place:
+    settings, encoder, anchors = model.settings, model.encoder, model.parameters.anchors
+    budget = settings.n_anchors or _ANCHORS[settings.effort] // (4 if settings.track_drift else 1)
+    is_watched = not model.n_rows and settings.standardize and settings.fit_intercept
+    return Place(
+        anchor_budget=max(min(budget, _MOST_ANCHORS), model.n_anchors) if model.n_anchors else 0,
+        n_settled=len(encoder.keys),
+        used_width=int(np.flatnonzero(anchors.any(axis=(0, 1))).max(initial=-1)) + 1,
+        n_watched=(encoder.n_dense + 1) * is_watched,
+        projects_late=int(model.n_anchors > 0 and not encoder.wide),
+    )
+
+
+def _check_place(place: Place, model: Model, uses: np.ndarray) -> None:
+    """Kernels check no bounds."""
+    encoder = model.encoder
+    if not (
+        model.n_anchors <= place.anchor_budget <= max(_MOST_ANCHORS, model.n_anchors)
+        and encoder.n_dense <= place.n_settled <= len(encoder.keys)
+        and place.n_watched in (0, encoder.n_dense + 1)
+        and uses.shape == encoder.keys.shape
+        and model.n_rows >= 0
+    ):
+        raise ValueError("its sizes do not fit the model")

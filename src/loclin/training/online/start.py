@@ -1,0 +1,158 @@
+"""The cold start: scales, a projection and the first anchors, from the rows seen so far."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from loclin.data import labels
+from loclin.data.blocks import RawBlock, Schema, SparseCells
+from loclin.data.cells import sample_columns
+from loclin.data.encoder import Encoder
+from loclin.data.features import choose_encoder
+from loclin.data.keys import is_category
+from loclin.data.labels import Label
+from loclin.data.statistics import Vocabulary as Categories
+from loclin.data.statistics import summarize
+from loclin.kernels.online.records import LOW, SQUARES, TOTAL
+from loclin.kernels.records import Parameters
+from loclin.model.expansion import Basis, Expansion
+from loclin.model.history import History
+from loclin.model.model import Model
+from loclin.model.parameters import zero_parameters
+from loclin.settings import Settings, Task
+from loclin.solvers.blas import one_blas_thread
+from loclin.solvers.pairings import chosen_loss
+from loclin.solvers.tuned.recipe import choose_recipe
+from loclin.solvers.tuned.sets import as_parameters
+from loclin.solvers.tuned.start import shared_projection, start_set
+from loclin.training.online.entries import Entries
+from loclin.training.online.vocabulary import Vocabulary
+from loclin.training.online.weights import Weights
+
+REACH = 16.0  # values are clipped so many deviations out, until the scale has followed them
+_STRAYED = 2.0  # a mean or a deviation beyond this calls for a new scale
+_FEWEST_ROWS = 16  # for anchors
+_NARROW = 128  # in a table up to this width, a column of zeros is kept for what may come
+_NEIGHBORS = 6
+_SETS = {"fast": 1, "balanced": 2, "best": 4}
+
+
+def task_of(targets: Sequence[Label]) -> Task:
+    if isinstance(targets[0], str):
+        return "classification"
+    values = np.array(targets, np.float64)
+    return labels.infer_task(labels.count_labels(values, values, None, len(values)))
+
+
+def blank_model(
+    settings: Settings,
+    schema: Schema,
+    entries: Entries,
+    targets: Sequence[Label],
+    known: Sequence[Label],
+) -> Model:
+    """A model that suits these rows and has learned none of them."""
+    task = settings.task or task_of(targets)
+    settings = replace(settings, task=task, loss=chosen_loss(settings, task))
+    encoder = _encoder(settings, schema, entries, targets, known)
+    parameters, n_neighbors = zero_parameters(len(encoder.keys), encoder.n_scores), 0
+    if settings.kind == "local" and len(targets) >= _FEWEST_ROWS:
+        with one_blas_thread():
+            parameters = _first_anchors(settings, encoder, entries)
+        n_neighbors = min(settings.n_neighbors or _NEIGHBORS, parameters.anchors.shape[1])
+    return Model(settings, encoder, Expansion(), parameters, n_neighbors, 1.0, History(), 0)
+
+
+def _first_anchors(settings: Settings, encoder: Encoder, entries: Entries) -> Parameters:
+    rows, n_rows = (
+        Vocabulary(encoder, np.zeros(len(encoder.keys)), 0).encode(entries),
+        entries.n_rows,
+    )
+    n_cells = rows.indptr[-1]
+    rows = rows._replace(indices=rows.indices[:n_cells], values=rows.values[:n_cells])
+    recipe = choose_recipe(settings, encoder, n_rows, 1)
+    n_anchors = max(round(n_rows**0.5), settings.n_neighbors or _NEIGHBORS)
+    n_anchors = min(n_anchors, settings.n_anchors or n_anchors)
+    rng = np.random.default_rng(settings.seed)
+    shared, sizes = shared_projection(rows, Basis(), encoder, recipe, rng)
+    prior = np.zeros(encoder.n_scores)
+    return as_parameters(
+        [
+            start_set(rows, shared, sizes, prior, n_anchors, recipe, rng)
+            for _ in range(_SETS[settings.effort])
+        ]
+    )
+
+
+def _encoder(
+    settings: Settings,
+    schema: Schema,
+    entries: Entries,
+    targets: Sequence[Label],
+    known: Sequence[Label],
+) -> Encoder:
+    """As a batch fit would choose it, but ready for values that have not been seen yet."""
+    starts, keys, cells, _ = entries
+    is_regression, is_number = settings.task == "regression", keys >= 0
+    values = np.array(targets, np.float64) if is_regression else np.zeros(len(targets))
+    owners = np.repeat(np.arange(len(targets)), np.diff(starts))[is_number]
+    n_numbers = sum(kind != "text" for kind in schema.kinds)
+    if schema.features:
+        raw = RawBlock(np.zeros((len(targets), n_numbers)), target=values)
+        raw.numbers[owners, keys[is_number]] = cells[is_number]
+    else:
+        raw = RawBlock(np.zeros((len(targets), 0)), (), SparseCells(starts, keys, cells), values)
+
+    def sample(columns: np.ndarray) -> np.ndarray:
+        return sample_columns(raw_cells, np.arange(len(targets)), columns)
+
+    raw_cells, statistics = summarize(raw, "regression")
+    columns = statistics.columns
+    if 0 < n_numbers <= _NARROW:
+        columns = columns._replace(nonzero=np.maximum(columns.nonzero, 1))
+    categories, counts = np.unique(keys[is_category(keys)], return_counts=True)
+    # Any category may recur.
+    statistics = replace(
+        statistics, columns=columns, vocabulary=Categories(categories, counts + 1, {})
+    )
+    encoder = choose_encoder(statistics, schema, settings, sample, from_file=False)
+    classes = () if is_regression else tuple(sorted({*known, *targets}))
+    encoder = replace(encoder, classes=classes, class_weights=np.ones(len(classes)))
+    if not (settings.standardize and settings.fit_intercept):  # or scales could not follow
+        return encoder
+    limits = np.outer([-REACH, REACH], np.ones(encoder.n_dense))
+    return replace(encoder, limits=limits, target_limits=(-REACH, REACH))
+
+
+def follow_scales(vocabulary: Vocabulary, weights: Weights, n_rows: int) -> Encoder | None:
+    """Standardise afresh the columns, or the target, that n_rows recent rows show to be far off."""
+    encoder = vocabulary.base
+    total, squares, low, high = moments = weights.stream.moments
+    means, ranges = total / n_rows, high - low
+    deviations = np.sqrt(np.maximum(squares / n_rows - means**2, 0))
+    is_large = (np.abs(means) > _STRAYED) | (deviations > _STRAYED)
+    is_small = (ranges > 0) & (ranges < 0.5) & (not encoder.common_scale)
+    strayed = is_large | is_small
+    strayed[-1] &= encoder.task == "regression"
+    if not strayed.any():
+        return None
+    encoder = vocabulary.encoder()
+    shifts = np.where(strayed, means, 0)
+    factors = np.select([is_large, is_small], [np.maximum(deviations, 1), ranges / 4], 1)
+    factors[~strayed] = 1
+    moments[SQUARES] = (squares - n_rows * shifts**2) / factors**2
+    moments[TOTAL] = (total - n_rows * shifts) / factors
+    moments[LOW:] = (moments[LOW:] - shifts) / factors
+    weights.rescale_features(shifts[:-1], factors[:-1])
+    weights.rescale_target(shifts[-1], factors[-1])
+    centers, scales, dense = encoder.centers.copy(), encoder.scales.copy(), slice(encoder.n_dense)
+    centers[dense] += shifts[:-1] * scales[dense]
+    scales[dense] *= factors[:-1]
+    return replace(
+        encoder,
+        centers=centers,
+        scales=scales,
+        target_center=float(encoder.target_center + shifts[-1] * encoder.target_scale),
+        target_scale=float(encoder.target_scale * factors[-1]),
+    )

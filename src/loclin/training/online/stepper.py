@@ -1,0 +1,118 @@
+"""The online rates, and the call of the kernel."""
+
+import numpy as np
+
+from loclin.kernels.losses import LOSS_CODES
+from loclin.kernels.neighbors import aligned_zeros
+from loclin.kernels.online.follow import follow
+from loclin.kernels.online.records import Rules, Scratch
+from loclin.kernels.records import Rows
+from loclin.kernels.simd import padded
+from loclin.kernels.tuned import AnchorSet, Rates
+from loclin.model.expansion import Expansion, feature_counts, features
+from loclin.model.model import Model
+from loclin.settings import InverseTime, Settings
+from loclin.solvers.tuned.recipe import choose_recipe
+from loclin.solvers.tuned.sets import SetStepper
+from loclin.training.online.direct import Direct
+from loclin.training.online.weights import Weights
+
+_LINEAR_RATE = 0.2
+_DRIFT_RATES = 0.1, 0.5, 3.0, 20.0, 150.0  # the best one differs a hundredfold between streams
+_SMALL_SCORES = 0.2  # times the weights' rates, for the losses that want scores near 1
+_CALIBRATION_RATE = 0.2
+_MADE_UP_CELLS = 256
+_NO_VALUES = np.zeros(0, np.float32)
+_follow = Direct(follow)
+
+
+def linear_rates(settings: Settings) -> np.ndarray:
+    return np.array(_DRIFT_RATES if settings.track_drift else [_LINEAR_RATE])
+
+
+class Stepper:
+    """Made for a model's classes and dense columns. Its features and anchors may grow."""
+
+    def __init__(self, model: Model, weights: Weights, n_settled: int, used_width: int) -> None:
+        settings, encoder = model.settings, model.encoder
+        self._weights, self._expansion = weights, model.expansion or Expansion()
+        n_sets, budget, self._n_scores, width = weights.sets.weights.shape
+        recipe = choose_recipe(settings, encoder, 1, 1)
+        share = 1.0 if settings.loss == "log" else _SMALL_SCORES
+        rates = recipe.rates._replace(
+            weights=4.0 * share,
+            biases=1.2 * share,
+            anchors=0.6,
+            metric=0.4,
+            dense_projection=0.15,
+            sparse_projection=0.15,
+            projection_start=10.0,
+            weight_start=0.3,
+            memory=1.0,  # sums shrink only at stops, and only under drift
+            projection_memory=1.0,
+            decay=(settings.alpha or 0) * budget,
+        )
+        self._rates = Rates(*map(np.float32, rates))  # type: ignore[arg-type]
+        rate, pace, slowing = settings.learning_rate, 1.0, 0.0
+        if isinstance(rate, InverseTime):
+            rate, slowing = rate.c1 / rate.c2, 1 / rate.c2
+        if not isinstance(rate, str):
+            pace = rate / (_LINEAR_RATE * share)
+        has_temperature = settings.kind == "local" or settings.loss != "log"
+        self._rules = Rules(
+            loss=LOSS_CODES[str(settings.loss)],
+            seed=settings.seed,
+            n_common=n_settled - encoder.n_dense,
+            intercept_feature=float(settings.fit_intercept),
+            alpha=settings.alpha or 0.0,
+            pace=pace,
+            slowing=slowing,
+            calibration=_CALIBRATION_RATE * has_temperature,
+            tracks_drift=settings.track_drift,
+        )
+        k = model.n_neighbors
+        shape = AnchorSet(*weights.sets)._replace(weights=np.empty((k + 1, self._n_scores, width)))
+        self._work = SetStepper(0, rates, k, max(used_width, 1), False).workspace(shape)
+        self._n_dense, _ = feature_counts(self._expansion.for_global, encoder.n_dense, 0)
+        n_rates, distances = len(weights.stream.regrets), aligned_zeros(n_sets + 1, budget)
+        self._scratch = Scratch(
+            linear_rates=linear_rates(settings) * share,
+            shares=np.zeros(n_rates),
+            by_rate=aligned_zeros(n_rates + 1, self._n_scores),
+            by_set=aligned_zeros(n_sets + 1, padded(self._n_scores)),
+            local=aligned_zeros(self._n_scores),
+            distances=distances,
+            distance_bits=distances.view(np.uint32),
+            made_up=Rows(
+                aligned_zeros(1, self._n_dense),
+                np.zeros(2, np.int64),
+                np.zeros(_MADE_UP_CELLS, np.int32),
+                aligned_zeros(_MADE_UP_CELLS),
+            ),
+        )
+
+    def __call__(
+        self,
+        rows: Rows,
+        targets: np.ndarray = _NO_VALUES,
+        row_weights: np.ndarray = _NO_VALUES,
+        losses: np.ndarray = _NO_VALUES,
+    ) -> np.ndarray:
+        """Each encoded row's scores. Given targets, a row is learned once it has been scored."""
+        weights, expansion = self._weights, self._expansion
+        scores = np.empty((len(rows.dense), self._n_scores), np.float32)
+        _follow.call(
+            weights.sets,
+            weights.stream,
+            self._rules,
+            self._rates,
+            self._work,
+            self._scratch,
+            features(expansion.for_global, rows),
+            features(expansion.for_local, rows),
+            targets,
+            row_weights,
+            scores,
+            losses,
+        )
+        return scores

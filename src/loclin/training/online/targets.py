@@ -1,0 +1,78 @@
+"""Users' targets, checked and spelled as a model's classes are."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from loclin.data.labels import UNSEEN, Label, match_labels
+from loclin.data.sources.cells import quoted
+from loclin.errors import DataError
+
+MOST_CLASSES = 1000  # each new one copies the weights
+_LONGEST_LABEL = 1000
+
+
+def as_values(targets: list[Any]) -> np.ndarray:
+    """Regression targets."""
+    try:
+        values = np.array(targets, np.float64)
+        if values.shape == (len(targets),) and math.isfinite(values.sum()):
+            return values
+    except (TypeError, ValueError, OverflowError):
+        pass
+    bad = next((each for each in targets if not _is_number(each)), targets[0])
+    raise DataError(
+        f"The model predicts numbers, and the target {quoted(bad)} is no finite number."
+    )
+
+
+def as_labels(targets: list[Any], classes: Sequence[Label]) -> list[Label]:
+    """Each target as the class that it spells, or else as a new class of the same type."""
+    try:
+        distinct = list(dict.fromkeys(targets))
+    except TypeError:
+        raise DataError("A label must be a text or a number, not a list or a dict.") from None
+    given = list(map(_checked, distinct))
+    spelled, like = {}, classes[0] if classes else given[0]
+    for own, label, number in zip(distinct, given, match_labels(given, classes), strict=True):
+        spelled[own] = _typed_as(label, like) if number == UNSEEN else classes[number]
+    return [spelled[target] for target in targets]
+
+
+def check_room(labels: list[Label], classes: Sequence[Label]) -> None:
+    if len({*labels, *classes}) > max(MOST_CLASSES, len(classes)):
+        raise DataError(
+            f"The target has more than {MOST_CLASSES:,} labels, the limit for online learning. "
+            "Is it the right column, or is this regression?"
+        )
+
+
+def _is_number(target: Any) -> bool:
+    return isinstance(target, Real) and abs(target) < 1e300  # type: ignore[operator]
+
+
+def _checked(label: Any) -> Label:
+    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, str) and 0 < len(label) <= _LONGEST_LABEL:
+        return label.encode(errors="replace").decode()
+    if _is_number(label) and (isinstance(label, float) or abs(label) <= 2**53):
+        return label
+    raise DataError(f"A label must be a short text or a finite number, not {quoted(label)}.")
+
+
+def _typed_as(label: Label, like: Label) -> Label:
+    if isinstance(like, str):
+        return label if isinstance(label, str) else str(label).removesuffix(".0")
+    if isinstance(label, str):
+        try:
+            label = _checked(float(label))
+        except ValueError:
+            raise DataError(f"The classes are numbers, but a label is {quoted(label)}.") from None
+    if isinstance(like, bool):
+        if label not in (0, 1):
+            raise DataError(f"The classes are True and False, but a label is {quoted(label)}.")
+        return bool(label)
+    return int(label) if isinstance(like, int) and float(label).is_integer() else float(label)

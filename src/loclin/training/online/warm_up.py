@@ -1,0 +1,61 @@
+"""The first rows of a cold start, which are kept until the scales and the anchors are settled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from loclin.data.labels import Label
+from loclin.errors import ModelFileError
+from loclin.solvers.base import State
+from loclin.training.online.entries import Entries, join_entries
+
+WARM_UP_ROWS = 1024
+_MOST_CELLS = 10**6
+_NAMES = "starts", "keys", "cells", "targets", "weights"
+
+
+@dataclass
+class WarmUp:
+    infers_task: bool
+    parts: list[Entries] = field(default_factory=list)
+    targets: list[Label] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+
+    def add(self, entries: Entries, targets: list[Label], weights: np.ndarray) -> None:
+        self.parts.append(Entries(*(np.array(array) for array in entries[:3])))  # type: ignore[arg-type]
+        self.targets += targets
+        self.weights += weights.tolist()
+
+    @property
+    def entries(self) -> Entries:
+        self.parts = [join_entries(self.parts)]
+        return self.parts[0]
+
+    @property
+    def is_over(self) -> bool:
+        return len(self.targets) >= WARM_UP_ROWS or len(self.entries.keys) > _MOST_CELLS
+
+    def state(self, classes: Sequence[Label]) -> State:
+        targets = list(map(classes.index, self.targets)) if classes else self.targets
+        arrays = *self.entries[:3], np.array(targets, np.float64), np.array(self.weights)
+        state = {f"warm_up.{name}": array for name, array in zip(_NAMES, arrays, strict=True)}
+        return state | {"warm_up.infers_task": np.array(self.infers_task, np.int64)}
+
+    @classmethod
+    def resumed(cls, state: State, classes: Sequence[Label], n_rows: int) -> "WarmUp | None":
+        if "warm_up.starts" not in state:
+            return None
+        starts, keys, cells, targets, weights = (state[f"warm_up.{name}"] for name in _NAMES)
+        if not (
+            (starts.dtype, keys.dtype, cells.dtype) == (np.int64, np.int64, np.float64)
+            and starts.shape == (n_rows + 1,)
+            and targets.shape == weights.shape == (n_rows,)
+            and keys.shape == cells.shape == (starts[-1],)
+            and starts[0] == 0
+            and np.all(starts[1:] >= starts[:-1])
+        ):
+            raise ModelFileError("the model's state is damaged: the first rows do not fit together")
+        labels = [classes[int(number)] for number in targets] if classes else targets.tolist()
+        infers_task = bool(state["warm_up.infers_task"])
+        return cls(infers_task, [Entries(starts, keys, cells)], labels, weights.tolist())
