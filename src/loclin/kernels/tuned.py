@@ -63,7 +63,7 @@ class Rates(NamedTuple):
     projection_start: float
     memory: float  # the share of an anchor's sums of squares that outlasts an update
     projection_memory: float
-    damping: float
+    damping: float  # the weights' rate is divided by 1 + damping × ‖u_a‖²
     steepest_code: float  # the bound on e_a
     decay: float  # L2 on the local weights
     dropout: float  # the chance that a neighbour is left out
@@ -283,11 +283,12 @@ def learn(
     """Learn the chunks of rows that begin at starts, with the rates times paces.
 
     A chunk is projected, searched and coded at once; its rows are then learned one by one, each row's
-    loss going into losses before its update.
+    loss going to the next place in losses before its update.
     """
     z, scores, slopes, pulls = work.z, work.scores, work.slopes, work.pulls
     n_scores, n_anchors, width = own.biases.shape[1], len(own.anchors) - 1, z.shape[1]
     random = np.uint64(seed)
+    done = 0
     for chunk in range(len(starts)):
         start, pace = starts[chunk], paces[chunk]
         count = min(len(z), len(targets) - start)
@@ -309,7 +310,8 @@ def learn(
             )
             for c in range(0, len(scores), LANES):
                 store(slopes, c, load(scores, c))
-            losses[i] = _to_slopes(loss, slopes, n_scores, targets[i], rates.margin)
+            losses[done] = _to_slopes(loss, slopes, n_scores, targets[i], rates.margin)
+            done += 1
             steepest = abs(
                 slopes[np.uint64(targets[i]) if loss == LOG and n_scores > 1 else np.uint64(0)]
             )

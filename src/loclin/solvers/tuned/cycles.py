@@ -13,6 +13,9 @@ from loclin.settings import InverseTime, Settings
 from loclin.solvers.tuned.recipe import Recipe
 
 HELD_OUT = -1  # in place of a block's number
+_GROWTH = 3  # each cycle multiplies the rows seen so far by this
+_ANCHOR_POWER = 0.45  # anchors go with the rows seen to this power
+_FINISH, _FINISH_PACE = 0.15, 0.33  # its length, as a share of the cycles', and its first pace
 _LAST_PACE = 0.02
 _FEWEST_ANCHORS = 24
 _FEWEST_ROWS, _FEWEST_PASSES = 120_000, 2  # a first cycle sees either
@@ -35,16 +38,17 @@ def plan_cycles(
 ) -> tuple[list[Cycle], list[Cycle]]:
     """The cycles to try, and for each the finish that would follow it.
 
-    The finish is short and gentle. It learns the rows that were held out, beside the others.
+    The finish is short and gentle. It learns the rows that were held out, twice a pass, beside the
+    others.
     """
     total = max(1, round(recipe.passes * n_blocks))
     # Held-out rows that are a small share of all are not worth passes over the others.
-    finish = recipe.finish if recipe.n_held_out > n_rows / 40 else 0.0
+    finish = _FINISH if recipe.n_held_out > n_rows / 40 else 0.0
     budget = total - int(total * finish / (1 + finish) / n_blocks) * n_blocks
     shortest = n_blocks * min(_FEWEST_ROWS / n_rows, _FEWEST_PASSES)
     ends = [budget]
-    while settings.learning_rate == "auto" and ends[0] / recipe.growth >= max(shortest * 0.7, 1):
-        ends.insert(0, round(ends[0] / recipe.growth))
+    while settings.learning_rate == "auto" and ends[0] / _GROWTH >= max(shortest * 0.7, 1):
+        ends.insert(0, round(ends[0] / _GROWTH))
 
     rng = np.random.default_rng([settings.seed, n_blocks])
     n_passes = math.ceil(total / n_blocks)
@@ -54,7 +58,7 @@ def plan_cycles(
     for start, end in zip([0, *ends], ends, strict=False):
         n_anchors = recipe.n_anchors
         if settings.n_anchors is None:
-            fewer = round(n_anchors * (end / budget) ** recipe.anchor_growth)
+            fewer = round(n_anchors * (end / budget) ** _ANCHOR_POWER)
             n_anchors = max(fewer, min(n_anchors, _FEWEST_ANCHORS))
         paces = _paces(settings, recipe, end - start, n_rows / n_blocks)
         ending = [(place + 1) % n_blocks == 0 for place in range(start, end)]
@@ -90,10 +94,10 @@ def _finish(
     last = before[-1][1]
     if not n_passes:
         return [Step(HELD_OUT, (last, last), False)] if recipe.n_folds == 1 else []
-    held_out = [HELD_OUT] * recipe.finish_repeats if recipe.n_folds == 1 else []
+    held_out = [HELD_OUT, HELD_OUT] if recipe.n_folds == 1 else []
     one_pass = [*held_out, *blocks]
     sizes = np.tile([0 if block == HELD_OUT else 1 for block in one_pass], n_passes)
-    first = recipe.finish_pace if settings.learning_rate == "auto" else last
+    first = _FINISH_PACE if settings.learning_rate == "auto" else last
     paces = (first + (last - first) * np.cumsum([0, *sizes]) / sizes.sum()).tolist()
     return [
         Step(block, (paces[place], paces[place + 1]), block == blocks[-1])

@@ -7,6 +7,7 @@ import numpy as np
 from loclin.backends.base import RemotePartitions
 from loclin.backends.threads import partitions
 from loclin.data.blocks import Block
+from loclin.data.budget import size_of
 from loclin.data.dataset import Dataset
 from loclin.data.pool import ordered_map
 from loclin.data.ragged import slice_block
@@ -32,6 +33,7 @@ from loclin.solvers.tuned.start import shared_projection, start_set, width_in_us
 _SAMPLE_ROWS = 30_000
 _SAMPLE_BYTES = 24 * 10**6
 _BASIS_ROWS = 6000
+_BLUR = 0.35  # of the features' deviation
 _COPIES_OF_THE_SETS = 4  # at work, the best so far, and both again in a checkpoint
 
 
@@ -69,10 +71,11 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
     head_rows = local_sample.rows.slice(0, _BASIS_ROWS)
     shared, sizes = shared_projection(head_rows, basis, encoder, recipe, rng, loudness)
     used_width = width_in_use(shared, sizes)
+    recipe = choose_recipe(settings, encoder, dataset.n_rows, len(dataset.blocks), used_width)
 
     n_vectors = len(shared) + recipe.n_anchors * (encoder.n_scores + 2)
     set_bytes = 4 * n_vectors * (padded(used_width) + 2)
-    row_bytes = dataset.row_bytes + 16 * len(basis.columns)
+    row_bytes = size_of(local_sample) / len(sample.targets)
     n_rows_held = (threads + 1) * rest.n_rows / len(rest.blocks) + 2 * len(sample.targets)
     term_bytes = 40 * (encoder.n_dense + encoder.n_sparse) * encoder.n_scores
     dataset.require(
@@ -92,8 +95,13 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
     else:
         sets = list(ordered_map(started, range(recipe.n_sets), threads))
         progress = Progress(sets, Recorder(settings.window))
+    # Many measurements of one kind, such as pixels, keep their class under a little noise.
+    are_alike = basis.reduction.size or (encoder.common_scale and not basis.n_knots)
+    blur = 0.0
+    if are_alike and basis.n_dense and not (recipe.is_regression or encoder.wide):
+        blur = _BLUR * float(head_rows.dense.std())
     stepper = SetStepper(
-        recipe.loss, recipe.rates, recipe.n_neighbors, used_width, settings.shuffle
+        recipe.loss, recipe.rates, recipe.n_neighbors, used_width, settings.shuffle, blur
     )
     blocks = partitions(rest, resources).map(to_local)
     run = (MergedRun if isinstance(blocks, RemotePartitions) else Run)(

@@ -67,6 +67,7 @@ class GlobalTerm:
             task=self.encoder.task,
             loss=self.settings.loss,
             solver="adagrad",
+            alpha=self.settings.alpha,
             max_iter=int(np.clip(60_000 // n_rows, 3, 10)),
             tol=None,
             seed=self.settings.seed,
@@ -94,10 +95,6 @@ class GlobalTerm:
         best, errors = Blend(local_share, 0.0, prior_share), self.judge.errors(scores)
         for blend, own_errors in ordered_map(blended, candidates, threads):
             gain, doubt = self.judge.gain(errors, own_errors)
-            import os
-
-            if os.environ.get("V"):
-                print(blend[:3], gain, doubt)
             if blend.global_share > 0 and gain > max(_LEAST_GAIN, doubt / 2):
                 best, errors = blend, own_errors
         return best

@@ -1,11 +1,13 @@
 """Sizes and rates, as rules of the data's shape and the effort."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from loclin.data.encoder import Encoder
 from loclin.kernels.losses import LOSS_CODES
+from loclin.kernels.simd import LANES, padded
 from loclin.kernels.tuned import Rates
 from loclin.settings import Settings
 from loclin.solvers.pairings import chosen_loss
@@ -27,7 +29,7 @@ _FOR_CLASSES = Rates(
     steepest_code=1.3,
     decay=0.0007,
     dropout=0.07,
-    jitter=0.25,
+    jitter=0.35,
     margin=0.9,
     negligible=0.003,
     faint=0.001,
@@ -58,29 +60,42 @@ class Recipe:
     passes: float  # at most
     n_folds: int  # 1: some rows are held out of all sets. More: each set does without one fold
     n_held_out: int
-    whitening: float = 0.6  # 0 starts z as the scaled columns, 1 as their whitened form
-    sharpness: float = 0.85  # the starting metric
-    category_distance: float = 2.0
-    growth: float = 3.0
-    anchor_growth: float = 0.45
-    finish: float = 0.15
-    finish_pace: float = 0.33
-    finish_repeats: int = 2
-    focus: float = 1.0
+    whitening: float  # 0 starts z as the scaled columns, 1 as their whitened form
 
 
-def choose_recipe(settings: Settings, encoder: Encoder, n_rows: int, n_blocks: int) -> Recipe:
-    effort = ("fast", "balanced", "best").index(settings.effort)
-    loss = chosen_loss(settings, encoder.task)
-    n_folds = 4 if 8 <= n_rows <= 4000 and n_blocks == 1 and not encoder.wide and effort else 1
-    n_sets = 2 if encoder.wide else (2, 4, 8)[effort] * (2 if n_folds > 1 else 1)
-    if n_rows > 200_000:
-        n_sets = max(2, n_sets // 2)
-    n_anchors = settings.n_anchors or int(
-        min((2, 4, 5)[effort] * n_rows**0.5, (512, 1536, 4096)[effort])
+class _Effort(NamedTuple):
+    n_sets: int
+    n_neighbors: int
+    max_width: int
+    anchor_factor: float  # times the number of rows to the power 2/3
+    most_anchors: int
+    work_factor: float  # times the root of the number of rows: the rows to see in all passes
+    most_passes: int
+
+
+_EFFORTS = {
+    "fast": _Effort(2, 8, 32, 0.3, 512, 3000, 12),
+    "balanced": _Effort(4, 10, 48, 0.42, 1536, 9000, 27),
+    "best": _Effort(8, 16, 64, 0.6, 4096, 30_000, 80),
+}
+_TINY, _SMALL, _LARGE = 4000, 10_000, 200_000  # rows
+
+
+def choose_recipe(
+    settings: Settings, encoder: Encoder, n_rows: int, n_blocks: int, width: int = LANES
+) -> Recipe:
+    """The width of z, once known, bears on the anchors and passes alone."""
+    effort, loss = _EFFORTS[settings.effort], chosen_loss(settings, encoder.task)
+    is_frugal = settings.effort == "fast" or encoder.wide
+    n_folds = 4 if 8 <= n_rows <= _TINY and n_blocks == 1 and not is_frugal else 1
+    # Averaging sets removes variance, of which few rows leave more.
+    n_sets = int(effort.n_sets * (2 if n_rows <= _SMALL else 0.5 if n_rows > _LARGE else 1))
+    # A wider local model costs more, and covers more.
+    size = n_rows**0.5 * (LANES / padded(width)) ** 0.7
+    n_anchors = settings.n_anchors or min(
+        round(effort.anchor_factor * size ** (4 / 3)), effort.most_anchors
     )
-    rows_to_see = (2e6, 7e6, 24e6)[effort] * (n_rows / 500_000) ** 0.5
-    passes = settings.max_iter or float(np.clip(rows_to_see / n_rows, 1, (12, 30, 100)[effort]))
+    passes = float(np.clip(effort.work_factor * size / n_rows, 1, effort.most_passes))
     rates = _FOR_VALUES if encoder.task == "regression" else _FOR_CLASSES
     if "hinge" in loss:
         rates = rates._replace(
@@ -93,12 +108,14 @@ def choose_recipe(settings: Settings, encoder: Encoder, n_rows: int, n_blocks: i
         loss=LOSS_CODES[loss],
         is_regression=encoder.task == "regression",
         rates=rates,
-        n_sets=n_sets,
-        n_anchors=min(n_anchors, n_rows),
-        n_neighbors=settings.n_neighbors or (8, 10, 16)[effort],
-        max_width=(32, 48, 64)[effort],
-        passes=passes,
+        n_sets=2 if is_frugal else n_sets,
+        n_anchors=max(1, min(n_anchors, n_rows)),
+        n_neighbors=settings.n_neighbors or effort.n_neighbors,
+        max_width=effort.max_width,
+        passes=settings.max_iter or passes,
         n_folds=n_folds,
         whitening=0.9 if encoder.task == "regression" else 0.75,
-        n_held_out=n_rows if n_folds > 1 else max(1, min(n_rows // 10, 10_000)),
+        n_held_out=n_rows
+        if n_folds > 1
+        else max(1, min(n_rows // 10, max(10_000, min(n_rows // 200, 50_000)))),
     )

@@ -22,7 +22,7 @@ from loclin.solvers.tuned.recipe import Recipe
 from loclin.solvers.tuned.sets import SetStepper, as_parameters, copied
 from loclin.solvers.tuned.start import grow
 
-_TOLERANCE = 0.02  # of the held-out error, for a cycle that is longer than all before it
+_TOLERANCE = 0.015  # of the held-out error, for a cycle that is longer than all before it
 _RUNAWAY = 10.0  # times the held-out error of the prior
 
 
@@ -78,7 +78,7 @@ class Run:
             done = sum(len(cycle.steps) for cycle in cycles[: progress.cycle])
             self._grow(progress, cycles[progress.cycle].n_anchors)
             self._learn(progress, cycles[progress.cycle].steps, self.recipe.n_folds, done, n_steps)
-            self._review(progress, len(cycles))
+            self._review(progress, cycles)
         steps = finishes[progress.best_cycle].steps
         self._learn(progress, steps, 1, n_steps - len(steps), n_steps)
         return "converged" if progress.stopped else "still improving"
@@ -113,7 +113,7 @@ class Run:
         seed = self.settings.seed, s, progress.cycle, progress.step
         return self.stepper(progress.sets[s], _without_fold(block, s, n_folds), step.paces, seed)
 
-    def _review(self, progress: Progress, n_cycles: int) -> None:
+    def _review(self, progress: Progress, cycles: list[Cycle]) -> None:
         """Keep the cycle's sets unless they are clearly worse; go on unless the gain is small."""
         scores = self._held_out_scores(progress.sets)
         self._check_for_divergence(scores)
@@ -122,17 +122,16 @@ class Run:
         if progress.best_sets:
             before = self._calibrated_errors(progress.best_scores)
             gain, doubt = self.judge.gain(before, scores_errors)
-        import os
-
-        if os.environ.get("V"):
-            print(progress.cycle, len(progress.sets[0].anchors), scores_errors.mean(), gain, doubt)
-        if gain > -doubt / 2 or tol is None:
+        # No row is to go unseen, however little the first ones taught.
+        steps_before = sum(len(cycle.steps) for cycle in cycles[: progress.cycle])
+        may_stop = tol is not None and steps_before >= len(self.blocks)
+        if gain > -doubt or not may_stop:
             progress.best_sets = list(map(copied, progress.sets))
             progress.best_scores, progress.best_cycle = scores, progress.cycle
         progress.cycle, progress.step = progress.cycle + 1, 0
         progress.stopped = int(gain + doubt < (tol if isinstance(tol, float | int) else _TOLERANCE))
-        if progress.cycle == n_cycles or (progress.stopped and tol is not None):
-            progress.cycle, progress.sets, progress.best_sets = n_cycles, progress.best_sets, []
+        if progress.cycle == len(cycles) or (progress.stopped and may_stop):
+            progress.cycle, progress.sets, progress.best_sets = len(cycles), progress.best_sets, []
 
     def _calibrated_errors(self, scores: np.ndarray) -> np.ndarray:
         return self.judge.errors(self.judge.blend([scores])[1])

@@ -14,6 +14,7 @@ from loclin.kernels.tuned import NOISE_STARTS, AnchorSet, Rates, Workspace, lear
 from loclin.model.parameters import aligned
 
 CHUNK_ROWS = 96  # coded at once, before the anchors move again
+_BLURS = 2048
 
 
 class SetStepper(NamedTuple):
@@ -24,6 +25,7 @@ class SetStepper(NamedTuple):
     n_neighbors: int
     used_width: int
     shuffle: bool
+    blur: float = 0.0  # the deviation of the noise on each dense feature
 
     def __call__(
         self, own: AnchorSet, block: Block, paces: tuple[float, float], seed: Sequence[int]
@@ -36,6 +38,10 @@ class SetStepper(NamedTuple):
         starts = np.arange(0, n_rows, CHUNK_ROWS)
         if self.shuffle:
             rng.shuffle(starts)
+        if self.blur:
+            dense = block.rows.dense
+            noisy = _blur(dense.shape[1], self.blur).take(rng.integers(_BLURS, size=n_rows), axis=0)
+            block = block._replace(rows=block.rows._replace(dense=np.add(noisy, dense, out=noisy)))
         middles = (np.arange(len(starts), dtype=np.float32) + 0.5) / len(starts)
         losses = np.empty(n_rows, np.float32)
         learn(
@@ -68,6 +74,12 @@ class SetStepper(NamedTuple):
             pulls=aligned_zeros(k + 2, width),
             noise=_noise(width, self.used_width),
         )
+
+
+@functools.lru_cache(4)
+def _blur(n_dense: int, deviation: float) -> np.ndarray:
+    half = deviation * np.random.default_rng(0).standard_normal((_BLURS // 2, n_dense), np.float32)
+    return np.vstack([half, -half])
 
 
 @functools.cache

@@ -19,7 +19,10 @@ from loclin.solvers.tuned.sets import as_parameters
 
 _MOST_PROJECTED_WIDE = 16_384  # the commonest columns; the global term sees them all
 _CATEGORY_WIDTH = 4  # at least so many coordinates of z are left to categories
+_CATEGORY_DISTANCE = 2.0  # from the origin, where a column's deviation is 1
+_STARTING_METRIC = 0.85
 _ROWS_AN_ANCHOR = 30
+_BY_ANCHOR = "anchors", "metric", "weights", "biases", "weight_squares", "anchor_squares"
 
 
 def shared_projection(
@@ -54,7 +57,7 @@ def shared_projection(
     counts = np.bincount(indices[indptr[0] : indptr[-1]], minlength=n_sparse) * is_category
     # A rare category starts near the others, and many in a row share one distance.
     sizes = counts / (counts + 10) / np.sqrt(max(1, counts.sum() / len(dense) / 2))
-    sizes = np.append(np.zeros(n_dense), recipe.category_distance * sizes)
+    sizes = np.append(np.zeros(n_dense), _CATEGORY_DISTANCE * sizes)
 
     for_categories = min(np.count_nonzero(sizes), _CATEGORY_WIDTH)
     n_loud = np.count_nonzero(np.broadcast_to(loudness, n_dense) > 0.5)
@@ -110,7 +113,7 @@ def start_set(
     own = AnchorSet(
         projection=projection,
         anchors=aligned(np.vstack([anchors / unit, np.zeros(width)])),
-        metric=aligned(np.full((count, width), recipe.sharpness)),
+        metric=aligned(np.full((count, width), _STARTING_METRIC)),
         weights=aligned_zeros(count, len(prior), width),
         biases=aligned_zeros(count, len(prior)),
         weight_squares=aligned_zeros(count, len(prior)),
@@ -140,7 +143,7 @@ def grow(
         squared_errors(scores, sample.targets[chosen], recipe.is_regression) ** 0.5
         * sample.weights[chosen]
     )
-    odds = (recipe.focus * errors + errors.mean() + 1e-12) * (sample.weights[chosen] > 0)
+    odds = (errors + errors.mean() + 1e-12) * (sample.weights[chosen] > 0)
     n_new = min(n_anchors - count, n_rows // 2)
     picked = np.argsort(-odds / rng.exponential(size=n_rows), kind="stable")[:n_new]
     z = points(own.projection, rows)[picked]
@@ -153,6 +156,3 @@ def grow(
         "acj,aj->ac", own.weights[parents], z - own.anchors[parents]
     )
     return grown
-
-
-_BY_ANCHOR = "anchors", "metric", "weights", "biases", "weight_squares", "anchor_squares"
