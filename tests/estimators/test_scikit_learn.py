@@ -39,9 +39,13 @@ def mean_margin(model, X, y):
 def test_grid_search_over_a_pipeline_tells_settings_apart(kind):
     X, y = make_moons(300, noise=0.15, random_state=0)
     pipeline = Pipeline([("scale", StandardScaler()), ("model", kind())])
-    grid = {"model__alpha": [1e3, 1e-3]}
+    # The default model rescales its scores on held-out rows, which undoes mere shrinking.
+    name, values = (
+        ("n_anchors", [1, 20]) if "effort" in kind().get_params() else ("alpha", [1e3, 1e-3])
+    )
+    grid = {f"model__{name}": values}
     search = GridSearchCV(pipeline, grid, scoring=mean_margin, cv=2, error_score="raise").fit(X, y)
-    assert search.best_params_ == {"model__alpha": 1e-3}
+    assert search.best_params_ == {f"model__{name}": values[1]}
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)

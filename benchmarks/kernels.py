@@ -1,0 +1,87 @@
+"""Where the default model's time goes, and how near the search comes to the core's peak."""
+
+import time
+from unittest.mock import patch
+
+import numba
+import numpy as np
+
+from benchmarks import sets
+from benchmarks.measure import best_time
+from loclin import LocallyLinearClassifier, LocallyLinearRegressor
+from loclin.kernels.neighbors import nearest
+from loclin.kernels.simd import LANES, splat, total
+from loclin.model.scoring import points, score
+from loclin.solvers.tuned.sets import SetStepper, as_parameters
+
+
+@numba.njit
+def multiply_and_add(x, rounds):
+    """Ten independent sums, enough to keep every multiply unit busy."""
+    a, b, c, d, e = splat(1), splat(2), splat(3), splat(4), splat(5)
+    f, g, h, i, j = splat(6), splat(7), splat(8), splat(9), splat(10)
+    for _ in range(rounds):
+        a, b, c, d, e = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x
+        f, g, h, i, j = f * x + x, g * x + x, h * x + x, i * x + x, j * x + x
+    return total(a + b + c + d + e + f + g + h + i + j)
+
+
+def peak_flops(rounds=20_000_000):
+    multiply_and_add(np.float32(0.5), 1)
+    return 20 * LANES * rounds / best_time(lambda: multiply_and_add(np.float32(0.5), rounds))[0]
+
+
+def watch_fit(name):
+    """The share of a one-thread fit spent in learning steps, and a late step's arguments."""
+    X, y, *_ = sets.load(name)
+    kind = LocallyLinearRegressor if name in sets.REGRESSION else LocallyLinearClassifier
+    kind(max_iter=1).fit(X[:5000], y[:5000])
+    step, calls = SetStepper.__call__, []
+
+    def timed(stepper, own, block, *rest):
+        start = time.perf_counter()
+        losses = step(stepper, own, block, *rest)
+        calls.append((time.perf_counter() - start, stepper, own, block))
+        return losses
+
+    with patch.object(SetStepper, "__call__", timed):
+        start = time.perf_counter()
+        kind(n_jobs=1).fit(X, y)
+    share = sum(call[0] for call in calls) / (time.perf_counter() - start)
+    return share, *max(calls[:-40:-1], key=lambda call: len(call[3].targets))[1:]
+
+
+def profile(name, peak):
+    share, stepper, own, block = watch_fit(name)
+    z, parameters, k = points(own.projection, block.rows), as_parameters([own]), stepper.n_neighbors
+    project, search, predict, learn = (
+        best_time(job)[0] / len(z) * 1e9
+        for job in (
+            lambda: points(own.projection, block.rows),
+            lambda: nearest(z, parameters.anchors[0], k),
+            lambda: score(parameters, block.rows, k, "softmax"),
+            lambda: stepper(own, block, (0.1, 0.1), [0]),
+        )
+    )
+    n_anchors = len(own.anchors) - 1
+    flops = 2e9 * n_anchors * stepper.used_width / search
+    stages = project, search, predict - project - search, learn - predict
+    cells = " | ".join(f"{stage:.0f}" for stage in stages)
+    return f"| {name} | {n_anchors} x {stepper.used_width} | {share:.0%} | {cells} | {flops / peak:.0%} |"
+
+
+def main():
+    peak = peak_flops()
+    print(
+        f"One core peaks at {peak / 1e9:.0f} GFLOP/s in float32. Stages are in ns a row and set.\n"
+    )
+    print(
+        "| Set | Anchors x width | Steps' share of the fit | Project | Search | Code and score | Update | Search's share of peak |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for name in ("letter", "mnist", "covtype", "casp"):
+        print(profile(name, peak), flush=True)
+
+
+if __name__ == "__main__":
+    main()
