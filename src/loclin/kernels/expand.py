@@ -1,5 +1,7 @@
 """Piecewise-linear features of dense columns."""
 
+from typing import Any
+
 import numpy as np
 
 from loclin.kernels.jit import kernel
@@ -22,7 +24,7 @@ def expand(
     or copies it where there is one knot only. Where slots[b] ≥ 0, that dense feature of out
     becomes the curve's height.
     """
-    cell = 0
+    cell: Any = 0
     for i in range(len(rows.dense)):
         for b in range(len(columns)):
             x, low, count = rows.dense[i, columns[b]], starts[b], starts[b + 1] - starts[b] - 1

@@ -142,7 +142,7 @@ def _choose(work: Workspace, r: int, trunk: int, least: float) -> int:
         work.chosen[count], work.code[count] = work.neighbors[r, n], share
         count += np.uint64(share > least)
     work.chosen[count], work.code[count] = trunk, _ONE
-    return np.int64(count) + 1
+    return int(count) + 1
 
 
 @helper
@@ -158,7 +158,7 @@ def _to_slopes(loss: int, scores: np.ndarray, n_scores: int, target: float, marg
         return -np.log(chance)
     if loss == LOG:
         scores[0] -= margin * (target + target - _ONE)
-    return np.float32(loss_and_slopes(loss, scores[:n_scores], target, scores[:n_scores]))
+    return loss_and_slopes(loss, scores[:n_scores], target, scores[:n_scores])
 
 
 @helper
@@ -282,8 +282,8 @@ def learn(
 ) -> None:
     """Learn the chunks of rows that begin at starts, with the rates times paces.
 
-    A chunk is projected, searched and coded at once; its rows are then learned one by one, each row's
-    loss going to the next place in losses before its update.
+    A chunk is projected, searched and coded at once. Its rows are then learned one by one, each
+    row's loss going to the next place in losses before its update.
     """
     z, scores, slopes, pulls = work.z, work.scores, work.slopes, work.pulls
     n_scores, n_anchors, width = own.biases.shape[1], len(own.anchors) - 1, z.shape[1]
@@ -328,7 +328,7 @@ def learn(
 
             n_chosen = _choose(work, r, n_anchors, rates.faint / steepest)
             _pull(own, work, r, n_chosen, n_active)
-            # Σ γ_a s_a over all neighbours, the faint ones too, is what the trunk leaves of g · score.
+            # Σ γ_a s_a, faint anchors included, is what the trunk leaves of g · score.
             mean = -work.local_slopes[n_chosen - 1]
             for q in range(n_active):
                 mean += slopes[q] * scores[work.active[q]]

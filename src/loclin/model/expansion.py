@@ -1,5 +1,6 @@
 """The features that the default model derives from encoded rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,8 +11,8 @@ from loclin.kernels.records import Rows
 from loclin.kernels.simd import LANES
 
 
-def _none(dtype: type, *shape: int) -> np.ndarray:
-    return field(default_factory=lambda: np.zeros(shape, dtype))
+def _zeros(dtype: type, *shape: int) -> Callable[[], np.ndarray]:
+    return lambda: np.zeros(shape, dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,14 +24,14 @@ class Basis:
     input's own. See kernels/expand.py for the curves.
     """
 
-    kept: np.ndarray = _none(np.int64, 0)
-    centers: np.ndarray = _none(np.float32, 0)
-    columns: np.ndarray = _none(np.int64, 0)
-    starts: np.ndarray = _none(np.int64, 1)
-    knots: np.ndarray = _none(np.float32, 0)
-    heights: np.ndarray = _none(np.float32, 0)
-    slots: np.ndarray = _none(np.int64, 0)
-    reduction: np.ndarray = _none(np.float32, 0, 0)  # (columns, a multiple of 16)
+    kept: np.ndarray = field(default_factory=_zeros(np.int64, 0))
+    centers: np.ndarray = field(default_factory=_zeros(np.float32, 0))
+    columns: np.ndarray = field(default_factory=_zeros(np.int64, 0))
+    starts: np.ndarray = field(default_factory=_zeros(np.int64, 1))
+    knots: np.ndarray = field(default_factory=_zeros(np.float32, 0))
+    heights: np.ndarray = field(default_factory=_zeros(np.float32, 0))
+    slots: np.ndarray = field(default_factory=_zeros(np.int64, 0))
+    reduction: np.ndarray = field(default_factory=_zeros(np.float32, 0, 0))  # (columns, 16 n)
 
     @property
     def n_dense(self) -> int:
@@ -56,7 +57,7 @@ class Basis:
             and self.starts[-1] == len(self.knots) == len(self.heights)
             and np.all(self.starts[1:] > self.starts[:-1])
             and np.all(self.slots < self.n_dense)
-            and all(np.all((0 <= a) & (a < n_columns)) for a in (self.kept, self.columns))
+            and all(np.all((a >= 0) & (a < n_columns)) for a in (self.kept, self.columns))
         ):
             raise ValueError("the derived features do not fit the columns")
 

@@ -45,11 +45,11 @@ def local_basis(
             reduction = aligned(directions / np.sqrt(variances.mean()))
             basis = Basis(centers=centers @ reduction, reduction=reduction)
             return basis, np.ones(_REDUCED_WIDTH, np.float32)
-    curves = [_Curve(column, np.zeros(1)) for column in np.flatnonzero(is_flag)]
+    curves = [_Curve(column, np.zeros(1)) for column in np.flatnonzero(is_flag).tolist()]
     loudness = relevance(dense[:, graded], groups)
     slots = np.flatnonzero(loudness > 0.5)
     if len(slots) <= (_MOST_CURVES // 4 if pixel_like else _MOST_CURVES):
-        for slot, ordered in zip(slots, np.sort(dense[:, graded[slots]].T), strict=True):
+        for slot, ordered in zip(slots.tolist(), np.sort(dense[:, graded[slots]].T), strict=True):
             curve = _Curve(graded[slot], _knots_at(ordered, _COARSE_SHARES))
             curves.append(curve if pixel_like else _tamed(curve, ordered, slot))
     return _basis(graded, centers[graded], curves), loudness

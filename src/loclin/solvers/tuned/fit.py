@@ -79,7 +79,8 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
     n_rows_held = (threads + 1) * rest.n_rows / len(rest.blocks) + 2 * len(sample.targets)
     term_bytes = 40 * (encoder.n_dense + encoder.n_sparse) * encoder.n_scores
     dataset.require(
-        max(_COPIES_OF_THE_SETS * recipe.n_sets * set_bytes, term_bytes) + row_bytes * n_rows_held
+        max(_COPIES_OF_THE_SETS * recipe.n_sets * set_bytes, term_bytes)
+        + int(row_bytes * n_rows_held)
     )
 
     prior = _prior(dataset, local_sample)

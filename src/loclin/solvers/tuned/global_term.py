@@ -89,7 +89,8 @@ class GlobalTerm:
             if shares[0] < 0:
                 shares, scores_blended = self.judge.blend([scores])
                 shares = np.append(0.0, shares)
-            return Blend(*shares.tolist(), *candidate), self.judge.errors(scores_blended)
+            local, own, prior = shares.tolist()
+            return Blend(local, own, prior, *candidate), self.judge.errors(scores_blended)
 
         (local_share, prior_share), scores = self.judge.blend([local_scores])
         best, errors = Blend(local_share, 0.0, prior_share), self.judge.errors(scores)

@@ -60,11 +60,15 @@ class SetStepper(NamedTuple):
     def workspace(self, own: AnchorSet) -> Workspace:
         count, n_scores, width = own.weights.shape
         k = min(self.n_neighbors, count - 1)
+        half_norms, tile, best, best_bits = search_scratch(count, width, k)
         return Workspace(
-            aligned_zeros(CHUNK_ROWS, width),
-            np.zeros((CHUNK_ROWS, k), np.int32),
-            aligned_zeros(CHUNK_ROWS, padded(k)),
-            *search_scratch(count, width, k),
+            z=aligned_zeros(CHUNK_ROWS, width),
+            neighbors=np.zeros((CHUNK_ROWS, k), np.int32),
+            codes=aligned_zeros(CHUNK_ROWS, padded(k)),
+            half_norms=half_norms,
+            tile=tile,
+            best=best,
+            best_bits=best_bits,
             chosen=np.zeros(k + 1, np.uint32),
             code=aligned_zeros(k + 1),
             scores=aligned_zeros(padded(n_scores)),

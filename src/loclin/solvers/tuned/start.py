@@ -59,8 +59,8 @@ def shared_projection(
     sizes = counts / (counts + 10) / np.sqrt(max(1, counts.sum() / len(dense) / 2))
     sizes = np.append(np.zeros(n_dense), _CATEGORY_DISTANCE * sizes)
 
-    for_categories = min(np.count_nonzero(sizes), _CATEGORY_WIDTH)
-    n_loud = np.count_nonzero(np.broadcast_to(loudness, n_dense) > 0.5)
+    for_categories = min(int(np.count_nonzero(sizes)), _CATEGORY_WIDTH)
+    n_loud = int(np.sum(np.broadcast_to(loudness, n_dense) > 0.5))
     room = min(recipe.max_width, padded(max(n_loud + for_categories, 1))) - for_categories
     projection = np.zeros((n_dense + n_sparse, min(n_dense, room)))
     if n_dense:
