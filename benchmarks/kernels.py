@@ -67,7 +67,8 @@ def profile(name, peak):
     flops = 2e9 * n_anchors * stepper.used_width / search
     stages = project, search, predict - project - search, learn - predict
     cells = " | ".join(f"{stage:.0f}" for stage in stages)
-    return f"| {name} | {n_anchors} x {stepper.used_width} | {share:.0%} | {cells} | {flops / peak:.0%} |"
+    size = f"{n_anchors} x {stepper.used_width}"
+    return f"| {name} | {size} | {share:.0%} | {cells} | {flops / peak:.0%} |"
 
 
 def main():
@@ -76,7 +77,8 @@ def main():
         f"One core peaks at {peak / 1e9:.0f} GFLOP/s in float32. Stages are in ns a row and set.\n"
     )
     print(
-        "| Set | Anchors x width | Steps' share of the fit | Project | Search | Code and score | Update | Search's share of peak |"
+        "| Set | Anchors x width | Steps' share of the fit | Project | "
+        "Search | Code and score | Update | Search's share of peak |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name in ("letter", "mnist", "covtype", "casp"):

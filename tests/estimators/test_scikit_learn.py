@@ -41,7 +41,7 @@ def test_grid_search_over_a_pipeline_tells_settings_apart(kind):
     pipeline = Pipeline([("scale", StandardScaler()), ("model", kind())])
     # The default model rescales its scores on held-out rows, which undoes mere shrinking.
     name, values = (
-        ("n_anchors", [1, 20]) if "effort" in kind().get_params() else ("alpha", [1e3, 1e-3])
+        ("max_iter", [1, 30]) if "effort" in kind().get_params() else ("alpha", [1e3, 1e-3])
     )
     grid = {f"model__{name}": values}
     search = GridSearchCV(pipeline, grid, scoring=mean_margin, cv=2, error_score="raise").fit(X, y)
