@@ -6,6 +6,7 @@ import numpy as np
 
 from loclin.kernels.jit import kernel
 from loclin.kernels.records import Rows
+from loclin.kernels.simd import LANES, count_at_most, load_first
 
 
 @kernel
@@ -27,15 +28,15 @@ def expand(
     cell: Any = 0
     for i in range(len(rows.dense)):
         for b in range(len(columns)):
-            x, low, count = rows.dense[i, columns[b]], starts[b], starts[b + 1] - starts[b] - 1
-            if count == 0:
+            x, low, last = rows.dense[i, columns[b]], starts[b], starts[b + 1] - 1
+            if low == last:
                 out.indices[cell], out.values[cell] = low, x
                 cell += x != 0
                 continue
-            while count > 1:
-                half = count >> 1
-                low += half * (knots[low + half] <= x)
-                count -= half
+            # Counting the inner knots below x beats a bisection, whose branches are guesswork.
+            for first in range(low + 1, last, LANES):
+                count = min(LANES, last - first)
+                low += count_at_most(load_first(knots, first, count), x, count)
             share = (x - knots[low]) / (knots[low + 1] - knots[low])
             share = min(max(share, np.float32(0)), np.float32(1))
             out.indices[cell], out.values[cell] = low, np.float32(1) - share

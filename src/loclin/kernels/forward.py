@@ -43,7 +43,7 @@ def project(rows: Rows, start: int, stop: int, projection: np.ndarray, z: np.nda
 
 
 @helper
-def closeness(z: np.ndarray, anchors: np.ndarray, metric: np.ndarray, a: int) -> float:
+def closeness(z: np.ndarray, anchors: np.ndarray, metric: np.ndarray, a: int) -> np.float32:
     """−Σ_j metric_aj (z_j − anchor_aj)²"""
     squares = splat(0)
     for j in range(0, len(z), LANES):

@@ -32,7 +32,7 @@ def nearest(points: np.ndarray, anchors: np.ndarray, k: int) -> np.ndarray:
     Both arrays are float32, of one width that is a multiple of 16, and should be centred.
     """
     neighbors = np.empty((len(points), k), np.int32)
-    scratch = search_scratch(*anchors.shape, k)
+    scratch = search_scratch(len(anchors), anchors.shape[1], k)
     search(points, len(points), anchors, len(anchors), neighbors, *scratch)
     return neighbors
 
@@ -111,18 +111,10 @@ def search(
             norm_b = half_norms[b] if a + 1 <= last else np.float32(np.inf)
             norm_c = half_norms[c] if a + 2 <= last else np.float32(np.inf)
             norm_d = half_norms[d] if a + 3 <= last else np.float32(np.inf)
-            la, lb, lc, ld = (
-                left_norm + norm_a,
-                left_norm + norm_b,
-                left_norm + norm_c,
-                left_norm + norm_d,
-            )
-            ra, rb, rc, rd = (
-                right_norm + norm_a,
-                right_norm + norm_b,
-                right_norm + norm_c,
-                right_norm + norm_d,
-            )
+            la, ra = left_norm + norm_a, right_norm + norm_a
+            lb, rb = left_norm + norm_b, right_norm + norm_b
+            lc, rc = left_norm + norm_c, right_norm + norm_c
+            ld, rd = left_norm + norm_d, right_norm + norm_d
             for j in range(used_width):
                 left, right = load(tile, (j, 0)), load(tile, (j, LANES))
                 la -= left * anchors[a, j]
@@ -133,18 +125,10 @@ def search(
                 rc -= right * anchors[c, j]
                 ld -= left * anchors[d, j]
                 rd -= right * anchors[d, j]
-            la, lb, lc, ld = (
-                tag(la, a, mask),
-                tag(lb, a + 1, mask),
-                tag(lc, a + 2, mask),
-                tag(ld, a + 3, mask),
-            )
-            ra, rb, rc, rd = (
-                tag(ra, a, mask),
-                tag(rb, a + 1, mask),
-                tag(rc, a + 2, mask),
-                tag(rd, a + 3, mask),
-            )
+            la, ra = tag(la, a, mask), tag(ra, a, mask)
+            lb, rb = tag(lb, a + 1, mask), tag(rb, a + 1, mask)
+            lc, rc = tag(lc, a + 2, mask), tag(rc, a + 2, mask)
+            ld, rd = tag(ld, a + 3, mask), tag(rd, a + 3, mask)
             la, lb, lc, ld = _sorted(la, lb, lc, ld)
             ra, rb, rc, rd = _sorted(ra, rb, rc, rd)
             # Soon only the nearest of the four can still get into any row's list.

@@ -94,6 +94,11 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: 
     return builder.bitcast(pointer, _FLOATS.as_pointer())
 
 
+def _first_lanes(builder: Any, count: Any) -> Any:
+    counts = _broadcast(builder, builder.trunc(count, _INT))
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), counts)
+
+
 def _holds_vectors(array: Any) -> bool:
     return array.dtype == types.float32 and array.layout == "C"
 
@@ -113,8 +118,7 @@ def load_first(typing: Any, array: Any, index: Any, count: Any) -> Any:
     """Like load, but reads only the first count (1 to 16) values. The other lanes are zero."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        count = _broadcast(builder, builder.trunc(arguments[2], _INT))
-        wanted = builder.icmp_signed("<", _INTS(list(range(LANES))), count)
+        wanted = _first_lanes(builder, arguments[2])
         address = _address(context, builder, signature, arguments, arguments[2])
         name = "llvm.masked.load.v16f32.p0"
         return _call(builder, name, _FLOATS, address, _INT(4), wanted, _FLOATS(0.0))
@@ -168,6 +172,19 @@ def any_lower_tagged(typing: Any, x: Any, y: Any) -> Any:
         return builder.icmp_unsigned("!=", builder.bitcast(lower, lanes), lanes(0))
 
     return types.boolean(_vector, _vector), emit
+
+
+@intrinsic
+def count_at_most(typing: Any, vector: Any, bound: Any, count: Any) -> Any:
+    """How many of the first count lanes are at most the bound."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        within = builder.fcmp_ordered("<=", arguments[0], _broadcast(builder, arguments[1]))
+        within = builder.and_(within, _first_lanes(builder, arguments[2]))
+        bits = builder.zext(builder.bitcast(within, ir.IntType(LANES)), arguments[2].type)
+        return builder.ctpop(bits)
+
+    return types.intp(_vector, types.float32, types.intp), emit
 
 
 def _pick_by_bits(comparison: str) -> Any:
