@@ -201,8 +201,9 @@ def test_a_row_is_told_in_the_users_names_and_units():
     )
     assert sum(anchor.weight for anchor in story.anchors) == pytest.approx(1)
     place = story.anchors[0].place
-    assert (place["city"], place["day"][:4]) == ("Lima", "2022")
-    assert abs(place["price"] - 1_009_000) < 1500
+    day = (np.datetime64(place["day"]) - np.datetime64("2020-01-01")).astype(int)
+    assert (place["city"], day > 650) == ("Lima", True)
+    assert place["price"] == pytest.approx(1e6 + 10 * day, abs=6)
 
 
 @pytest.mark.parametrize("labels", [["no", "yes"], [3, 5, 7]])
