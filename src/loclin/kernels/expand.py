@@ -6,7 +6,7 @@ import numpy as np
 
 from loclin.kernels.jit import kernel
 from loclin.kernels.records import Rows
-from loclin.kernels.simd import LANES, count_at_most, load_first
+from loclin.kernels.simd import LANES, count_at_most, load_first, splat
 
 
 @kernel
@@ -33,16 +33,17 @@ def expand(
                 out.indices[cell], out.values[cell] = low, x
                 cell += x != 0
                 continue
-            # Counting the inner knots below x beats a bisection, whose branches are guesswork.
-            for first in range(low + 1, last, LANES):
-                count = min(LANES, last - first)
-                low += count_at_most(load_first(knots, first, count), x, count)
+            # A plain comparison would be compiled to a branch, which the processor guesses badly.
+            span = last - low
+            while span > LANES:
+                low += (span >> 1) * count_at_most(splat(knots[low + (span >> 1)]), x, 1)
+                span -= span >> 1
+            low += count_at_most(load_first(knots, low + 1, span), x, span - 1)
             share = (x - knots[low]) / (knots[low + 1] - knots[low])
             share = min(max(share, np.float32(0)), np.float32(1))
             out.indices[cell], out.values[cell] = low, np.float32(1) - share
-            cell += share < 1
-            out.indices[cell], out.values[cell] = low + 1, share
-            cell += share > 0
+            out.indices[cell + 1], out.values[cell + 1] = low + 1, share
+            cell += 2
             if slots[b] >= 0:
                 out.dense[i, slots[b]] = heights[low] + share * (heights[low + 1] - heights[low])
         for own in range(rows.indptr[i], rows.indptr[i + 1]):
