@@ -247,14 +247,18 @@ def test_a_path_that_workers_cannot_see_is_named(workers, tmp_path, monkeypatch)
         fit(loclin.scan("/proc/self/cwd/rows.csv"), BATCH[0], resources)
 
 
-def test_losing_every_worker_or_the_scheduler_is_an_error(spare, monkeypatch):
+def test_losing_every_worker_or_the_scheduler_never_hangs(spare, monkeypatch):
     monkeypatch.setattr(dask_cluster, "PATIENCE_SECONDS", 1)
     with pytest.raises(ResourceError, match="has no workers"):
         dask_cluster.Cluster(spare.client)
     cluster = dask_cluster.Cluster(spare.resize(1))
     spare.resize(0)
+    stranded = cluster.submit(int, lane=0)
     with pytest.raises(ResourceError, match="all gone"):
-        cluster.gather([cluster.submit(int)])
+        cluster.gather([stranded])
+    spare.resize(1)
+    assert cluster.gather([stranded]) == [0]
+    spare.resize(0)
     waiting = cluster.submit(int)
     spare.scheduler.close()
     with pytest.raises(ResourceError, match="was lost"):

@@ -18,7 +18,7 @@ from functools import partial
 from typing import Any
 
 from loclin.backends.base import reduce_in_tree
-from loclin.backends.dask_task import run, unpack
+from loclin.backends.dask_task import run, start_stranded, unpack
 from loclin.errors import ResourceError, SettingsError
 
 try:
@@ -31,6 +31,8 @@ except ImportError:
 CONNECT_SECONDS = 10.0
 PATIENCE_SECONDS = 60.0  # with no worker able to work
 _FAN_IN = 8  # a power of two, so that the levels make up reduce_in_tree's tree
+_DEATHS_A_LANE = 3  # while one result is awaited
+_MEMORY_ADVICE = "They are probably short of memory: give them more, or split the largest files."
 _INLINE_BYTES = 2**16
 # The terminal sends Ctrl-C to the workers too, but the driver needs them for its checkpoint.
 _IGNORE_INTERRUPTS = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
@@ -108,25 +110,35 @@ class Cluster:
                 outcome.set_exception(error)
 
         threading.Thread(target=fetch, daemon=True).start()
-        last_healthy, n_done = time.monotonic(), 0
-        while not concurrent.futures.wait([outcome], 0.5).done:
-            waiting()
-            workers, before = self._workers().values(), n_done
-            n_done = sum(future.done() for future in futures)
-            if n_done > before or (workers and all(map(_is_working, workers))):
-                last_healthy = time.monotonic()
-            elif time.monotonic() > last_healthy + PATIENCE_SECONDS:
-                cause = "paused for lack of memory" if workers else "all gone"
-                raise ResourceError(f"The workers of {self._address} are {cause}.")
+        self._watch(outcome, futures, waiting)
         try:
             return outcome.result()
         except KilledWorker as error:
             raise ResourceError(
                 f"One task has killed several workers, the last at {error.last_worker.address}. "
-                "They probably ran out of memory: give them more, or split the largest files."
+                + _MEMORY_ADVICE
             ) from None
         except concurrent.futures.CancelledError:
             raise self._lost() from None
+
+    def _watch(self, outcome: Any, futures: Sequence[Future], waiting: Callable[[], None]) -> None:
+        """Wait for the outcome, unless the cluster shows that it will never come."""
+        last_healthy, n_done = time.monotonic(), 0
+        seen: set[str] = set()
+        while not concurrent.futures.wait([outcome], 0.5).done:
+            waiting()
+            workers, before = self._workers(), n_done
+            seen |= workers.keys()
+            if len(seen - workers.keys()) > _DEATHS_A_LANE * len(self.lanes):
+                raise ResourceError(f"The workers of {self._address} keep dying. {_MEMORY_ADVICE}")
+            if not workers.keys() >= set(self.lanes):
+                self.client.run_on_scheduler(start_stranded)
+            n_done = sum(future.done() for future in futures)
+            if n_done > before or (workers and all(map(_is_working, workers.values()))):
+                last_healthy = time.monotonic()
+            elif time.monotonic() > last_healthy + PATIENCE_SECONDS:
+                cause = f"paused. {_MEMORY_ADVICE}" if workers else "all gone."
+                raise ResourceError(f"The workers of {self._address} are {cause}")
 
     def _workers(self) -> dict[str, Any]:
         return self._ask("identity", n_workers=-1)["workers"]
@@ -193,31 +205,37 @@ def _join(address: Any) -> Client:
 
 @contextlib.contextmanager
 def _local_cluster(n_workers: int, temp_dir: str | None) -> Iterator[LocalCluster]:
-    environment = dict(os.environ)
-    with tempfile.TemporaryDirectory(prefix="loclin-", dir=temp_dir) as folder:
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="loclin-", dir=temp_dir))
+        stack.callback(_restore_environment, dict(os.environ))
+        stack.enter_context(dask.config.set(_NO_PROFILING))
         try:
-            with (
-                dask.config.set(_NO_PROFILING),
-                LocalCluster(
-                    n_workers=n_workers,
-                    threads_per_worker=1,
-                    # Each of these would otherwise listen on all interfaces.
-                    host="127.0.0.1",
-                    protocol="tcp://",
-                    dashboard_address="127.0.0.1:0",
-                    worker_dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    local_directory=folder,
-                    silence_logs=logging.CRITICAL,
-                    preload=[_IGNORE_INTERRUPTS],
-                ) as cluster,
-            ):
-                yield cluster
-        finally:
-            # Dask sets its workers' variables in this process.
-            for name in os.environ.keys() - environment.keys():
-                del os.environ[name]
-            os.environ.update(environment)
+            cluster = LocalCluster(
+                n_workers=n_workers,
+                threads_per_worker=1,
+                # Each of these would otherwise listen on all interfaces.
+                host="127.0.0.1",
+                protocol="tcp://",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                local_directory=folder,
+                silence_logs=logging.CRITICAL,
+                preload=[_IGNORE_INTERRUPTS],
+            )
+        except RuntimeError as error:
+            raise ResourceError(
+                f"The local workers did not start ({error}). Each imports the main script, so a "
+                'script must call fit under `if __name__ == "__main__":`.'
+            ) from None
+        yield stack.enter_context(cluster)
+
+
+def _restore_environment(before: dict[str, str]) -> None:
+    """Dask sets its workers' variables in this process."""
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
 
 
 def _versions(report: dict[str, Any]) -> dict[str, str | None]:
@@ -231,7 +249,7 @@ def _versions(report: dict[str, Any]) -> dict[str, str | None]:
 
 
 def _is_working(worker: dict[str, Any]) -> bool:
-    return worker.get("status") != "paused"
+    return worker["status"] != "paused"
 
 
 def _reduce(combine: Callable[[Any, Any], Any], *items: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The one function that Dask runs for us. The scheduler imports this, so it imports little."""
+"""What Dask runs for us. The scheduler imports this, so it imports little."""
 
 import pickle
 import sys
@@ -25,3 +25,14 @@ def run(function: bytes | Box, *inputs: Any) -> Box:
 
 def unpack(pickled: bytes) -> Box:
     return Box(pickle.loads(pickled))
+
+
+def start_stranded(dask_scheduler: Any) -> None:
+    """Runs on the scheduler, and mends a gap in Dask.
+
+    A task that prefers a dead worker may run on any other. But if none was running when it
+    became ready, Dask waits for the preferred one for ever.
+    """
+    if dask_scheduler.running:
+        stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+        dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), "loclin-stranded")
