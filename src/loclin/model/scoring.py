@@ -4,14 +4,14 @@ import numpy as np
 
 from loclin.kernels.codes import inverse_distance_codes, reconstruction_codes
 from loclin.kernels.forward import add_global_scores, add_local_scores, project, softmax_codes
-from loclin.kernels.neighbors import aligned_zeros, nearest
+from loclin.kernels.neighbors import aligned_zeros, search, search_scratch
 from loclin.kernels.records import Parameters, Rows
 from loclin.kernels.simd import padded
 from loclin.model.expansion import Expansion, features
 from loclin.settings import Coding
 
 # Few enough rows that their points, codes and scores stay in the cache between the stages.
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 2048
 
 
 def score(
@@ -24,33 +24,38 @@ def score(
     """Float32 (rows, scores), averaged over the sets. Runs on the calling thread."""
     n_sets, n_anchors, n_scores = parameters.biases.shape
     expansion = expansion or Expansion()
-    scores = aligned_zeros(len(rows.dense), padded(n_scores))
-    for start in range(0, len(scores), _ROWS_AT_ONCE):
-        piece = rows.slice(start, start + _ROWS_AT_ONCE)
-        sums = scores[start : start + _ROWS_AT_ONCE]
-        local = features(expansion.for_local, piece)
-        for s in range(n_sets if n_anchors else 0):
-            z, neighbors, codes = _locate(parameters, s, local, n_neighbors, coding)
-            anchors, weights = parameters.anchors[s], parameters.weights[s]
-            add_local_scores(z, neighbors, codes, anchors, weights, parameters.biases[s], sums)
-        sums /= np.float32(n_sets)
+    scores = np.empty((len(rows.dense), n_scores), np.float32)
+    n_pieces = max(1, -(-len(scores) // _ROWS_AT_ONCE))
+    size = max(1, -(-len(scores) // n_pieces))
+    locator = _Locator(parameters, size, n_neighbors, coding) if n_anchors else None
+    for start in range(0, len(scores), size):
+        piece = rows.slice(start, start + size)
+        sums = aligned_zeros(len(piece.dense), padded(n_scores))
+        if locator:
+            local = features(expansion.for_local, piece)
+            for s in range(n_sets):
+                own = parameters.anchors[s], parameters.weights[s], parameters.biases[s]
+                add_local_scores(*locator(s, local), *own, sums)
+            sums /= np.float32(n_sets)
         if parameters.linear.size:
             add_global_scores(features(expansion.for_global, piece), parameters.linear[0], sums)
-    return scores[:, :n_scores] + parameters.intercept
+        np.add(sums[:, :n_scores], parameters.intercept, out=scores[start : start + size])
+    return scores
 
 
 def locate(
     parameters: Parameters, set_index: int, rows: Rows, n_neighbors: int, coding: Coding
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's point z, its nearest anchors in one set, and its code over them."""
-    z, neighbors, codes = _locate(parameters, set_index, rows, n_neighbors, coding)
+    locator = _Locator(parameters, len(rows.dense), n_neighbors, coding)
+    z, neighbors, codes = locator(set_index, rows)
     return z, neighbors, np.ascontiguousarray(codes[:, :n_neighbors])
 
 
-def points(projection: np.ndarray, rows: Rows) -> np.ndarray:
+def points(projection: np.ndarray, rows: Rows, out: np.ndarray | None = None) -> np.ndarray:
     """z for each row, under one set's projection."""
     n_rows, n_dense = rows.dense.shape
-    z = aligned_zeros(n_rows, projection.shape[1])
+    z = aligned_zeros(n_rows, projection.shape[1]) if out is None else out[:n_rows]
     if len(projection):
         project(rows, 0, n_rows, projection, z)
     else:
@@ -58,17 +63,30 @@ def points(projection: np.ndarray, rows: Rows) -> np.ndarray:
     return z
 
 
-def _locate(
-    parameters: Parameters, set_index: int, rows: Rows, k: int, coding: Coding
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    z, anchors = points(parameters.projection[set_index], rows), parameters.anchors[set_index]
-    if coding == "softmax":
-        neighbors, codes = nearest(z, anchors, k), aligned_zeros(len(z), padded(k))
-        softmax_codes(z, anchors, parameters.metric[set_index], neighbors, codes)
+class _Locator:
+    """Its results last until the next call: fresh memory would cost as much as a stage."""
+
+    def __init__(self, parameters: Parameters, most_rows: int, k: int, coding: Coding) -> None:
+        _, n_anchors, width = parameters.anchors.shape
+        self._parameters, self._coding = parameters, coding
+        self._z = aligned_zeros(most_rows, width)
+        self._neighbors = np.empty((most_rows, k), np.int32)
+        self._codes = aligned_zeros(most_rows, padded(k) if coding == "softmax" else k)
+        self._scratch = search_scratch(n_anchors, width, k)
+
+    def __call__(self, s: int, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        z, anchors = (
+            points(self._parameters.projection[s], rows, self._z),
+            self._parameters.anchors[s],
+        )
+        neighbors, codes = self._neighbors[: len(z)], self._codes[: len(z)]
+        if self._coding == "softmax":
+            search(z, len(z), anchors, len(anchors), neighbors, *self._scratch)
+            softmax_codes(z, anchors, self._parameters.metric[s], neighbors, codes)
+            return z, neighbors, codes
+        # These codings serve raw features, whose offset would drown the distances in float32.
+        center = anchors.mean(axis=0)
+        search(z - center, len(z), anchors - center, len(anchors), neighbors, *self._scratch)
+        fill = reconstruction_codes if self._coding == "reconstruction" else inverse_distance_codes
+        fill(z, anchors, neighbors, codes)
         return z, neighbors, codes
-    # These codings serve raw features, whose offset would drown the distances in float32.
-    center = anchors.mean(axis=0)
-    neighbors, codes = nearest(z - center, anchors - center, k), aligned_zeros(len(z), k)
-    fill = reconstruction_codes if coding == "reconstruction" else inverse_distance_codes
-    fill(z, anchors, neighbors, codes)
-    return z, neighbors, codes
