@@ -181,6 +181,13 @@ def network(folder, scale):
         report = json.loads(ip("netns", "exec", namespace("driver"), *map(str, words)))
         return report, traffic() - before
 
+    def one_round(data, n_rounds, *options, **where):
+        """Its seconds and bytes."""
+        descent = "--solver", "gd", "--learning-rate", "0.01", "--tol", "none", "--passes"
+        short, long = (train(data, *options, *descent, n, **where) for n in (2, 2 + n_rounds))
+        seconds, sent = long[0]["seconds"] - short[0]["seconds"], long[1][0] - short[1][0]
+        return seconds / n_rounds, sent / n_rounds
+
     n_rows = int(4e6 * scale)
     data, few = write_shards(folder / "rows", n_rows), write_shards(folder / "few", 64_000)
     test = "--test", write(folder / "test.parquet", generate(100_000, seed=99))
@@ -194,17 +201,34 @@ def network(folder, scale):
             report, (sent, received) = train(data, *options, *test)
             accuracies = (f"{100 * each['accuracy']:.3f}%" for each in (alone, report))
             runs.append((name, *accuracies, f"{sent / 1e6:,.0f} MB", f"{received / 1e6:,.1f} MB"))
-        descent = "--solver", "gd", "--learning-rate", "0.01", "--tol", "none", "--passes"
-        for name, options in (("linear", ("--model", "linear")), ("LL-SVM", ("--model", "svc"))):
-            _, short, long = (train(few, *options, *descent, passes) for passes in (2, 10, 210))
-            seconds, (sent, _) = (
-                (long[0]["seconds"] - short[0]["seconds"]) / 200,
-                (long[1] - short[1]) / 200,
-            )
-            rounds.append((name, f"{1000 * seconds:.0f} ms", f"{sent / 1000:,.0f} kB"))
+        for name in ("linear", "svc"):
+            train(few, "--model", name, "--solver", "gd", "--passes", "2")  # loads the kernels
+            seconds, sent = one_round(few, 100, "--model", name)
+            arithmetic = one_round(data, 20, "--model", name, "--threads", "1", cluster=())[0]
+            rounds.append((name, seconds, sent, arithmetic / n_rows))
     heads = "One machine", "Cluster", "All traffic", "Into the driver"
     show((f"{n_rows:,} rows, four addresses", *heads), *runs)
-    show(("One round over 4 small partitions", "Time", "All traffic"), *rounds)
+    show(
+        ("One batch round", "Over 4 small partitions", "Traffic", "Arithmetic a row"),
+        *(
+            (n, f"{1e3 * s:.0f} ms", f"{b / 1e3:,.0f} kB", f"{1e9 * a:.0f} ns")
+            for n, s, b, a in rounds
+        ),
+    )
+    # A million rows make a partition. At worst one scheduler spends all of their overhead in turn.
+    times = 10_000 / 4
+    show(
+        (
+            "Estimate, not measured: a round of 10 billion rows on 100 workers",
+            "Arithmetic",
+            "Overhead at most",
+            "Traffic",
+        ),
+        *(
+            (n, f"{1e8 * a:.0f} s", f"{times * s:.0f} s", f"{times * b / 1e6:,.0f} MB")
+            for n, s, b, a in rounds
+        ),
+    )
 
 
 PARTS = {"workers": workers, "peer": peer, "shards": shards, "network": network}
