@@ -70,7 +70,7 @@ def check_parameters(
             raise ValueError(f"{name} holds values that are not finite")
     if n_sets < 1 or width % LANES or n_projected > n_dense + n_sparse:
         raise ValueError("the parameters' sizes do not agree")
-    if n_anchors and not 1 <= n_neighbors <= n_anchors:
+    if not min(1, n_anchors) <= n_neighbors <= n_anchors:
         raise ValueError("the number of neighbours must be from 1 to the number of anchors")
     if n_anchors and not n_projected and width < n_dense:
         raise ValueError("the anchors are narrower than the rows")
