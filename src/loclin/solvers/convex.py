@@ -15,7 +15,7 @@ from loclin.model.history import History
 from loclin.settings import Settings
 from loclin.solvers.base import Monitor, Solution, State
 from loclin.solvers.batch import gd_step, run_batch
-from loclin.solvers.calibration import fit_temperature
+from loclin.solvers.blend import Judge
 from loclin.solvers.defaults import BATCH_SIZE, default_alpha, default_solver
 from loclin.solvers.frame import Frame
 from loclin.solvers.lbfgs import lbfgs_step, pairs_kept
@@ -121,4 +121,6 @@ def _temperature(problem: Problem, weights: np.ndarray) -> float:
         return 1.0
     design = problem.held_out or problem.sample
     scores = problem.objective.evaluate(design, weights)[0]
-    return max(fit_temperature(scores, design.targets, design.weights), _LEAST_TEMPERATURE)
+    judge = Judge(design.targets, design.weights, np.zeros(1), is_regression=False)
+    share = float(judge.blend([scores])[0][0])
+    return max(1 / max(share, 0.01), _LEAST_TEMPERATURE)

@@ -19,9 +19,9 @@ from loclin.model.history import Recorder
 from loclin.settings import Resources, Settings
 from loclin.solvers.base import Monitor, Solution
 from loclin.solvers.blas import one_blas_thread
+from loclin.solvers.blend import Judge
 from loclin.solvers.merged_sets import MergedRun
 from loclin.solvers.tuned.bases import local_basis
-from loclin.solvers.tuned.blend import Judge
 from loclin.solvers.tuned.cycles import plan_cycles
 from loclin.solvers.tuned.global_term import GlobalTerm
 from loclin.solvers.tuned.recipe import choose_recipe
@@ -30,7 +30,6 @@ from loclin.solvers.tuned.run import Progress, Run
 from loclin.solvers.tuned.sets import SetStepper, as_parameters
 from loclin.solvers.tuned.start import shared_projection, start_set, width_in_use
 
-_SAMPLE_ROWS = 30_000
 _SAMPLE_BYTES = 24 * 10**6
 _BASIS_ROWS = 6000
 _BLUR = 0.35  # of the features' deviation
@@ -51,7 +50,7 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
     recipe = choose_recipe(settings, encoder, dataset.n_rows, len(dataset.blocks))
     if recipe.n_folds == 1:
         rest, held_out = dataset.hold_out(recipe.n_held_out)
-        sample = rest.sample(min(_SAMPLE_ROWS, int(_SAMPLE_BYTES / dataset.row_bytes)))
+        sample = rest.sample(min(recipe.n_sampled, int(_SAMPLE_BYTES / dataset.row_bytes)))
     else:
         rest, held_out = dataset, dataset.blocks[0]
         sample = held_out

@@ -20,13 +20,14 @@ from loclin.kernels.records import Parameters
 from loclin.model.expansion import Basis, feature_counts, features
 from loclin.model.scoring import score
 from loclin.settings import Settings
+from loclin.solvers.blend import Judge
 from loclin.solvers.linear import fit_linear
 from loclin.solvers.tuned.bases import additive_basis
-from loclin.solvers.tuned.blend import Judge
 
 _TRIAL_CELLS = 3_000_000  # rows x columns x scores of the sample that a candidate is tried on
 _FEWEST_TRIAL_ROWS = 4000
 _EXACT_CELLS = 1_000_000  # up to this size the linear candidate is solved to its optimum
+_ONE_PASS_ROWS = 2_000_000  # so many teach a linear model all in one pass
 _LEAST_GAIN = 0.002  # of the held-out error, to pay for the time that the term takes
 
 
@@ -103,7 +104,10 @@ class GlobalTerm:
     def fit(self, blend: Blend, blocks: Partitions[Block], n_rows: int) -> Parameters:
         """The chosen term, on all the rows."""
         assert blend.settings is not None
-        return self._fit(blend.basis, blend.settings, blocks, self.sample, n_rows)
+        settings = blend.settings
+        if n_rows > _ONE_PASS_ROWS:
+            settings = replace(settings, solver="adagrad", max_iter=1)
+        return self._fit(blend.basis, settings, blocks, self.sample, n_rows)
 
     def _fit(
         self,

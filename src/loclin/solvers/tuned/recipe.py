@@ -60,6 +60,7 @@ class Recipe:
     passes: float  # at most
     n_folds: int  # 1: some rows are held out of all sets. More: each set does without one fold
     n_held_out: int
+    n_sampled: int
     whitening: float  # 0 starts z as the scaled columns, 1 as their whitened form
 
 
@@ -78,6 +79,8 @@ _EFFORTS = {
     "balanced": _Effort(4, 10, 48, 0.42, 1536, 9000, 27),
     "best": _Effort(8, 16, 64, 0.6, 4096, 30_000, 80),
 }
+_MOST_SCORES = 2_000_000  # of a sample or of the held-out rows
+_MOST_WEIGHTS = 3_000_000  # in a set, which bounds the anchors when classes are many
 _TINY, _SMALL, _LARGE = 4000, 10_000, 200_000  # rows
 
 
@@ -87,15 +90,18 @@ def choose_recipe(
     """The width of z, once known, bears on the anchors and passes alone."""
     effort, loss = _EFFORTS[settings.effort], chosen_loss(settings, encoder.task)
     is_frugal = settings.effort == "fast" or encoder.wide
-    n_folds = 4 if 8 <= n_rows <= _TINY and n_blocks == 1 and not is_frugal else 1
+    most_scored = _MOST_SCORES // encoder.n_scores
+    n_folds = 4 if 8 <= n_rows <= min(_TINY, most_scored) and n_blocks == 1 and not is_frugal else 1
     # Averaging sets removes variance, of which few rows leave more.
     n_sets = int(effort.n_sets * (2 if n_rows <= _SMALL else 0.5 if n_rows > _LARGE else 1))
     # A wider local model costs more, and covers more.
     size = n_rows**0.5 * (LANES / padded(width)) ** 0.7
+    most_anchors = min(effort.most_anchors, _MOST_WEIGHTS // (encoder.n_scores * padded(width)))
     n_anchors = settings.n_anchors or min(
-        round(effort.anchor_factor * size ** (4 / 3)), effort.most_anchors
+        round(effort.anchor_factor * size ** (4 / 3)), most_anchors
     )
     passes = float(np.clip(effort.work_factor * size / n_rows, 1, effort.most_passes))
+    n_held_out = min(n_rows // 10, int(np.clip(n_rows // 200, 10_000, 50_000)))
     rates = _FOR_VALUES if encoder.task == "regression" else _FOR_CLASSES
     if "hinge" in loss:
         rates = rates._replace(
@@ -115,7 +121,6 @@ def choose_recipe(
         passes=settings.max_iter or passes,
         n_folds=n_folds,
         whitening=0.9 if encoder.task == "regression" else 0.75,
-        n_held_out=n_rows
-        if n_folds > 1
-        else max(1, min(n_rows // 10, max(10_000, min(n_rows // 200, 50_000)))),
+        n_held_out=n_rows if n_folds > 1 else max(1, min(n_held_out, most_scored)),
+        n_sampled=min(30_000, most_scored),
     )

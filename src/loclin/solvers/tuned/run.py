@@ -15,15 +15,15 @@ from loclin.model.parameters import aligned
 from loclin.model.scoring import score
 from loclin.settings import Settings
 from loclin.solvers.base import Monitor, State
+from loclin.solvers.blend import Judge
 from loclin.solvers.stopping import divergence
-from loclin.solvers.tuned.blend import Judge
 from loclin.solvers.tuned.cycles import HELD_OUT, Cycle, Step
 from loclin.solvers.tuned.recipe import Recipe
 from loclin.solvers.tuned.sets import SetStepper, as_parameters, copied
 from loclin.solvers.tuned.start import grow
 
 _TOLERANCE = 0.015  # of the held-out error, for a cycle that is longer than all before it
-_RUNAWAY = 10.0  # times the held-out error of the prior
+_WILD_VALUE, _WILD_SCORE = 10, 1000  # no sound model's mean score is so far from the prior
 
 
 @dataclass
@@ -117,11 +117,10 @@ class Run:
         """Keep the cycle's sets unless they are clearly worse; go on unless the gain is small."""
         scores = self._held_out_scores(progress.sets)
         self._check_for_divergence(scores)
-        scores_errors = self._calibrated_errors(scores)
         gain, doubt, tol = np.inf, 0.0, self.settings.tol
         if progress.best_sets:
             before = self._calibrated_errors(progress.best_scores)
-            gain, doubt = self.judge.gain(before, scores_errors)
+            gain, doubt = self.judge.gain(before, self._calibrated_errors(scores))
         # No row is to go unseen, however little the first ones taught.
         steps_before = sum(len(cycle.steps) for cycle in cycles[: progress.cycle])
         may_stop = tol is not None and steps_before >= len(self.blocks)
@@ -137,14 +136,11 @@ class Run:
         return self.judge.errors(self.judge.blend([scores])[1])
 
     def _check_for_divergence(self, scores: np.ndarray) -> None:
-        ran_away = not np.isfinite(scores).all()
-        if not ran_away and self.settings.learning_rate != "auto":
-            prior = np.abs(self.judge.prior).max() + 1
-            ran_away = np.abs(scores).mean() > _RUNAWAY * prior * (
-                1 if self.judge.is_regression else 100
-            )
-        if ran_away:
-            raise divergence(self.settings.learning_rate)
+        rate, limit = self.settings.learning_rate, np.inf
+        if rate != "auto":
+            limit = _WILD_VALUE if self.judge.is_regression else _WILD_SCORE
+        if not np.abs(scores - self.judge.prior).mean() < limit:
+            raise divergence(rate)
 
     def _held_out_scores(self, sets: list[AnchorSet]) -> np.ndarray:
         """Each row's mean score under the sets that have not seen it."""

@@ -12,8 +12,8 @@ from loclin.model.anchors import kmeans
 from loclin.model.expansion import Basis
 from loclin.model.parameters import aligned
 from loclin.model.scoring import points, score
+from loclin.solvers.blend import squared_errors
 from loclin.solvers.tuned.bases import principal_components
-from loclin.solvers.tuned.blend import squared_errors
 from loclin.solvers.tuned.recipe import Recipe
 from loclin.solvers.tuned.sets import as_parameters
 
