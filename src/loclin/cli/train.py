@@ -54,10 +54,13 @@ def train(
     For example: loclin train churn.csv --target churned -o churn.loclin --test later.csv
     """
     settings, resources = training.settings(), machine.resources(temp_dir, cluster)
-    if start_from and (resume or cluster or replace(training, passes=None) != Training()):
+    if start_from and (
+        resume or cluster or replace(training, passes=None, shuffle=True) != Training()
+    ):
         raise SettingsError(
             "--from keeps the model's own settings and runs on one machine: "
-            "leave out --resume, --cluster, and the model and solver options other than --passes"
+            "leave out --resume, --cluster, "
+            "and the model and solver options other than --passes and --no-shuffle"
         )
 
     from loclin.model.lock import sole_writer
@@ -85,10 +88,10 @@ def train(
         start = time.perf_counter()
         try:
             if start_from:
-                from loclin.training.online.stream import add_rows
+                from loclin.training.online.adding import add_rows
 
-                passes = training.passes or 1
-                model = add_rows(recovered(start_from), source, resources, passes, progress, counts)
+                work = resources, training.passes or 1, training.shuffle, progress, counts
+                model = add_rows(recovered(start_from), source, *work)
             else:
                 model = fit(
                     source,

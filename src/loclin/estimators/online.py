@@ -15,7 +15,7 @@ from loclin.estimators.inputs import conformed, training_source
 from loclin.model.model import Model
 from loclin.training.online.entries import schema_of
 from loclin.training.online.learner import Learner, Outcome
-from loclin.training.online.stream import pieces_of
+from loclin.training.online.stream import pieces_of, unsorted
 
 # A learner scores in scratch arrays of its own. A call is too short to gain from running beside
 # another, and one lock for all leaves estimators picklable.
@@ -29,7 +29,7 @@ class Online(Estimator):
     def partial_fit(
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
     ) -> Self:
-        """Learn the rows once, in order, on top of what is known. See docs/online.md.
+        """Learn the rows once, on top of what is known. See docs/online.md.
 
         New classes, categories and sparse indices are welcome, so `classes` is never needed.
 
@@ -38,7 +38,9 @@ class Online(Estimator):
         >>> model.partial_fit([[-9]] * 20, ["cold"] * 20).predict([[-9], [1], [9]]).tolist()
         ['cold', 'low', 'high']
         """
-        for _ in self._learn(training_source(self, X, y, sample_weight)):
+        source = training_source(self, X, y, sample_weight)
+        may_shuffle = self.shuffle and not self.track_drift and source.in_memory
+        for _ in self._learn(source, may_shuffle and self._task == "classification"):
             pass
         if classes is not None and self._task == "classification":
             with _ONE_AT_A_TIME:
@@ -84,13 +86,14 @@ class Online(Estimator):
             probabilities = learner.probabilities(learner.scores(learner.read(row)))
             return dict(zip(learner.classes, probabilities[0].tolist(), strict=True))
 
-    def _learn(self, source: Source) -> Iterator[Outcome]:
+    def _learn(self, source: Source, unsort: bool = False) -> Iterator[Outcome]:
         if self._fitted is None:
             learner = Learner(self._settings(), source.schema, getattr(source, "width", None))
         else:
             learner = self._learner()
             source = conformed(self, source, learner.schema, learner.n_columns, need_target=True)
-        for piece in pieces_of(learner, source, self._threads()):
+        pieces = pieces_of(learner, source, self._threads())
+        for piece in unsorted(pieces, learner.settings.seed) if unsort else pieces:
             with _ONE_AT_A_TIME:
                 outcome = learner.learn(*piece)
                 self._show(learner)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils import _safe_indexing  # public, despite its name
 
 from loclin.data.sources.base import Source
 from loclin.data.sources.memory import as_source
@@ -62,9 +63,10 @@ def _by_batches(model: Any, X: Any, y: Any, size: int, classes: Any) -> Iterator
     source = as_source(X, y)
 
     def blocks() -> Iterator[tuple[Any, np.ndarray]]:
-        for rows, targets in source if isinstance(X, Source) else [(X, np.asarray(y))]:
+        given: Any = source if isinstance(X, Source) else [(X, np.asarray(y))]
+        for rows, targets in given:
             known = np.flatnonzero([each is not None and each == each for each in targets])
-            yield _take(rows, known), targets[known]
+            yield _safe_indexing(rows, known), targets[known]
 
     if y is None and not isinstance(X, Source):
         raise DataError("Progressive scoring needs a target, but y is missing.")
@@ -79,14 +81,11 @@ def _by_batches(model: Any, X: Any, y: Any, size: int, classes: Any) -> Iterator
         predictions: list[Any] = []
         log_losses = np.full(len(targets), np.nan)
         for start in range(0, len(targets), size):
-            batch, own = _take(rows, slice(start, start + size)), targets[start : start + size]
+            batch, own = (
+                _safe_indexing(rows, slice(start, start + size)),
+                targets[start : start + size],
+            )
             predictions += model.predict(batch).tolist() if is_fitted else [None] * len(own)
             model.partial_fit(batch, own, **options)
             is_fitted, options = True, {}
         yield Outcome(targets.tolist(), predictions, log_losses)
-
-
-def _take(rows: Any, which: Any) -> Any:
-    from sklearn.utils import _safe_indexing  # public, despite its name
-
-    return _safe_indexing(rows, which)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator
+from importlib.metadata import version
 from typing import Annotated, Any
 
 import uvicorn
@@ -12,7 +13,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-import loclin
 from loclin.errors import DataError, ResourceError
 from loclin.server.guard import Guard
 from loclin.server.page import HEADERS, page
@@ -67,7 +67,7 @@ def create_app(service: Service, token: str | None) -> Guard:
 
     # The stock pages would load scripts from another site.
     app = FastAPI(
-        title="loclin", version=loclin.__version__, docs_url=None, redoc_url=None, lifespan=saving
+        title="loclin", version=version("loclin"), docs_url=None, redoc_url=None, lifespan=saving
     )
     # The page needs no token, so with one it must not give the columns and classes away.
     asked = {"rows": [{"column": 0} if token else service.example]}

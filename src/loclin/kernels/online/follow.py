@@ -1,6 +1,6 @@
 """The online kernel: each row is scored, and then learned, before the next is looked at."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ from loclin.kernels.online.terms import (
     step_global,
     step_set,
 )
-from loclin.kernels.online.upkeep import calibrated_loss, tend_anchors, watch_columns
+from loclin.kernels.online.upkeep import calibrated_loss, tend_anchors, watch
 from loclin.kernels.records import Rows
 from loclin.kernels.tuned import (
     AnchorSet,
@@ -56,11 +56,11 @@ class _Lesson(NamedTuple):
 
     target: float
     weight: float
-    pace: float
+    pace: float  # as float32
     only: int  # the one score that may change while rows are lopsided, or else -1
     other_target: float  # of made-up rows: any class but the row's
     made_up_weight: float
-    random: int
+    random: np.uint64
 
 
 @helper
@@ -78,7 +78,8 @@ def _plan(sets: AnchorSet, stream: Stream, rules: Rules, target: float, weight: 
             made_up_weight = weight * min(odds / _REHEARSALS, most)
             if not was_lopsided:
                 keep_old(sets, stream, only)
-    pace = rules.pace / (1 + n_rows * rules.slowing)
+    boost = _LOPSIDED_PACE if only >= 0 and stream.counts[ANCHORS] else 1.0
+    pace: Any = np.float32(boost * rules.pace / (1 + n_rows * rules.slowing))
     random = _next_random(np.uint64(rules.seed) ^ _next_random(np.uint64(n_rows)))
     return _Lesson(target, weight, pace, only, 0.0 if target else 1.0, made_up_weight, random)
 
@@ -97,7 +98,7 @@ def _learn_set(
     """Learn what the global term leaves. Returns whether the projection is to follow."""
     only, mixed, n_active = lesson.only, scratch.by_rate[len(scratch.shares)], 0
     slopes, random = work.slopes[: len(mixed)], lesson.random + np.uint64(s)
-    pace = np.float32(lesson.pace if only < 0 else lesson.pace * _LOPSIDED_PACE)
+    pace = lesson.pace
     for draw in range(1 if only < 0 else 1 + _REHEARSALS):
         r, target, weight, old_slope = s, lesson.target, lesson.weight, 0.0
         if draw:
@@ -134,7 +135,7 @@ def _learn_global(
         if draw:
             target, weight = lesson.other_target, lesson.made_up_weight
             random = _next_random(random ^ (random >> np.uint64(29)))
-            make_up_row(rows, i, rules.n_common, work, scratch.made_up, random)
+            make_up_row(stream, rows, i, rules.n_common, work, scratch.made_up, random)
             rows, i = scratch.made_up, 0
             score_global(stream, rows, i, rules, scratch)
             old = old_global_score(stream, rows, only, rules)
@@ -144,9 +145,9 @@ def _learn_global(
             stream.regrets[r] = stream.regrets[r] * _REGRET_MEMORY + min(loss, STEEPEST)
             slopes[max(only, 0)] -= old_slope
             rate = scratch.linear_rates[r] * lesson.pace
-            for q in range(activate(work, len(local), only, weight, negligible)):
-                c, slope = np.int64(work.active[q]), np.float64(slopes[q])
-                step_global(stream, rows, i, c, r, slope, rate, rules)
+            n_active = activate(work, len(local), only, weight, negligible)
+            if n_active:
+                step_global(stream, rows, i, r, n_active, rate, rules, work)
 
 
 @kernel
@@ -168,7 +169,10 @@ def follow(
     n_scores, n_sets = scores.shape[1], len(sets.anchors) if stream.counts[ANCHORS] else 0
     mixed, local = scratch.by_rate[len(scratch.shares)], scratch.local
     slopes, has_rivals = work.slopes[:n_scores], len(stream.class_rows) != 1
+    n_watched = stream.moments.shape[1]
     for i in range(len(scores)):
+        for j in range(n_watched - 1):
+            rows.dense[i, j] = watch(stream.moments, j, rows.dense[i, j], len(targets) > 0)
         score_global(stream, rows, i, rules, scratch)
         for s in range(n_sets):
             project(local_rows, i, i + 1, sets.projection[s], work.z[s:])
@@ -181,8 +185,10 @@ def follow(
         if not len(targets):
             continue
 
-        lesson = _plan(sets, stream, rules, np.float64(targets[i]), np.float64(weights[i]))
-        watch_columns(stream.moments, rows, i, lesson.target)
+        target = float(np.float64(targets[i]))
+        if n_watched and rules.loss >= SQUARED:
+            target = watch(stream.moments, n_watched - 1, target, n_watched > 0)
+        lesson = _plan(sets, stream, rules, target, np.float64(weights[i]))
         if rules.loss >= SQUARED:
             losses[i] = slopes_of_sum(rules.loss, mixed, local, lesson.target, slopes)
         else:
@@ -192,7 +198,7 @@ def follow(
             for s in range(n_sets * has_rivals):
                 own, gradient = one_set(sets, s), work.pulls[len(work.pulls) - 1]
                 if _learn_set(own, s, stream, lesson, rules.loss, rates, work, scratch):
-                    _step_projection(own, local_rows, i, gradient, rates, np.float32(lesson.pace))
+                    _step_projection(own, local_rows, i, gradient, rates, lesson.pace)
             label = int(lesson.target) if rules.loss < SQUARED else 0
             tend_anchors(sets, stream, label, rules, work, scratch)
         if has_rivals and not (n_sets and lesson.only >= 0):

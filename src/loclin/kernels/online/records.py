@@ -8,7 +8,9 @@ from loclin.kernels.records import Rows
 
 ROWS, ANCHORS = range(2)  # in Stream.counts
 SHARPNESS, SHARPNESS_SQUARES, SPACING = range(3)  # in Stream.gauges
-TOTAL, SQUARES, LOW, HIGH = range(4)  # in Stream.moments
+TOTAL, SQUARES, LOW, HIGH, CLIPPED, CLIPPED_LOGS = range(6)  # in Stream.moments
+WATCHED_ROWS = 2**15  # the moments are those of about so many recent rows
+REACH = 16.0  # a watched value is clipped so far out, until its scale has followed it
 LOPSIDED = 11.0  # the surprise, in log odds, above which a class's rows count as lopsided
 
 
@@ -24,7 +26,7 @@ class Stream(NamedTuple):
     old_linear: np.ndarray  # float32 (1 + features, scores); these three hold each class's weights
     old_weights: np.ndarray  # as they were when its rows became lopsided
     old_biases: np.ndarray
-    moments: np.ndarray  # float64 (4, watched): of the dense features, and last of the target
+    moments: np.ndarray  # float64 (6, watched): of the dense features, and last of the target
     gauges: np.ndarray  # float64: log(1 / temperature), its AdaGrad sum, rows' distance to anchors
     counts: np.ndarray  # int64: the rows learned, and the anchors in use
 
@@ -37,6 +39,7 @@ class Rules(NamedTuple):
     alpha: float
     pace: float  # row t has all rates times pace / (1 + t × slowing)
     slowing: float
+    growth: float  # anchors are added up to this many times the root of the rows
     calibration: float  # the rate of the temperature
     tracks_drift: bool
 

@@ -13,7 +13,11 @@ from loclin.kernels.jit import helper
 from loclin.kernels.online.records import (
     ANCHORS,
     LOPSIDED,
+    ROWS,
     SPACING,
+    SQUARES,
+    TOTAL,
+    WATCHED_ROWS,
     Rules,
     Stream,
 )
@@ -61,7 +65,13 @@ def keep_old(sets: AnchorSet, stream: Stream, c: int) -> None:
 
 @helper
 def make_up_point(
-    own: AnchorSet, stream: Stream, s: int, label: int, near_row: bool, work: Workspace, random: int
+    own: AnchorSet,
+    stream: Stream,
+    s: int,
+    label: int,
+    near_row: bool,
+    work: Workspace,
+    random: np.uint64,
 ) -> float:
     """Put a point after the sets' in work.z: around one of the row's anchors, or around any.
 
@@ -84,11 +94,18 @@ def make_up_point(
 
 
 @helper
-def make_up_row(rows: Rows, i: int, n_sparse: int, work: Workspace, out: Rows, random: int) -> None:
-    """Standard normal columns, and row i's sparse values in features drawn by Zipf's law."""
+def make_up_row(
+    stream: Stream, rows: Rows, i: int, n_sparse: int, work: Workspace, out: Rows, random: np.uint64
+) -> None:
+    """Normal values in the columns, and row i's sparse values in features drawn by Zipf's law."""
     for j in range(out.dense.shape[1]):
         random = _next_random(random)
-        out.dense[0, j] = work.noise[0, random >> np.uint64(52)]
+        mean, variance = 0.0, 1.0
+        if stream.moments.size:
+            n_rows = min(stream.counts[ROWS], WATCHED_ROWS)
+            mean = stream.moments[TOTAL, j] / n_rows
+            variance = max(stream.moments[SQUARES, j] / n_rows - mean * mean, 0)
+        out.dense[0, j] = mean + math.sqrt(variance) * work.noise[0, random >> np.uint64(52)]
     out.indptr[1] = min(rows.indptr[i + 1] - rows.indptr[i], len(out.indices), n_sparse)
     for cell in range(out.indptr[1]):
         random = _next_random(random)

@@ -5,6 +5,7 @@ sets take the steps of kernels/tuned.py, without a trunk. Set s works in row s o
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def one_set(sets: AnchorSet, s: int) -> AnchorSet:
 
 
 @helper
-def term_of(rows: Rows, i: int, n: int, rules: Rules) -> tuple[int, float]:
+def term_of(rows: Rows, i: int, n: int, rules: Rules) -> tuple[int, Any]:
     """The n-th term of row i, the intercept being the first: its place in linear, and its value."""
     n_dense = rows.dense.shape[1]
     if n <= n_dense:
@@ -70,16 +71,17 @@ def score_global(stream: Stream, rows: Rows, i: int, rules: Rules, scratch: Scra
     for r in range(n_rates):
         shares[r] = math.exp(max(least - stream.regrets[r], -30.0))
         mass += shares[r]
-    for c in range(linear.shape[2]):
-        mix = 0.0
+    for r in range(n_rates + 1):
+        for c in range(linear.shape[2]):
+            by_rate[r, c] = 0
+    for n in range(n_terms(rows, i)):
+        j, x = term_of(rows, i, n, rules)
         for r in range(n_rates):
-            score = np.float32(0)
-            for n in range(n_terms(rows, i)):
-                j, x = term_of(rows, i, n, rules)
-                score += linear[j, r, c] * x
-            by_rate[r, c] = score
-            mix += score * shares[r]
-        by_rate[n_rates, c] = mix / mass
+            for c in range(linear.shape[2]):
+                by_rate[r, c] += linear[j, r, c] * x
+    for r in range(n_rates):
+        for c in range(linear.shape[2]):
+            by_rate[n_rates, c] += by_rate[r, c] * shares[r] / mass
 
 
 @kernel
@@ -144,22 +146,36 @@ def activate(work: Workspace, n_scores: int, only: int, weight: float, least: fl
 
 @helper
 def step_global(
-    stream: Stream, rows: Rows, i: int, c: int, r: int, slope: float, rate: float, rules: Rules
+    stream: Stream,
+    rows: Rows,
+    i: int,
+    r: int,
+    n_active: int,
+    rate: float,
+    rules: Rules,
+    work: Workspace,
 ) -> None:
     """AdaGrad, shortened as an implicit step would be, so that no rate overshoots."""
-    linear, squares, reach = stream.linear, stream.linear_squares, 0.0
+    linear, squares, slopes, rates = stream.linear, stream.linear_squares, work.slopes, work.scores
+    for q in range(n_active):
+        rates[q] = 0  # first, how far a step at rate 1 would move the score
     for n in range(n_terms(rows, i)):
         j, x = term_of(rows, i, n, rules)
-        if r == 0:
-            squares[j, c] += min(min((slope * x) ** 2, 10 * squares[j, c] + 10), 1e20)
-        reach += x * x * rough_inverse_root(squares[j, c] + _ONE)
-    rate /= 1 + rate * reach * (0.25 if rules.loss == LOG else 1.0)
+        for q in range(n_active):
+            c = work.active[q]
+            if r == 0:  # a wild row must not freeze the feature
+                squares[j, c] += min(min((slopes[q] * x) ** 2, 10 * squares[j, c] + 10), 1e20)
+            rates[q] += x * x * rough_inverse_root(squares[j, c] + _ONE)
+    for q in range(n_active):
+        rates[q] = rate / (1 + rate * rates[q] * (0.25 if rules.loss == LOG else 1.0))
     for n in range(n_terms(rows, i)):
         j, x = term_of(rows, i, n, rules)
-        step = rate * rough_inverse_root(squares[j, c] + _ONE)
-        linear[j, r, c] -= step * slope * x
-        if j and rules.alpha:
-            linear[j, r, c] /= 1 + step * rules.alpha
+        for q in range(n_active):
+            c = work.active[q]
+            step = rates[q] * rough_inverse_root(squares[j, c] + _ONE)
+            linear[j, r, c] -= step * slopes[q] * x
+            if j and rules.alpha:
+                linear[j, r, c] /= 1 + step * rules.alpha
 
 
 @helper
@@ -167,7 +183,8 @@ def step_set(
     own: AnchorSet, work: Workspace, r: int, n_active: int, rates: Rates, pace: float, moves: bool
 ) -> None:
     """Step the local models, and if so told the anchors. Leaves ∂loss/∂z last in work.pulls."""
-    n_chosen, mean = 0, np.float32(0)
+    n_chosen = 0
+    mean: Any = np.float32(0)
     for n in range(work.neighbors.shape[1]):
         work.chosen[n_chosen], work.code[n_chosen] = work.neighbors[r, n], work.codes[r, n]
         n_chosen += work.codes[r, n] > rates.negligible

@@ -1,6 +1,7 @@
 """What grows and adapts beside the weights: features, anchors, column sums and the temperature."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,11 @@ from loclin.kernels.jit import helper, kernel
 from loclin.kernels.losses import LOG, loss_and_slopes
 from loclin.kernels.online.records import (
     ANCHORS,
+    CLIPPED,
+    CLIPPED_LOGS,
     HIGH,
     LOW,
+    REACH,
     ROWS,
     SHARPNESS,
     SHARPNESS_SQUARES,
@@ -25,14 +29,12 @@ from loclin.kernels.online.terms import (
     STEEPEST,
     one_set,
 )
-from loclin.kernels.records import Rows
 from loclin.kernels.tuned import (
     NOISE_STARTS,
     AnchorSet,
     Workspace,
 )
 
-_GROWTH = 3.0  # anchors are added up to this many times the root of the rows
 _ROWS_A_REPLACEMENT = 64  # under drift, once the anchors have reached their budget
 
 
@@ -87,12 +89,17 @@ def calibrated_loss(
 
 
 @helper
-def watch_columns(moments: np.ndarray, rows: Rows, i: int, target: float) -> None:
-    for j in range(moments.shape[1]):
-        x = np.float64(rows.dense[i, j] if j < rows.dense.shape[1] else target)
+def watch(moments: np.ndarray, j: int, value: float, counts: bool) -> float:
+    """A value of watched column j, clipped. If it counts, it joins the column's moments."""
+    x = min(max(np.float64(value), -REACH), REACH)
+    if counts:
         moments[TOTAL, j] += x
         moments[SQUARES, j] += x * x
         moments[LOW, j], moments[HIGH, j] = min(moments[LOW, j], x), max(moments[HIGH, j], x)
+        if x != value:
+            moments[CLIPPED, j] += 1
+            moments[CLIPPED_LOGS, j] += math.log(abs(value))
+    return x
 
 
 @helper
@@ -110,7 +117,7 @@ def _inherit(
 
 @helper
 def _place_anchor(
-    own: AnchorSet, stream: Stream, s: int, a: int, parent: int, z: np.ndarray
+    own: AnchorSet, stream: Stream, s: int, a: Any, parent: Any, z: np.ndarray
 ) -> None:
     origin = own.anchors[parent]
     _inherit(own.weights, own.biases, a, parent, z, origin)
@@ -148,10 +155,11 @@ def tend_anchors(
     spacing = stream.gauges[SPACING]
     stream.gauges[SPACING] += (min(distance, 3 * spacing + 0.1) - spacing) / 100
     is_full = counts[ANCHORS] == sets.anchors.shape[1]
-    adds = not is_full and counts[ANCHORS] < _GROWTH * math.sqrt(counts[ROWS])
+    adds = not is_full and counts[ANCHORS] + 1 <= rules.growth * math.sqrt(counts[ROWS])
     replaces = is_full and rules.tracks_drift and counts[ROWS] % _ROWS_A_REPLACEMENT == 0
     for s in range(n_sets):
-        a = parent = np.int64(work.neighbors[s, 0])
+        parent: Any = np.int64(work.neighbors[s, 0])
+        a = parent
         if distance > spacing and (adds or replaces):
             own, z = one_set(sets, s), work.z[s]
             at = counts[ROWS] * (s + 1) % NOISE_STARTS

@@ -12,9 +12,11 @@ class Direct:
     `prepare` is applied to the first call's arguments only, to name the version to compile.
     """
 
+    call: Callable[..., Any]
+
     def __init__(self, kernel: Any, prepare: Callable[..., tuple] = lambda *given: given) -> None:
         def first_call(*arguments: Any) -> Any:
             self.call = kernel.compile(tuple(map(numba.typeof, prepare(*arguments))))
             return self.call(*arguments)
 
-        self.call: Callable[..., Any] = first_call
+        self.call = first_call

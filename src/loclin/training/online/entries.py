@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from loclin.data.blocks import RawBlock, Schema
-from loclin.data.cells import cells_of
+from loclin.data.blocks import Schema
+from loclin.data.cells import Cells
 from loclin.data.keys import category_keys
 from loclin.data.ragged import join_ragged, take_ragged
 from loclin.data.sources.cells import BadCell, Spelling, quoted, to_categories, to_numbers, to_times
@@ -63,8 +63,10 @@ def join_entries(parts: Sequence[Entries]) -> Entries:
     return Entries(*join_ragged([part[:3] for part in parts]), text_of)
 
 
-def entries_of(raw: RawBlock, schema: Schema) -> Entries:
-    cells = cells_of(raw)
+def entries_of(
+    cells: Cells, schema: Schema, name_of: Callable[[int, int, int], str | None]
+) -> Entries:
+    """name_of gives a category's text, from its key, its row and its text column."""
     if np.isinf(cells.sparse.values if cells.sparse else cells.numbers).any():
         raise infinity_error(cells)
     if cells.sparse:
@@ -74,18 +76,19 @@ def entries_of(raw: RawBlock, schema: Schema) -> Entries:
         if schema.features and columns.max(initial=0) >= len(schema.features):
             raise DataError(f"the input has more columns than the model's {len(schema.features)}")
         return Entries(starts.astype(np.int64), columns.astype(np.int64), values.astype(np.float64))
-    n_numbers = cells.numbers.shape[1]
-    width = n_numbers + len(raw.texts)
-    keys, values = np.empty((len(raw), width), np.int64), np.ones((len(raw), width))
+    n_rows, n_numbers = cells.numbers.shape
+    width = n_numbers + (0 if cells.categories is None else cells.categories.shape[1])
+    keys, values = np.empty((n_rows, width), np.int64), np.ones((n_rows, width))
     keys[:, :n_numbers] = np.arange(n_numbers) + (schema.index_base or 0)
     values[:, :n_numbers] = cells.numbers
     if cells.categories is not None:
         keys[:, n_numbers:] = cells.categories
 
     def text_of(entry: int) -> str | None:
-        return raw.texts[entry % width - n_numbers][entry // width].as_py()
+        row, column = divmod(int(entry), width)
+        return name_of(int(keys[row, column]), row, column - n_numbers)
 
-    return Entries(np.arange(len(raw) + 1) * width, keys.ravel(), values.ravel(), text_of)
+    return Entries(np.arange(n_rows + 1) * width, keys.ravel(), values.ravel(), text_of)
 
 
 def schema_of(row: Any) -> Schema:

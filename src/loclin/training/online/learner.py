@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loclin.data.blocks import Schema
-from loclin.data.encoder import Encoder
+from loclin.data.encoder import LARGEST, Encoder
 from loclin.data.labels import Label, match_labels
 from loclin.errors import DivergenceError, ModelFileError, SettingsError
-from loclin.kernels.online.records import SHARPNESS
+from loclin.kernels.online.records import SHARPNESS, WATCHED_ROWS
 from loclin.model.history import Recorder
 from loclin.model.model import Model, best_class, probabilities_of
 from loclin.settings import Settings
 from loclin.solvers.pairings import check_pairings
 from loclin.training.online.entries import Entries, RowReader
+from loclin.training.online.plan import Plan
 from loclin.training.online.start import blank_model, follow_scales
 from loclin.training.online.stepper import Stepper, linear_rates
 from loclin.training.online.targets import as_labels, as_values, check_room
@@ -29,9 +30,6 @@ from loclin.training.online.warm_up import WarmUp
 from loclin.training.online.weights import Weights
 
 _PERIOD = 4096  # rows between stops; the first stops are the powers of four
-_SCALE_ROWS = 2**15  # scales follow about so many rows
-_ANCHORS = {"fast": 128, "balanced": 512, "best": 2048}  # a quarter of that under drift
-_MOST_ANCHORS = 2**14
 _LATE_FEATURES = 2**17
 _LATE_WEIGHTS = 2**23
 _ONE_WEIGHT = np.ones(1, np.float32)
@@ -45,18 +43,10 @@ class Outcome(NamedTuple):
     log_losses: np.ndarray  # NaN where the row's class was not known
 
 
-class Place(NamedTuple):
-    """What is settled when a model first learns online."""
-
-    anchor_budget: int
-    n_settled: int  # the features that are never dropped
-    used_width: int  # of z
-    n_watched: int  # the columns whose scales follow the stream, the target among them
-    projects_late: int  # 1 if features that come later reach z
-
-
 class Learner:
     """Not safe to share between threads."""
+
+    _vocabulary: Vocabulary
 
     def __init__(self, settings: Settings, schema: Schema, n_columns: int | None = None) -> None:
         """A cold start."""
@@ -81,7 +71,7 @@ class Learner:
         self.n_rows = self._n_recorded = model.n_rows
         try:
             self._warm_up = WarmUp.resumed(state, model.encoder.classes, model.n_rows)
-            if "online.place" in state:
+            if "online.plan" in state:
                 self._recorder = Recorder(model.settings.window, state)
                 pending = state["online.losses"]
                 self._losses[: len(pending)] = pending
@@ -103,7 +93,7 @@ class Learner:
             weights, encoder = self._weights, self._vocabulary.encoder()
             pending = self._losses[: self.n_rows - self._n_recorded].copy()
             state = weights.state() | self._recorder.state()
-            state |= {"online.place": np.array(self._place), "online.losses": pending}
+            state |= {"online.plan": np.array(self._plan), "online.losses": pending}
             state["online.uses"] = self._vocabulary.uses.copy()
             state |= self._warm_up.state(self.classes) if self._warm_up else {}
             recorder = Recorder(self.settings.window, state)
@@ -189,13 +179,13 @@ class Learner:
 
     def add_classes(self, labels: list[Label]) -> None:
         for label in sorted(set(labels) - self._numbers.keys()):
-            place, encoder = bisect.bisect(self.classes, label), self._vocabulary.encoder()  # type: ignore[type-var]
+            place, encoder = bisect.bisect(self.classes, label), self._vocabulary.encoder()
             is_log_loss = self.settings.loss == "log"
             self._weights.add_class(place, is_log_loss, self.settings.fit_intercept)
             classes = (*self.classes[:place], label, *self.classes[place:])
             factors = np.insert(encoder.class_weights, place, 1)
             self._use(self._weighed(replace(encoder, classes=classes, class_weights=factors)))
-            self._stepper = Stepper(self._base, self._weights, *self._place[1:3])
+            self._stepper = Stepper(self._base, self._weights, self._plan)
             self._exported = None
 
     @property
@@ -238,7 +228,7 @@ class Learner:
     ) -> tuple[np.ndarray, np.ndarray]:
         vocabulary, encoder = self._vocabulary, self._vocabulary.base
         if added := vocabulary.admit(entries):
-            self._weights.add_features(added, projected=bool(self._place.projects_late))
+            self._weights.add_features(added, projected=bool(self._plan.projects_late))
         if self.classes:
             numbers = [self._numbers[label] for label in targets]
             encoded = np.array(numbers, np.float32)
@@ -246,7 +236,8 @@ class Learner:
                 weights = (weights * encoder.class_weights[numbers]).astype(np.float32)
         else:
             values = (np.array(targets) - encoder.target_center) / encoder.target_scale
-            encoded = values.clip(*encoder.target_limits).astype(np.float32)
+            low, high = (-LARGEST, LARGEST) if self._plan.n_watched else encoder.target_limits
+            encoded = np.minimum(np.maximum(values, low), high).astype(np.float32)
         first = self.n_rows - self._n_recorded
         losses = np.empty_like(weights) if again else self._losses[first : first + len(targets)]
         return self._stepper(vocabulary.encode(entries), encoded, weights, losses), losses
@@ -270,27 +261,31 @@ class Learner:
         model = blank_model(settings, self.schema, warm_up.entries, warm_up.targets, self.classes)
         names = self._vocabulary.names if self.n_rows > 1 else self._first_names
         self._take_up(replace(model, encoder=replace(model.encoder, category_names=names)))
-        self._step(warm_up.entries, warm_up.targets, np.float32(warm_up.weights), again=True)
+        self._step(
+            warm_up.entries, warm_up.targets, np.array(warm_up.weights, np.float32), again=True
+        )
         self._balance()
         if warm_up.is_over:
             self._warm_up = None
 
     def _review(self) -> None:
-        weights, vocabulary, place = self._weights, self._vocabulary, self._place
+        weights, vocabulary, plan = self._weights, self._vocabulary, self._plan
         if self.settings.track_drift:
             weights.forget(0.5)
+        else:
+            weights.settle()
         limit = min(_LATE_FEATURES, _LATE_WEIGHTS // weights.stream.linear[0].size)
-        if len(late := vocabulary.uses[place.n_settled :]) > limit:
+        if len(late := vocabulary.uses[plan.n_settled :]) > limit:
             kept = np.zeros(len(late), bool)
             kept[np.argsort(late, kind="stable")[-limit // 2 :]] = True
-            weights.keep_last_features(kept, projected=bool(place.projects_late))
+            weights.keep_last_features(kept, projected=bool(plan.projects_late))
             self._use(*vocabulary.without(kept))
-        if place.n_watched:
-            n_rows = min(self.n_rows, _SCALE_ROWS)
+        if plan.n_watched:
+            n_rows = min(self.n_rows, WATCHED_ROWS)
             if encoder := follow_scales(self._vocabulary, weights, n_rows):
                 self._use(encoder)
-            if n_rows == _SCALE_ROWS:
-                weights.stream.moments[:2] *= 1 - _PERIOD / _SCALE_ROWS
+            if n_rows == WATCHED_ROWS:
+                weights.stream.moments[:2] *= 1 - _PERIOD / WATCHED_ROWS
         self._balance()
 
     def _balance(self) -> None:
@@ -309,44 +304,18 @@ class Learner:
 
     def _take_up(self, model: Model) -> None:
         self._base, self.settings, encoder = model, model.settings, model.encoder
-        saved = model.state.get("online.place")
-        self._place = place = _place_of(model) if saved is None else Place(*map(int, saved))
+        self._plan = plan = Plan.of(model)
         uses = model.state.get("online.uses", np.zeros(len(encoder.keys))).astype(np.float64)
-        _check_place(place, model, uses)
-        self._weights = Weights(model, len(linear_rates(model.settings)), place.n_watched)
-        self._weights.allow_anchors(place.anchor_budget)
+        if uses.shape != encoder.keys.shape:
+            raise ValueError("the features' uses do not fit them")
+        self._weights = Weights(model, len(linear_rates(model.settings)), plan.n_watched)
+        self._weights.allow_anchors(plan.anchor_budget)
         self._use(encoder if model.n_rows else self._weighed(encoder), uses)
-        self._stepper = Stepper(model, self._weights, *place[1:3])
+        self._stepper = Stepper(model, self._weights, plan)
 
     def _use(self, encoder: Encoder, uses: np.ndarray | None = None) -> None:
         uses = self._vocabulary.uses if uses is None else uses
-        n_settled = self._place.n_settled if self.settings.standardize else 0
-        self._vocabulary = Vocabulary(encoder, uses, n_settled)
+        n_settled = self._plan.n_settled if self.settings.standardize else 0
+        self._vocabulary = Vocabulary(encoder, uses, n_settled, clips=not self._plan.n_watched)
         self.classes = encoder.classes
         self._numbers = {label: number for number, label in enumerate(self.classes)}
-
-
-def _place_of(model: Model) -> Place:
-    settings, encoder, anchors = model.settings, model.encoder, model.parameters.anchors
-    budget = settings.n_anchors or _ANCHORS[settings.effort] // (4 if settings.track_drift else 1)
-    is_watched = not model.n_rows and settings.standardize and settings.fit_intercept
-    return Place(
-        anchor_budget=max(min(budget, _MOST_ANCHORS), model.n_anchors) if model.n_anchors else 0,
-        n_settled=len(encoder.keys),
-        used_width=int(np.flatnonzero(anchors.any(axis=(0, 1))).max(initial=-1)) + 1,
-        n_watched=(encoder.n_dense + 1) * is_watched,
-        projects_late=int(model.n_anchors > 0 and not encoder.wide),
-    )
-
-
-def _check_place(place: Place, model: Model, uses: np.ndarray) -> None:
-    """Kernels check no bounds."""
-    encoder = model.encoder
-    if not (
-        model.n_anchors <= place.anchor_budget <= max(_MOST_ANCHORS, model.n_anchors)
-        and encoder.n_dense <= place.n_settled <= len(encoder.keys)
-        and place.n_watched in (0, encoder.n_dense + 1)
-        and uses.shape == encoder.keys.shape
-        and model.n_rows >= 0
-    ):
-        raise ValueError("its sizes do not fit the model")

@@ -14,7 +14,7 @@ from loclin.data.keys import is_category
 from loclin.data.labels import Label
 from loclin.data.statistics import Vocabulary as Categories
 from loclin.data.statistics import summarize
-from loclin.kernels.online.records import LOW, SQUARES, TOTAL
+from loclin.kernels.online.records import CLIPPED, LOW, REACH, SQUARES, TOTAL
 from loclin.kernels.records import Parameters
 from loclin.model.expansion import Basis, Expansion
 from loclin.model.history import History
@@ -30,7 +30,7 @@ from loclin.training.online.entries import Entries
 from loclin.training.online.vocabulary import Vocabulary
 from loclin.training.online.weights import Weights
 
-REACH = 16.0  # values are clipped so many deviations out, until the scale has followed them
+_MOST_CLIPPED = 60  # values of a column between two stops
 _STRAYED = 2.0  # a mean or a deviation beyond this calls for a new scale
 _FEWEST_ROWS = 16  # for anchors
 _NARROW = 128  # in a table up to this width, a column of zeros is kept for what may come
@@ -76,6 +76,10 @@ def _first_anchors(settings: Settings, encoder: Encoder, entries: Entries) -> Pa
     n_anchors = min(n_anchors, settings.n_anchors or n_anchors)
     rng = np.random.default_rng(settings.seed)
     shared, sizes = shared_projection(rows, Basis(), encoder, recipe, rng)
+    # Whitening makes a constant column the loudest, which would tell once it starts to vary.
+    varies, dense = rows.dense.any(axis=0), shared[: encoder.n_dense]
+    lengths = np.linalg.norm(dense, axis=1) + 1e-9
+    dense[~varies] *= np.minimum(lengths[varies].min(initial=np.inf) / lengths[~varies, None], 1)
     prior = np.zeros(encoder.n_scores)
     return as_parameters(
         [
@@ -128,22 +132,23 @@ def _encoder(
 def follow_scales(vocabulary: Vocabulary, weights: Weights, n_rows: int) -> Encoder | None:
     """Standardise afresh the columns, or the target, that n_rows recent rows show to be far off."""
     encoder = vocabulary.base
-    total, squares, low, high = moments = weights.stream.moments
+    total, squares, low, high, n_clipped, logs = moments = weights.stream.moments
     means, ranges = total / n_rows, high - low
     deviations = np.sqrt(np.maximum(squares / n_rows - means**2, 0))
-    is_large = (np.abs(means) > _STRAYED) | (deviations > _STRAYED)
+    is_beyond = n_clipped > _MOST_CLIPPED
+    is_large = ~is_beyond & ((np.abs(means) > _STRAYED) | (deviations > _STRAYED))
     is_small = (ranges > 0) & (ranges < 0.5) & (not encoder.common_scale)
-    strayed = is_large | is_small
-    strayed[-1] &= encoder.task == "regression"
-    if not strayed.any():
+    # The geometric mean of the clipped values is not swayed by the wildest of them.
+    sizes = np.exp(logs / np.maximum(n_clipped, 1)), np.maximum(deviations, 1), ranges / 4
+    factors = np.select([is_beyond, is_large, is_small], sizes, 1)
+    shifts = np.where(is_large | is_small, means, 0)
+    moments[CLIPPED:] = 0
+    if not (is_beyond | is_large | is_small).any():
         return None
     encoder = vocabulary.encoder()
-    shifts = np.where(strayed, means, 0)
-    factors = np.select([is_large, is_small], [np.maximum(deviations, 1), ranges / 4], 1)
-    factors[~strayed] = 1
     moments[SQUARES] = (squares - n_rows * shifts**2) / factors**2
     moments[TOTAL] = (total - n_rows * shifts) / factors
-    moments[LOW:] = (moments[LOW:] - shifts) / factors
+    moments[LOW:CLIPPED] = (moments[LOW:CLIPPED] - shifts) / factors
     weights.rescale_features(shifts[:-1], factors[:-1])
     weights.rescale_target(shifts[-1], factors[-1])
     centers, scales, dense = encoder.centers.copy(), encoder.scales.copy(), slice(encoder.n_dense)

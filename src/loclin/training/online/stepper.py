@@ -15,10 +15,14 @@ from loclin.settings import InverseTime, Settings
 from loclin.solvers.tuned.recipe import choose_recipe
 from loclin.solvers.tuned.sets import SetStepper
 from loclin.training.online.direct import Direct
+from loclin.training.online.plan import Plan
 from loclin.training.online.weights import Weights
 
-_LINEAR_RATE = 0.2
+_LINEAR_RATES = {"local": 0.2, "linear": 0.5}
 _DRIFT_RATES = 0.1, 0.5, 3.0, 20.0, 150.0  # the best one differs a hundredfold between streams
+# Wide rows have a few small values in many columns, and z holds little of them. The global term
+# then learns so many times faster, and the local models so many times slower.
+_WIDE = 30
 _SMALL_SCORES = 0.2  # times the weights' rates, for the losses that want scores near 1
 _CALIBRATION_RATE = 0.2
 _MADE_UP_CELLS = 256
@@ -27,21 +31,22 @@ _follow = Direct(follow)
 
 
 def linear_rates(settings: Settings) -> np.ndarray:
-    return np.array(_DRIFT_RATES if settings.track_drift else [_LINEAR_RATE])
+    return np.array(_DRIFT_RATES if settings.track_drift else [_LINEAR_RATES[settings.kind]])
 
 
 class Stepper:
     """Made for a model's classes and dense columns. Its features and anchors may grow."""
 
-    def __init__(self, model: Model, weights: Weights, n_settled: int, used_width: int) -> None:
+    def __init__(self, model: Model, weights: Weights, plan: Plan) -> None:
         settings, encoder = model.settings, model.encoder
         self._weights, self._expansion = weights, model.expansion or Expansion()
         n_sets, budget, self._n_scores, width = weights.sets.weights.shape
         recipe = choose_recipe(settings, encoder, 1, 1)
         share = 1.0 if settings.loss == "log" else _SMALL_SCORES
+        wide = _WIDE if encoder.wide else 1
         rates = recipe.rates._replace(
-            weights=4.0 * share,
-            biases=1.2 * share,
+            weights=4.0 * share / wide,
+            biases=1.2 * share / wide,
             anchors=0.6,
             metric=0.4,
             dense_projection=0.15,
@@ -55,28 +60,30 @@ class Stepper:
         self._rates = Rates(*map(np.float32, rates))  # type: ignore[arg-type]
         rate, pace, slowing = settings.learning_rate, 1.0, 0.0
         if isinstance(rate, InverseTime):
-            rate, slowing = rate.c1 / rate.c2, 1 / rate.c2
+            slowing = 1 / rate.c2
+            rate = rate.c1 * slowing
         if not isinstance(rate, str):
-            pace = rate / (_LINEAR_RATE * share)
+            pace = rate / (_LINEAR_RATES[settings.kind] * share)
         has_temperature = settings.kind == "local" or settings.loss != "log"
         self._rules = Rules(
             loss=LOSS_CODES[str(settings.loss)],
             seed=settings.seed,
-            n_common=n_settled - encoder.n_dense,
+            n_common=plan.n_settled - encoder.n_dense,
             intercept_feature=float(settings.fit_intercept),
             alpha=settings.alpha or 0.0,
             pace=pace,
             slowing=slowing,
+            growth=budget / plan.budget_rows**0.5,
             calibration=_CALIBRATION_RATE * has_temperature,
             tracks_drift=settings.track_drift,
         )
         k = model.n_neighbors
         shape = AnchorSet(*weights.sets)._replace(weights=np.empty((k + 1, self._n_scores, width)))
-        self._work = SetStepper(0, rates, k, max(used_width, 1), False).workspace(shape)
+        self._work = SetStepper(0, rates, k, max(plan.used_width, 1), False).workspace(shape)
         self._n_dense, _ = feature_counts(self._expansion.for_global, encoder.n_dense, 0)
         n_rates, distances = len(weights.stream.regrets), aligned_zeros(n_sets + 1, budget)
         self._scratch = Scratch(
-            linear_rates=linear_rates(settings) * share,
+            linear_rates=linear_rates(settings) * share * wide,
             shares=np.zeros(n_rates),
             by_rate=aligned_zeros(n_rates + 1, self._n_scores),
             by_set=aligned_zeros(n_sets + 1, padded(self._n_scores)),

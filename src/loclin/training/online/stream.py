@@ -1,67 +1,82 @@
 """A source's rows, checked and in pieces for a learner."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from loclin.data.blocks import RawBlock
+from loclin.data.blocks import RawBlock, Schema
+from loclin.data.cells import cells_of
 from loclin.data.labels import Label
 from loclin.data.sources.base import Source
 from loclin.data.statistics import check_targets
-from loclin.errors import DataError, SettingsError
-from loclin.model.model import Model
-from loclin.settings import Resources
-from loclin.training.online.entries import Entries, entries_of
+from loclin.errors import DataError
+from loclin.training.online.entries import Entries, entries_of, join_entries
 from loclin.training.online.learner import Learner
-from loclin.training.predict import threads_within
-from loclin.training.progress import Progress
 
-_MOST_CELLS = 2**18  # in a piece, so that a signal is soon heard and memory stays small
+MOST_CELLS = 2**18  # in a piece, so that a signal is soon heard and memory stays small
 _MOST_ROWS = 8192
+_FEWEST_SORTED = 32  # fewer rows may be in the order of their labels by chance
+
+
+Piece = tuple[Entries, list[Label], np.ndarray | None]  # the arguments of Learner.learn
 
 
 def pieces_of(
-    learner: Learner, source: Source, threads: int = 1, counts: Counter[str] | None = None
-) -> Iterator[tuple[Entries, list[Label], np.ndarray | None]]:
-    """The arguments for `learner.learn`, from a source that has its schema."""
+    learner: Learner,
+    source: Source,
+    threads: int = 1,
+    counts: Counter[str] | None = None,
+) -> Iterator[Piece]:
+    """The rows of a source that has the learner's schema. A bad block yields nothing."""
     for block in source.blocks(threads):
-        n_cells = len(block.sparse.values) if block.sparse else block.numbers.size
-        step = max(1, min(_MOST_ROWS, _MOST_CELLS * len(block) // (n_cells + 1)))
         rows, targets = _usable(block, from_file=not source.in_memory)
-        targets = learner.checked(targets) if targets else []
         if counts is not None and len(rows) < len(block):
             counts["rows without a target or a weight"] += len(block) - len(rows)
-        entries = entries_of(block, learner.schema)
+        entries = _entries(block, learner.schema)
+        step = max(1, min(_MOST_ROWS, MOST_CELLS * len(block) // (len(entries.keys) + 1)))
         if len(rows) < len(block):
             entries = entries.take(rows)
+        if len(rows) > step:
+            learner.checked(targets)
         for start in range(0, len(rows), step):
             stop = min(start + step, len(rows))
             weights = None if block.weights is None else block.weights[rows[start:stop]]
-            yield entries.slice(start, stop), targets[start:stop], weights
+            yield entries.slice(start, stop), learner.checked(targets[start:stop]), weights
 
 
-def add_rows(
-    model: Model,
-    source: Source,
-    resources: Resources,
-    passes: int,
-    progress: Progress,
-    counts: Counter[str],
-) -> Model:
-    """The model once it has also learned the source's rows."""
-    if passes > 1 and not source.repeatable:
-        raise SettingsError("a pipe can be read only once, so --from cannot make several passes")
-    learner, threads = Learner.of(model), threads_within(model, resources)
-    source = source.conform(learner.schema, need_target=True)
-    for done in range(passes):
-        for piece in pieces_of(learner, source, threads, None if done else counts):
-            learner.learn(*piece)
-            share = source.bytes_read / source.size_hint if source.size_hint else None
-            progress("Training", share and (done + share) / passes)
-    if learner.n_rows == model.n_rows:
-        raise DataError("There are no rows with a target to learn from.")
-    return learner.model()
+def unsorted(pieces: Iterator[Piece], seed: int) -> Iterator[Piece]:
+    """The same rows: shuffled if they are sorted by label, which is no order in time."""
+    held: list[Piece] = []
+    runs: list[Label] = []
+    for piece in pieces:
+        held.append(piece)
+        runs = [label for label, _ in itertools.groupby([*runs, *piece[1]])]
+        if len(runs) > len(set(runs)):
+            break
+    else:
+        if sum(len(piece[1]) for piece in held) >= _FEWEST_SORTED and len(runs) > 1:
+            parts, targets, weights = zip(*held, strict=True)
+            labels = [label for own in targets for label in own]
+            order = np.random.default_rng(seed).permutation(len(labels))
+            shuffled = None if weights[0] is None else np.concatenate(weights)[order]
+            held = [(join_entries(parts).take(order), [labels[at] for at in order], shuffled)]
+    yield from held
+    yield from pieces
+
+
+def as_list(targets: np.ndarray, from_file: bool) -> list[Any]:
+    """A file has no types, so whole numbers in it are integers."""
+    values = targets.tolist()
+    if from_file and values and isinstance(values[0], float):
+        return [int(x) if x.is_integer() and abs(x) < 2**53 else x for x in values]
+    return values
+
+
+def _entries(block: RawBlock, schema: Schema) -> Entries:
+    return entries_of(cells_of(block), schema, lambda _, row, at: block.texts[at][row].as_py())
 
 
 def _usable(block: RawBlock, from_file: bool) -> tuple[np.ndarray, list]:
@@ -76,7 +91,4 @@ def _usable(block: RawBlock, from_file: bool) -> tuple[np.ndarray, list]:
         usable = target == target
     check_targets(np.zeros(0), block.weights)
     rows = np.flatnonzero(usable if block.weights is None else usable & (block.weights > 0))
-    targets = target[rows].tolist()
-    if from_file and target.dtype.kind == "f":  # a file has no types, so whole numbers are integers
-        targets = [int(x) if x.is_integer() and abs(x) < 2**53 else x for x in targets]
-    return rows, targets
+    return rows, as_list(target[rows], from_file)

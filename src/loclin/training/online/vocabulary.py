@@ -22,12 +22,13 @@ _encode = Direct(encode_entries, lambda entries, *rest: (tuple(map(read_only, en
 class Vocabulary:
     """The first `count` places of its arrays are features. `base` has all else of the encoder."""
 
-    def __init__(self, base: Encoder, uses: np.ndarray, n_settled: int) -> None:
+    def __init__(self, base: Encoder, uses: np.ndarray, n_settled: int, clips: bool = True) -> None:
         """Late numeric columns are scaled like the first n_settled features; if none, not."""
         self.base, self.count, self._late_scale = base, len(base.keys), float(n_settled > 0)
         alike = base.scales[:n_settled][base.keys[:n_settled] >= 0]
         if base.common_scale and len(alike):
             self._late_scale = float(np.median(alike))
+        self._clips = clips  # or else the kernel does, once it has seen the values
         self.names = dict(base.category_names)
         self._keys, self._scales, self._uses = base.keys, base.scales, uses
         self._make_room()
@@ -102,9 +103,10 @@ class Vocabulary:
         self._scaling = np.outer([0, 1, -LARGEST, LARGEST], np.ones(len(self._keys)))
         self._scaling[0, : len(base.centers)] = base.centers
         self._scaling[1] /= self._scales
-        self._scaling[2:, :n_dense] = base.limits
+        if self._clips:
+            self._scaling[2:, :n_dense] = base.limits
         zeros = -base.centers[:n_dense] * self._scaling[1, :n_dense]
-        self._blank = np.clip(zeros, *base.limits).astype(np.float32)
+        self._blank = np.clip(zeros, *self._scaling[2:, :n_dense]).astype(np.float32)
         self._table = np.full((2 << len(self._keys).bit_length(), 2), -1)
         fill_table(read_only(self._keys[: self.count]), self._table)
 

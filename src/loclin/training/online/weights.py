@@ -8,6 +8,7 @@ from loclin.kernels.online.records import (
     HIGH,
     LOPSIDED,
     LOW,
+    REACH,
     SHARPNESS,
     SHARPNESS_SQUARES,
     SPACING,
@@ -45,6 +46,7 @@ _BY_SCORE = "weights", "biases", "linear", *_OLD
 _SUMS = "weight_squares", "anchor_squares", "projection_squares", "linear_squares", "masses"
 _PARAMETERS = "projection", "anchors", "metric", "weights", "biases"
 _SQUARE_A_ROW = 3.0  # what a fit's passes are taken to have added to a sum of squared gradients
+_SQUARE_A_VISIT = 0.1
 _NEW_CLASS_SCORE = -2.0
 
 
@@ -126,6 +128,11 @@ class Weights:
             self.arrays[name][self.arrays[name] < 1e-20] = 0  # denormal numbers are slow
         self.stream.gauges[SHARPNESS_SQUARES] *= share
 
+    def settle(self) -> None:
+        """Rows that were already right leave no gradient, yet they too are evidence."""
+        least = _SQUARE_A_VISIT * self.stream.masses.sum(axis=2, keepdims=True)
+        np.maximum(self.sets.weight_squares, least, out=self.sets.weight_squares)
+
     def rescale_features(self, shifts: np.ndarray, factors: np.ndarray) -> None:
         """Follow the dense features from x to (x − shifts) / factors.
 
@@ -134,7 +141,7 @@ class Weights:
         """
         linear, dense = self.stream.linear, slice(1, 1 + len(shifts))
         linear[0] += np.einsum("f,frc->rc", shifts, linear[dense])
-        linear[dense] *= factors[:, None, None]
+        linear[dense] *= np.minimum(factors, REACH)[:, None, None]  # it saw clipped values
         self.stream.linear_squares[dense] /= np.maximum(factors, 1)[:, None] ** 2
         self.stream.old_linear[...] = linear[:, 0]
         if n_anchors := self.stream.counts[ANCHORS]:
@@ -181,7 +188,13 @@ def _starting_arrays(model: Model, n_rates: int, n_watched: int) -> dict[str, np
     terms = np.zeros((1 + n_dense + n_sparse, n_scores))
     terms[0], terms[1 : 1 + linear.shape[1]] = intercept[0], linear[0]
     seen = _SQUARE_A_ROW * n_rows
-    by_feature = np.repeat([seen, seen / max(n_sparse, 1)], [1 + n_dense, n_sparse]) / 30
+    by_feature = (
+        np.repeat(
+            [seen, seen / (max(n_sparse, 1) if encoder.wide else 10)], [1 + n_dense, n_sparse]
+        )
+        / 30
+    )
+    by_feature[: 1 + n_dense] += 1e4 * encoder.wide  # its high rate is for the sparse features
     n_local = feature_counts(expansion.for_local, encoder.n_dense, encoder.n_sparse)[0]
     if n_anchors and not projection.size:
         projection = np.tile(np.eye(n_local, width), (n_sets, 1, 1))
@@ -219,13 +232,13 @@ def _starting_arrays(model: Model, n_rates: int, n_watched: int) -> dict[str, np
         "regrets": np.zeros(n_rates),
         "class_rows": class_rows,
         "surprises": np.zeros(n_classes),
-        "moments": no_moments(n_watched),
+        "moments": _no_moments(n_watched),
         "gauges": gauges,
         "counts": np.zeros(2, np.int64),
     }
 
 
-def no_moments(n_columns: int) -> np.ndarray:
-    moments = np.zeros((4, n_columns))
+def _no_moments(n_columns: int) -> np.ndarray:
+    moments = np.zeros((6, n_columns))
     moments[LOW], moments[HIGH] = np.inf, -np.inf
     return moments

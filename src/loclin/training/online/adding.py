@@ -1,0 +1,75 @@
+"""Adding a finite input to a model, shuffled as a fit would shuffle it."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from loclin.data.budget import Budget, size_of
+from loclin.data.cells import join_cells, take_cells
+from loclin.data.intake import take_in
+from loclin.data.keys import positions_in
+from loclin.data.sources.base import Source
+from loclin.data.statistics import Statistics
+from loclin.data.store import RANKS, Store, even_bounds, sort_ranks
+from loclin.errors import DataError
+from loclin.model.model import Model
+from loclin.settings import Resources
+from loclin.training.online.entries import entries_of
+from loclin.training.online.learner import Learner
+from loclin.training.online.stream import MOST_CELLS, Piece, as_list
+from loclin.training.progress import Progress
+
+_COPIES = 5  # of the parameters: at work, as they were before lopsided rows, and being saved
+
+
+def add_rows(
+    model: Model,
+    source: Source,
+    resources: Resources,
+    passes: int,
+    shuffle: bool,
+    progress: Progress,
+    counts: Counter[str],
+) -> Model:
+    """The model once it has also learned the source's rows. Under drift they keep their order."""
+    settings = replace(model.settings, shuffle=shuffle and not model.settings.track_drift)
+    budget = Budget(resources.memory)
+    budget.require(_COPIES * size_of([model.parameters]), "this model")
+    learner = Learner.of(model)
+    source = source.conform(learner.schema, need_target=True)
+    with closing(Store(resources.temp_dir, budget)) as store:
+        statistics = take_in(
+            source, settings, store, resources.threads, lambda share, _: progress("Reading", share)
+        )
+        if statistics is None or not statistics.n_rows:
+            raise DataError("There are no rows with a target to learn from.")
+        counts.update(statistics.counts)
+        span = RANKS if settings.shuffle else statistics.n_rows
+        for _ in range(passes):
+            for piece in _pieces(learner, store, statistics, span):
+                learner.learn(*piece)
+                progress("Training", (learner.n_rows - model.n_rows) / statistics.n_rows / passes)
+    return learner.model()
+
+
+def _pieces(learner: Learner, store: Store, statistics: Statistics, span: int) -> Iterator[Piece]:
+    seen, names, n_rows = statistics.labels, statistics.vocabulary.names, statistics.n_rows
+    labels = learner.checked(as_list(np.array(seen.labels, object), from_file=True)) if seen else []
+    n_cells = max(n_rows * len(learner.schema.features), statistics.columns.nonzero.sum()) + n_rows
+    bounds = even_bounds(0, span, int(n_cells) // (4 * MOST_CELLS) + 1)
+    for low, high in itertools.pairwise(bounds):
+        ranks, parts = store.read(low, high)
+        if len(ranks):
+            cells = join_cells([take_cells(*part) for part in parts])
+            cells = take_cells(cells, sort_ranks(ranks)[1])
+            assert cells.target is not None
+            keys = cells.target.astype(np.float64)
+            targets = (
+                [labels[at] for at in positions_in(seen.keys, keys)] if seen else keys.tolist()
+            )
+            entries = entries_of(cells, learner.schema, lambda key, row, column: names.get(key))
+            yield entries, targets, None

@@ -1,0 +1,205 @@
+import os
+import re
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+import uvicorn
+
+import loclin
+from loclin.errors import SettingsError
+from loclin.server.app import create_app, listen
+from loclin.server.guard import MOST_BYTES, check_exposure
+from loclin.server.service import Service
+from loclin.training.online.journal import recover
+
+PROGRAM = Path(sys.executable).with_name("loclin")
+ROW = {"age": 30, "<b>city": "Oslo"}
+TOKEN = "0123456789abcdef"
+
+
+def new_model(kind=loclin.LocallyLinearClassifier):
+    rng = np.random.default_rng(0)
+    X = {"age": rng.uniform(20, 70, 300), "<b>city": rng.choice(["Oslo", "Lima"], 300)}
+    model = kind()
+    return getattr(model, "partial_fit", model.fit)(X, np.where(X["age"] < 40, "yes", "no"))
+
+
+@contextmanager
+def client_of(service, token=None):
+    server = uvicorn.Server(uvicorn.Config(create_app(service, token), log_level="critical"))
+    with listen("127.0.0.1", 0) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with client_of(Service(new_model().model_, tmp_path_factory.mktemp("served") / "m")) as client:
+        yield client
+
+
+def test_it_answers_as_the_estimator_does(tmp_path):
+    model, rows = new_model(), [ROW, [65, "Lima"], {"AGE": None, "<b>city": "Rome"}]
+    service = Service(model.model_, tmp_path / "model", save_every=0)
+    with client_of(service) as client:
+        answer = client.post("/learn", json={"rows": rows, "targets": ["yes", "no", "maybe"]})
+        assert answer.json() == {"learned": 3, "rows": 303}
+        for row, label in zip(rows, ["yes", "no", "maybe"], strict=True):
+            model.learn_one(row, label)
+        assert client.post("/predict", json={"rows": rows}).json() == {
+            "predictions": list(map(model.predict_one, rows)),
+            "classes": ["maybe", "no", "yes"],
+            "probabilities": [list(model.predict_proba_one(row).values()) for row in rows],
+        }
+    service.save_if_due()
+    assert (tmp_path / "model.journal").read_bytes() == b""
+    assert loclin.load(tmp_path / "model").model_.n_rows == 303
+
+
+def test_a_read_only_service_predicts_with_any_model():
+    model = new_model(loclin.LocallyLinearSVC)
+    with client_of(Service(model.model_)) as client:
+        probabilities = client.post("/predict", json={"rows": [ROW]}).json()["probabilities"]
+        assert client.post("/learn", json={"rows": [ROW], "targets": ["no"]}).status_code == 403
+    np.testing.assert_allclose(probabilities, model.predict_proba([list(ROW.values())]), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("body", "field"),
+    [
+        ('{"rows": [[1, "a"]]}', "targets"),
+        ('{"rows": [], "targets": []}', "rows"),
+        ('{"rows": [[1, "a"]], "targets": ["a"], "weights": [1]}', "weights"),
+        ('{"rows": [[1, "a"]], "targets": ["a", "b"]}', "targets"),
+        ('{"rows": [[1, "a"], [1, "a"]], "targets": ["new", null]}', "targets"),
+        ('{"rows": [[1, "a"]], "targets": [["a"]]}', "targets"),
+        ('{"rows": [[1, "a"], ["old", "a"]], "targets": ["a", "a"]}', "rows[1]: column 'age'"),
+        ('{"rows": [[1e999, "a"]], "targets": ["a"]}', "rows[0]: column 'age'"),
+        ('{"rows": [[1, {}]], "targets": ["a"]}', "rows[0]: column '<b>city'"),
+        (
+            '{"rows": [{"age": 1, "\\ud800": 1}], "targets": ["a"]}',
+            "rows[0]: the row lacks '<b>city'",
+        ),
+        ('{"rows": [7], "targets": ["a"]}', "rows[0]"),
+        ('{"rows": [', "body"),
+        ("[]", "body"),
+    ],
+)
+def test_a_bad_request_names_the_field_and_changes_nothing(client, body, field):
+    before = client.post("/predict", json={"rows": [ROW]}).json()
+    answer = client.post("/learn", content=body, headers={"Content-Type": "application/json"})
+    assert answer.status_code == 422
+    assert answer.json()["detail"].startswith(field)
+    assert client.post("/predict", json={"rows": [ROW]}).json() == before
+    assert client.get("/health").json() == {"status": "ok", "rows": 300, "learns": True}
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Host": "other.example", "Origin": "http://other.example"}, 403),
+        ({"Host": "127.0.0.1.other.example"}, 403),
+        ({"Content-Type": "text/plain"}, 415),
+        ({"Host": "localhost:80", "Origin": "http://localhost:80"}, 200),
+        ({"Host": "[::1]:80"}, 200),
+    ],
+)
+def test_other_sites_pages_are_refused(client, headers, status):
+    answer = client.post("/predict", json={"rows": [ROW]}, headers=headers)
+    assert answer.status_code == status
+    assert "access-control-allow-origin" not in answer.headers
+
+
+def test_size_is_limited_whether_declared_or_not(client):
+    for body in (b" " * (MOST_BYTES + 1), iter([b" " * MOST_BYTES, b" "])):
+        answer = client.post("/learn", content=body, headers={"Content-Type": "application/json"})
+        assert answer.status_code == 413
+
+
+def test_the_page_has_every_route_and_keeps_text_as_text(client):
+    page = client.get("/docs").text
+    for path in client.get("/openapi.json").json()["paths"]:
+        assert f"data-path={path}" in page
+    assert "&lt;b&gt;city" in page
+    assert "<b>" not in page
+    assert "://" not in page
+
+
+def test_a_token_is_asked_for():
+    with client_of(Service(new_model().model_), TOKEN) as client:
+        for given, status in ("", 401), (f"Bearer {TOKEN[:-1]}", 401), (f"Bearer {TOKEN}", 200):
+            headers = {"Authorization": given, "Host": "models.example"}
+            assert (
+                client.post("/predict", json={"rows": [ROW]}, headers=headers).status_code == status
+            )
+        assert "city" not in client.get("/docs").text
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "", "::", "192.0.2.1", "localhost.example"])
+def test_other_addresses_need_a_token(host):
+    with pytest.raises(SettingsError, match="needs a token"):
+        check_exposure(host, None)
+    with pytest.raises(SettingsError, match="16 or more"):
+        check_exposure(host, "")
+    check_exposure(host, TOKEN)
+
+
+def test_learning_stops_when_the_model_cannot_be_saved(tmp_path):
+    (tmp_path / "folder").mkdir()
+    service = Service(new_model().model_, tmp_path / "folder" / "model", save_every=0)
+    (tmp_path / "folder").rename(tmp_path / "elsewhere")
+    with client_of(service) as client:
+        client.post("/learn", json={"rows": [ROW], "targets": ["no"]})
+        service.save_if_due()
+        assert client.post("/learn", json={"rows": [ROW], "targets": ["no"]}).status_code == 503
+        assert client.get("/health").status_code == 503
+        assert client.post("/predict", json={"rows": [ROW]}).status_code == 200
+
+
+def test_acknowledged_rows_survive_kills(tmp_path):
+    new_model().save(path := tmp_path / "model")
+    acknowledged, environment = [], os.environ | {"LOCLIN_TOKEN": ""}
+
+    def teach(url, process, name):
+        with httpx.Client(trust_env=False, timeout=60) as client, suppress(httpx.TransportError):
+            for number in range(25):
+                row = [30, f"{name} {number}"]
+                client.post(
+                    f"{url}/learn", json={"rows": [row], "targets": ["no"]}
+                ).raise_for_status()
+                acknowledged.append(row[1])
+        process.kill()
+
+    for life, period in enumerate(["1000", "0.1"]):
+        command = [PROGRAM, "serve", path, "--port", "0", "--save-every", period]
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, env=environment
+        ) as process:
+            try:
+                url = next(filter(None, (re.search(r"http://[\d.:]+", x) for x in process.stderr)))[
+                    0
+                ]
+                with ThreadPoolExecutor(4) as pool:
+                    list(pool.map(teach, [url] * 4, [process] * 4, [f"{c}{life}" for c in "abcd"]))
+            finally:
+                process.kill()
+    known = recover(path)[0].encoder.category_names.values()
+    assert len(acknowledged) >= 50
+    assert set(acknowledged) <= set(known)

@@ -1,0 +1,243 @@
+import itertools
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_blobs
+
+import loclin
+from loclin.errors import DataError, ModelFileError
+from loclin.model import file
+from loclin.training.online import learner
+
+CLASSIFIERS = [loclin.LocallyLinearClassifier, loclin.LinearClassifier]
+REGRESSORS = [loclin.LocallyLinearRegressor, loclin.LinearRegressor]
+
+
+def eventful(n_rows):
+    """Late categories, gaps, a column that wakes and grows, a late class and a run of it."""
+    rng, time = np.random.default_rng(0), np.arange(n_rows)
+    X = np.empty((n_rows, 4), object)
+    X[:, :2] = points = rng.normal(size=(n_rows, 2))
+    X[rng.random(n_rows) < time / n_rows / 10, 1] = None
+    X[:, 2] = np.maximum(time - 1500.0, 0)
+    X[:, 3] = [f"shop {rng.integers(2 + t // 50)}" for t in time]
+    y = np.where(points[:, 0] * points[:, 1] > 0, "same", "mixed").astype(object)
+    y[(time > 2000) & (points[:, 0] > 1.5)] = "far"
+    y[3000:3100] = "far"
+    return X, y, points[:, 0] * points[:, 1] + time / 100
+
+
+def contents(model, path):
+    model.save(path)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("track_drift", [False, True])
+@pytest.mark.parametrize("kind", CLASSIFIERS + REGRESSORS)
+def test_cuts_and_reloads_change_nothing(kind, track_drift, tmp_path):
+    X, labels, values = eventful(4500)
+    y = labels if kind in CLASSIFIERS else values
+    whole, cut = kind(track_drift=track_drift).partial_fit(X, y), kind(track_drift=track_drift)
+    stops = [0, 1, 3, 70, 1024, 2500, 3050, 4090, 4100, 4500]
+    for start, stop in itertools.pairwise(stops):
+        if start == 4090:
+            for row, target in zip(X[start:stop], y[start:stop], strict=True):
+                cut.predict_one(row)
+                cut.learn_one(row, target)
+        else:
+            cut.partial_fit(X[start:stop], y[start:stop]).save(tmp_path / "cut")
+            cut = (
+                loclin.load(tmp_path / "cut") if start % 2 == 0 else pickle.loads(pickle.dumps(cut))
+            )
+    assert contents(cut, tmp_path / "cut") == contents(whole, tmp_path / "whole")
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+def test_one_row_scores_as_the_saved_model_does(kind, start):
+    X, y, _ = eventful(2600)
+    model = getattr(kind(track_drift=True), start)(X[:600], y[:600]).partial_fit(X[600:], y[600:])
+    assert model.classes_.tolist() == ["far", "mixed", "same"]
+    by_row = [list(model.predict_proba_one(row).values()) for row in X[-200:]]
+    np.testing.assert_allclose(by_row, model.predict_proba(X[-200:]), atol=2e-3)
+
+
+@pytest.mark.parametrize("solver", ["auto", "lbfgs"])
+def test_taking_up_a_fitted_model_keeps_its_scores(solver):
+    X = np.random.default_rng(0).normal(size=(300, 2)) * 50
+    model = loclin.LocallyLinearRegressor(solver=solver, effort="fast").fit(X, np.abs(X[:, 0]))
+    expected = model.predict(X)
+    np.testing.assert_allclose([model.predict_one(row) for row in X], expected, atol=1e-2)
+    np.testing.assert_allclose(
+        model.partial_fit(X[:1], expected[:1]).predict(X), expected, atol=0.1
+    )
+
+
+def test_the_global_term_follows_its_formula():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1100, 3)), rng.integers(2, size=1100)
+    model = loclin.LinearClassifier(standardize=False).partial_fit(X, y)
+    weights, squares = np.zeros(4), np.zeros(4)
+    for x, target in zip(np.column_stack([np.ones(len(X)), X]), y, strict=True):
+        slope = 1 / (1 + np.exp(-weights @ x)) - target
+        squares += (slope * x) ** 2
+        steps = 0.5 / np.sqrt(1 + squares)
+        weights -= steps * slope * x / (1 + steps @ x**2 / 4)
+    np.testing.assert_allclose([*model.intercept_, *model.coef_[0]], weights, atol=0.01)
+
+
+def test_anchors_grow_to_their_budget_and_learn_a_curved_border():
+    X = np.random.default_rng(0).normal(size=(4000, 2))
+    y = np.hypot(*X.T) < 1.2
+    model = loclin.LocallyLinearClassifier(n_anchors=100).partial_fit(X[:100], y[:100])
+    assert model.model_.n_anchors < 40
+    model.partial_fit(X[100:3000], y[100:3000])
+    assert model.model_.n_anchors == 100
+    assert model.score(X[3000:], y[3000:]) > 0.96
+    confidence = model.predict_proba(X[3000:]).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(X[3000:], y[3000:]), abs=0.02)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+@pytest.mark.parametrize("n_old", [2, 5])
+def test_a_batch_of_a_new_class_leaves_the_others(kind, start, n_old):
+    X, y = make_blobs(3000, 6, centers=n_old + 1, cluster_std=2, random_state=1)
+    model, is_new = getattr(kind(), start)(X[y > 0], y[y > 0]), y == 0
+    before = model.score(X[~is_new], y[~is_new])
+    model.partial_fit(X[is_new], y[is_new])
+    assert model.score(X[~is_new], y[~is_new]) > before - 0.03
+    assert model.score(X[is_new], y[is_new]) > 0.85
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_stream_sorted_by_label_is_learned(kind):
+    X, y = make_blobs(6000, 6, centers=4, cluster_std=2, random_state=1)
+    order = np.argsort(y)
+    in_order, shuffled = (
+        kind(shuffle=each).partial_fit(X[order], y[order]) for each in (False, True)
+    )
+    assert in_order.score(X, y) > 0.85
+    assert shuffled.score(X, y) > kind().partial_fit(X, y).score(X, y) - 0.01
+
+
+def test_a_new_letter_leaves_the_others(public_data):
+    def read(part):
+        blocks = list(loclin.scan(next(public_data.glob(f"letter/{part}.*")), target=1))
+        return (np.concatenate(arrays) for arrays in zip(*blocks, strict=True))
+
+    (X, y), (X_test, y_test) = read("train"), read("test")
+    model, old = loclin.LocallyLinearClassifier().fit(X[y != "Z"], y[y != "Z"]), y_test != "Z"
+    before = model.score(X_test[old], y_test[old])
+    model.partial_fit(X[y == "Z"], y[y == "Z"])
+    assert model.score(X_test[old], y_test[old]) >= before - 0.03
+    assert model.score(X_test[~old], y_test[~old]) >= 0.85
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_only_tracking_drift_follows_a_reversal_quickly(kind):
+    X = np.random.default_rng(0).normal(size=(8300, 3))
+    y = (X[:, 0] > 0) ^ (np.arange(len(X)) >= 8000)
+    tracking, adding = (kind(track_drift=each).partial_fit(X, y) for each in (True, False))
+    assert tracking.score(X[8000:], y[8000:]) > 0.85
+    assert adding.score(X[8000:], y[8000:]) < tracking.score(X[8000:], y[8000:]) - 0.15
+
+
+@pytest.mark.parametrize("kind", REGRESSORS)
+def test_scales_follow_a_column_that_wakes_late(kind):
+    X = np.random.default_rng(0).normal(size=(30_000, 2)) * [1, 1e4] + [1e9, 0]
+    X[:5000, 1] = 0
+    y = 3 * (X[:, 0] - 1e9) + X[:, 1] / 100
+    assert kind().partial_fit(X, y).score(X[-1000:], y[-1000:]) > 0.98
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS + REGRESSORS)
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+def test_one_wild_row_does_no_harm(kind, start):
+    X = np.random.default_rng(0).normal(size=(1800, 2))
+    y = X[:, 0] if kind in REGRESSORS else X[:, 0] > 0
+    model = getattr(kind(track_drift=True), start)(X[:1200], y[:1200])
+    model.learn_one([1e300, -1e30], 1e200 if kind in REGRESSORS else False)
+    assert model.partial_fit(X[1200:], y[1200:]).score(X, y) > 0.93
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_late_sparse_indices_are_learned(kind):
+    rng = np.random.default_rng(0)
+
+    def documents(n_rows, first):
+        y = rng.integers(2, size=n_rows)
+        words = first + 2 * rng.integers(200, size=(n_rows, 10)) + y[:, None]
+        cells = np.ones(words.size), words.ravel(), np.arange(n_rows + 1) * 10
+        return sparse.csr_array(cells, (n_rows, first + 400)), y
+
+    model = kind().partial_fit(*documents(1100, 0)).partial_fit(*documents(1000, 10**6))
+    assert min(model.score(*documents(200, first)) for first in (0, 10**6)) > 0.97
+    assert model.predict_one(dict.fromkeys(range(10**6 + 1, 10**6 + 21, 2), 1)) == 1
+
+
+def test_rare_categories_make_room_for_new_ones(monkeypatch, tmp_path):
+    monkeypatch.setattr(learner, "_LATE_FEATURES", 1000)
+    rng, model, sizes = np.random.default_rng(0), loclin.LocallyLinearClassifier(n_anchors=40), []
+    for turn in range(5):
+        y = rng.integers(2, size=4096)
+        X = {"id": [f"v{turn}-{n}" for n in range(4096)], "town": [f"t{turn}-{c}" for c in y]}
+        sizes.append(len(contents(model.partial_fit(X, y), tmp_path / "model")))
+    assert max(sizes[1:]) < 1.1 * sizes[0]
+    assert model.predict(
+        {"id": ["new"] * 4, "town": ["t1-0", "t1-1", "t4-0", "t4-1"]}
+    ).tolist() == [0, 1, 0, 1]
+
+
+def test_the_file_holds_no_rows_after_the_warm_up(tmp_path):
+    X = np.random.default_rng(0).normal(size=(1024, 2))
+    model = loclin.LocallyLinearClassifier().partial_fit(X[:-1], X[:-1, 0] > 0)
+    assert X[500].tobytes() in contents(model, tmp_path / "model")
+    model.learn_one(X[-1], True)
+    assert X[500, 0].tobytes() not in contents(model, tmp_path / "model")
+
+
+def test_one_class_so_far_is_a_model():
+    model = loclin.LocallyLinearClassifier().partial_fit(np.arange(50.0)[:, None], ["no"] * 50)
+    assert model.predict([[-5], [99]]).tolist() == ["no", "no"]
+    assert model.predict_proba([[1]]).tolist() == [[1]]
+    model.partial_fit([[1]], ["no"], classes=["maybe", "no"])
+    assert model.predict_proba([[1]])[0].tolist() == pytest.approx([0.02, 0.98], abs=0.01)
+
+
+def test_weights_shift_the_odds():
+    X, y = np.zeros((3000, 1)), np.arange(3000) % 4 == 0
+    for model, weights in [
+        (loclin.LinearClassifier(class_weight={True: 3}), None),
+        (loclin.LinearClassifier(class_weight="balanced"), None),
+        (loclin.LinearClassifier(), np.where(y, 3, 1)),
+    ]:
+        model.partial_fit(X, y, sample_weight=weights)
+        assert model.predict_proba([[0]])[0, 1] == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_refused_batch_changes_nothing(tmp_path):
+    model = loclin.LinearClassifier().partial_fit([[0], [1]], [0, 1])
+    before = contents(model, tmp_path / "model")
+    for X, y, message in [
+        ([[0], [np.inf]], [0, 2], "infinity"),
+        ([[0], [1]], ["1", "cat"], "classes are numbers"),
+        (np.zeros((1001, 1)), np.arange(1001), "1,000 labels"),
+        ([[0, 1]], [0], "2 features"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            model.partial_fit(X, y)
+    assert contents(model, tmp_path / "model") == before
+
+
+def test_a_state_that_does_not_fit_is_refused(tmp_path):
+    X, y, _ = eventful(100)
+    model = loclin.LocallyLinearClassifier().partial_fit(X, y).model_
+    for name in ("online.plan", "online.masses", "online.uses", "warm_up.starts", "warm_up.keys"):
+        state = model.state | {name: model.state[name][1:]}
+        file.save(replace(model, state=state), tmp_path / "model")
+        with pytest.raises(ModelFileError, match="state is damaged"):
+            loclin.load(tmp_path / "model").learn_one(X[0], y[0])
