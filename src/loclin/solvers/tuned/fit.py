@@ -88,7 +88,8 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
 
     def started(s: int) -> AnchorSet:
         own_rng, n_anchors = np.random.default_rng([settings.seed, s]), cycles[0].n_anchors
-        return start_set(local_sample.rows, shared, sizes, prior, n_anchors, recipe, own_rng)
+        stretched = shared * np.exp(recipe.stretch * own_rng.standard_normal((len(shared), 1)))
+        return start_set(local_sample.rows, stretched, sizes, prior, n_anchors, recipe, own_rng)
 
     if monitor.resumed:
         progress = Progress.resumed(monitor.resumed, settings.window)

@@ -61,6 +61,7 @@ class Recipe:
     n_folds: int  # 1: some rows are held out of all sets. More: each set does without one fold
     n_held_out: int
     n_sampled: int
+    stretch: float  # the deviation of the log of each column's starting scale between sets
     whitening: float  # 0 starts z as the scaled columns, 1 as their whitened form
 
 
@@ -97,12 +98,18 @@ def choose_recipe(
     # A wider local model costs more, and covers more.
     size = n_rows**0.5 * (LANES / padded(width)) ** 0.7
     most_anchors = min(effort.most_anchors, _MOST_WEIGHTS // (encoder.n_scores * padded(width)))
-    n_anchors = settings.n_anchors or min(
-        round(effort.anchor_factor * size ** (4 / 3)), most_anchors
-    )
+    n_anchors = round(effort.anchor_factor * size ** (4 / 3))
     passes = float(np.clip(effort.work_factor * size / n_rows, 1, effort.most_passes))
+    # Few rows are cheap, and held-out rows stop what they cannot support.
+    n_anchors = max(n_anchors, min(n_rows // 8, effort.most_anchors // 10))
+    passes = max(passes, min(25 * effort.work_factor / n_rows, 3 * effort.most_passes))
+    n_anchors = settings.n_anchors or min(n_anchors, most_anchors)
     n_held_out = min(n_rows // 10, int(np.clip(n_rows // 200, 10_000, 50_000)))
     rates = _FOR_VALUES if encoder.task == "regression" else _FOR_CLASSES
+    # Few rows cannot pin one projection down, so their many sets start apart and stay so.
+    is_varied = n_rows <= _SMALL and not is_frugal and encoder.task == "classification"
+    if is_varied:
+        rates = rates._replace(dense_projection=0.08, sparse_projection=0.03)
     if "hinge" in loss:
         rates = rates._replace(
             weights=rates.weights * _HINGE_SHARE, biases=rates.biases * _HINGE_SHARE
@@ -123,4 +130,5 @@ def choose_recipe(
         whitening=0.9 if encoder.task == "regression" else 0.75,
         n_held_out=n_rows if n_folds > 1 else max(1, min(n_held_out, most_scored)),
         n_sampled=min(30_000, most_scored),
+        stretch=0.6 * is_varied,
     )
