@@ -19,6 +19,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 from distributed import Client, wait
+from sklearn.base import clone
 
 import loclin
 from benchmarks.scale import LOCLIN, generate, show, write
@@ -60,8 +61,8 @@ def workers(folder, scale):
     for count in (1, 2):
         with local_client(count) as client:
             for name, model in jobs.items():
-                model.set_params(cluster=client).fit(small)
-                seconds[name].append(timed(model.fit, data)[1])
+                clone(model).set_params(cluster=client, max_iter=2).fit(small)
+                seconds[name].append(timed(clone(model).set_params(cluster=client).fit, data)[1])
     rows = [(name, f"{a:.1f} s", f"{b:.1f} s", f"{a / b:.2f}x") for name, (a, b) in seconds.items()]
     show((f"{n_rows:,} Parquet rows", "One worker", "Two workers", "Speed-up"), *rows)
 

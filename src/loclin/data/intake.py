@@ -35,6 +35,9 @@ def take_in(
         threads = max(1, min(threads, (budget.spare - PROCESS_BYTES) // (2 * _READER_BYTES)))
         workspace = (threads + 1) * _READER_BYTES
         budget.require(PROCESS_BYTES + workspace, "reading a file")
+        # Once it has freed a block this large, glibc reuses smaller ones in place of mapping
+        # new pages for each, which saves most page faults.
+        np.empty(30 * 10**6, np.uint8)
     capacity = budget.spare // 3
 
     def digest(numbered: tuple[int, RawBlock]) -> tuple[Chunk, Statistics, int]:
