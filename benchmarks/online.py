@@ -17,6 +17,7 @@ import psutil
 
 import loclin
 from benchmarks.sets import data_file, load
+from loclin.training.online.warm_up import WARM_UP_ROWS
 
 PROGRAM = str(Path(sys.executable).with_name("loclin"))
 
@@ -34,11 +35,19 @@ def row_by_row(model, rows, labels):
     return hits / len(rows), len(rows) / (time.perf_counter() - start)
 
 
-def from_file(path):
-    """The same, with opening and parsing the file and the warm-up counted."""
-    start = time.perf_counter()
-    score = loclin.progressive_score(new_model(), loclin.scan(path))
-    return score, score.figures["rows"] / (time.perf_counter() - start)
+def from_file(table, n_before):
+    """The same for the rows after n_before, with opening and parsing a plain CSV file counted."""
+    with tempfile.TemporaryDirectory() as folder:
+        table[n_before:].to_csv(path := Path(folder, "stream.csv"), index=False)
+        speeds = []
+        for _ in range(5):
+            model = new_model()
+            if n_before:
+                model.partial_fit(table.iloc[:n_before, :-1], table.iloc[:n_before, -1])
+            start = time.perf_counter()
+            score = loclin.progressive_score(model, loclin.scan(path))
+            speeds.append(score.figures["rows"] / (time.perf_counter() - start))
+    return score, max(speeds)
 
 
 def streams(options):
@@ -51,22 +60,21 @@ def streams(options):
         table = table.head(int(len(table) * min(options.scale, 1)))
         labels = (table.iloc[:, -1] == table.iloc[0, -1]).tolist()
         rows = table.iloc[:, :-1].to_dict("records")
-        with tempfile.TemporaryDirectory() as folder:
-            table.to_csv(path := Path(folder, "stream.csv"), index=False)
-            fastest = max((from_file(path) for _ in range(4)), key=lambda result: result[1])
+        cold = from_file(table, 0)
         logistic = preprocessing.StandardScaler() | linear_model.LogisticRegression()
         results = {
             "River's adaptive random forest": row_by_row(
                 forest.ARFClassifier(seed=0), rows, labels
             ),
             "River's logistic regression": row_by_row(logistic, rows, labels),
-            "loclin, from a plain file": fastest,
+            "loclin, from a file": cold,
+            "loclin, from a file, after the warm-up": from_file(table, WARM_UP_ROWS),
             "loclin, `predict_one` and `learn_one`": row_by_row(new_model(), rows, labels),
         }
         peer = results["River's adaptive random forest"][1]
         for learner, (accuracy, speed) in results.items():
             print(f"| {name} | {learner} | {accuracy:.2%} | {speed:,.0f} | {speed / peer:.1f} |")
-        print(f"| {name} | The last label | {fastest[0].figures['last_label_accuracy']:.2%} | | |")
+        print(f"| {name} | The last label | {cold[0].figures['last_label_accuracy']:.2%} | | |")
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(50_000, 8)), rng.integers(2, size=50_000)
     print(f"| random labels | loclin | {loclin.progressive_score(new_model(), X, y):.2%} | | |")
@@ -101,6 +109,7 @@ def memory(options):
         for turns in (10, 100):
             model, peak = Path(folder, str(turns)), 0
             command = [PROGRAM, "learn", model, "-", "--track-drift", "--no-header"]
+            command += ["--save-every", "2"]  # so that both runs include saves
             quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
             with psutil.Popen(command, stdin=subprocess.PIPE, **quiet) as process:
                 for turn in range(turns):

@@ -94,6 +94,7 @@ def test_a_read_only_service_predicts_with_any_model():
             '{"rows": [{"age": 1, "\\ud800": 1}], "targets": ["a"]}',
             "rows[0]: the row lacks '<b>city'",
         ),
+        ('{"rows": [[1, "a"]], "targets": ["\\ud800"]}', "targets"),
         ('{"rows": [7], "targets": ["a"]}', "rows[0]"),
         ('{"rows": [', "body"),
         ("[]", "body"),

@@ -92,7 +92,7 @@ class Workspace(NamedTuple):
 
 
 @helper
-def _next_random(state: np.uint64) -> np.uint64:
+def next_random(state: np.uint64) -> np.uint64:
     return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
 
 
@@ -103,7 +103,7 @@ def _locate(
     """Jitter the chunk's points, find their neighbours, drop some, and code the others."""
     z, neighbors, codes = work.z, work.neighbors, work.codes
     for r in range(count):
-        random = _next_random(random)
+        random = next_random(random)
         at = np.int64(random >> np.uint64(52))
         for j in range(0, z.shape[1], LANES):
             noise = load(work.noise, (0, at + j)) * load(work.noise, (1, j))
@@ -125,7 +125,7 @@ def _locate(
         for j in range(0, codes.shape[1], LANES):
             store(codes, (r, j), splat(EXCLUDED))
         for n in range(neighbors.shape[1]):
-            random = _next_random(random)
+            random = next_random(random)
             dropped = np.float32(1e3) * np.float32((random >> np.uint64(32)) < odds)
             codes[r, n] = closeness(z[r], own.anchors, own.metric, neighbors[r, n]) - dropped
     for r in range(count):
@@ -162,7 +162,7 @@ def _to_slopes(loss: int, scores: np.ndarray, n_scores: int, target: float, marg
 
 
 @helper
-def _pull(own: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int) -> None:
+def fill_pulls(own: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int) -> None:
     """Fill pulls and local_slopes."""
     slopes, active = work.slopes, work.active
     for n in range(n_chosen):
@@ -180,7 +180,7 @@ def _pull(own: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int)
 
 
 @helper
-def _step_weights(
+def step_weights(
     own: AnchorSet, work: Workspace, r: int, n: int, n_active: int, rates: Rates, pace: float
 ) -> None:
     a, share, reach = work.chosen[n], work.code[n], splat(0)
@@ -204,7 +204,7 @@ def _step_weights(
 
 
 @helper
-def _step_anchor(
+def step_anchor(
     own: AnchorSet, work: Workspace, r: int, n: int, mean: float, rates: Rates, pace: float
 ) -> None:
     a, share, last = work.chosen[n], work.code[n], len(work.pulls) - 1
@@ -234,7 +234,7 @@ def _step_anchor(
 
 
 @helper
-def _step_projection(
+def step_projection(
     own: AnchorSet, rows: Rows, i: int, gradient: np.ndarray, rates: Rates, pace: float
 ) -> None:
     dense, indptr, indices, values = rows
@@ -327,7 +327,7 @@ def learn(
                 n_active += abs(slope) > rates.negligible
 
             n_chosen = _choose(work, r, n_anchors, rates.faint / steepest)
-            _pull(own, work, r, n_chosen, n_active)
+            fill_pulls(own, work, r, n_chosen, n_active)
             # Σ γ_a s_a, faint anchors included, is what the trunk leaves of g · score.
             mean = -work.local_slopes[n_chosen - 1]
             for q in range(n_active):
@@ -336,9 +336,9 @@ def learn(
                 store(pulls, (len(pulls) - 1, j), load(pulls, (n_chosen - 1, j)))
             for n in range(n_chosen):
                 is_trunk = n == n_chosen - 1
-                _step_weights(
+                step_weights(
                     own, work, r, n, n_active, rates, pace * rates.trunk if is_trunk else pace
                 )
                 if not is_trunk:
-                    _step_anchor(own, work, r, n, mean, rates, pace)
-            _step_projection(own, rows, i, pulls[len(pulls) - 1], rates, pace)
+                    step_anchor(own, work, r, n, mean, rates, pace)
+            step_projection(own, rows, i, pulls[len(pulls) - 1], rates, pace)

@@ -48,7 +48,7 @@ class Learned(BaseModel):
 
 
 class Health(BaseModel):
-    status: str = Field(description="ok, or with status 503 why learning has stopped.")
+    status: str = Field(description="ok, unless learning has stopped, which gives status 503.")
     rows: int = Field(description="All that the model has learned.")
     learns: bool = Field(description="False if the service is read-only.")
 

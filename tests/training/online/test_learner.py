@@ -208,6 +208,15 @@ def test_one_class_so_far_is_a_model():
     assert model.predict_proba([[1]])[0].tolist() == pytest.approx([0.02, 0.98], abs=0.01)
 
 
+@pytest.mark.parametrize("n_numbers", [0, 1, 200])
+def test_a_stream_may_start_with_nothing_but_gaps(n_numbers):
+    y = np.arange(300) % 2
+    X = {f"x{j}": [None] * 20 + y[20:].tolist() for j in range(n_numbers)}
+    X["town"] = [None] * 20 + [f"t{label}" for label in y[20:]]
+    model = loclin.LocallyLinearClassifier().partial_fit(X, y)
+    assert model.predict(X)[20:].tolist() == y[20:].tolist()
+
+
 def test_weights_shift_the_odds():
     X, y = np.zeros((3000, 1)), np.arange(3000) % 4 == 0
     for model, weights in [

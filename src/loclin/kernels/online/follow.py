@@ -40,13 +40,13 @@ from loclin.kernels.tuned import (
     AnchorSet,
     Rates,
     Workspace,
-    _next_random,
-    _step_projection,
+    next_random,
+    step_projection,
 )
 
 _REHEARSALS = 6  # made-up rows for each lopsided one
-_MADE_UP_WEIGHT = 3.0  # at most; in a linear model, whose made-up rows are cruder, a third of it
-_LOPSIDED_PACE = 1.6  # makes up for the anchors, which stand still
+_MADE_UP_WEIGHT = 1.3  # at most
+_LOPSIDED_PACE = 2.2  # makes up for the anchors, which stand still
 _REGRET_MEMORY = 0.99
 _FARTHEST = 100.0  # a row so far from every anchor teaches them nothing
 
@@ -74,13 +74,12 @@ def _plan(sets: AnchorSet, stream: Stream, rules: Rules, target: float, weight: 
         odds = count_label(stream, label)
         if stream.surprises[label] > LOPSIDED and not rules.tracks_drift:
             only = label if stream.linear.shape[2] > 1 else 0
-            most = _MADE_UP_WEIGHT if stream.counts[ANCHORS] else _MADE_UP_WEIGHT / 3
-            made_up_weight = weight * min(odds / _REHEARSALS, most)
+            made_up_weight = weight * min(odds / _REHEARSALS, _MADE_UP_WEIGHT)
             if not was_lopsided:
                 keep_old(sets, stream, only)
     boost = _LOPSIDED_PACE if only >= 0 and stream.counts[ANCHORS] else 1.0
     pace: Any = np.float32(boost * rules.pace / (1 + n_rows * rules.slowing))
-    random = _next_random(np.uint64(rules.seed) ^ _next_random(np.uint64(n_rows)))
+    random = next_random(np.uint64(rules.seed) ^ next_random(np.uint64(n_rows)))
     return _Lesson(target, weight, pace, only, 0.0 if target else 1.0, made_up_weight, random)
 
 
@@ -102,7 +101,7 @@ def _learn_set(
     for draw in range(1 if only < 0 else 1 + _REHEARSALS):
         r, target, weight, old_slope = s, lesson.target, lesson.weight, 0.0
         if draw:
-            r, target, random = len(stream.masses), lesson.other_target, _next_random(random)
+            r, target, random = len(stream.masses), lesson.other_target, next_random(random)
             share = make_up_point(own, stream, s, int(lesson.target), draw % 2 == 1, work, random)
             weight = lesson.made_up_weight * share
             score_set(own, r, stream.counts[ANCHORS], work, scratch)
@@ -134,7 +133,7 @@ def _learn_global(
         target, weight, old_slope = lesson.target, lesson.weight, 0.0
         if draw:
             target, weight = lesson.other_target, lesson.made_up_weight
-            random = _next_random(random ^ (random >> np.uint64(29)))
+            random = next_random(random ^ (random >> np.uint64(29)))
             make_up_row(stream, rows, i, rules.n_common, work, scratch.made_up, random)
             rows, i = scratch.made_up, 0
             score_global(stream, rows, i, rules, scratch)
@@ -198,7 +197,7 @@ def follow(
             for s in range(n_sets * has_rivals):
                 own, gradient = one_set(sets, s), work.pulls[len(work.pulls) - 1]
                 if _learn_set(own, s, stream, lesson, rules.loss, rates, work, scratch):
-                    _step_projection(own, local_rows, i, gradient, rates, lesson.pace)
+                    step_projection(own, local_rows, i, gradient, rates, lesson.pace)
             label = int(lesson.target) if rules.loss < SQUARED else 0
             tend_anchors(sets, stream, label, rules, work, scratch)
         if has_rivals and not (n_sets and lesson.only >= 0):

@@ -32,7 +32,7 @@ from loclin.kernels.tuned import (
     NOISE_STARTS,
     AnchorSet,
     Workspace,
-    _next_random,
+    next_random,
 )
 
 _SCATTER = 1.6  # of made-up points around an anchor, in rows' usual distances from one
@@ -99,7 +99,7 @@ def make_up_row(
 ) -> None:
     """Normal values in the columns, and row i's sparse values in features drawn by Zipf's law."""
     for j in range(out.dense.shape[1]):
-        random = _next_random(random)
+        random = next_random(random)
         mean, variance = 0.0, 1.0
         if stream.moments.size:
             n_rows = min(stream.counts[ROWS], WATCHED_ROWS)
@@ -108,7 +108,7 @@ def make_up_row(
         out.dense[0, j] = mean + math.sqrt(variance) * work.noise[0, random >> np.uint64(52)]
     out.indptr[1] = min(rows.indptr[i + 1] - rows.indptr[i], len(out.indices), n_sparse)
     for cell in range(out.indptr[1]):
-        random = _next_random(random)
+        random = next_random(random)
         rank = (n_sparse + 1.0) ** ((random >> np.uint64(40)) / 2**24)
         out.indices[cell] = min(int(rank), n_sparse) - 1
         out.values[cell] = rows.values[rows.indptr[i] + cell]

@@ -23,9 +23,9 @@ from loclin.kernels.tuned import (
     AnchorSet,
     Rates,
     Workspace,
-    _pull,
-    _step_anchor,
-    _step_weights,
+    fill_pulls,
+    step_anchor,
+    step_weights,
 )
 
 STEEPEST = 16.0  # a wild row's slope is cut to this
@@ -188,12 +188,12 @@ def step_set(
     for n in range(work.neighbors.shape[1]):
         work.chosen[n_chosen], work.code[n_chosen] = work.neighbors[r, n], work.codes[r, n]
         n_chosen += work.codes[r, n] > rates.negligible
-    _pull(own, work, r, n_chosen, n_active)
+    fill_pulls(own, work, r, n_chosen, n_active)
     for n in range(n_chosen):
         mean += work.code[n] * work.local_slopes[n]
     for j in range(0, work.z.shape[1], LANES):
         store(work.pulls, (len(work.pulls) - 1, j), splat(0))
     for n in range(n_chosen):
-        _step_weights(own, work, r, n, n_active, rates, pace)
+        step_weights(own, work, r, n, n_active, rates, pace)
         if moves:
-            _step_anchor(own, work, r, n, mean, rates, pace)
+            step_anchor(own, work, r, n, mean, rates, pace)

@@ -20,7 +20,7 @@ from loclin.model.model import Model
 from loclin.settings import Resources
 from loclin.training.online.entries import entries_of
 from loclin.training.online.learner import Learner
-from loclin.training.online.stream import MOST_CELLS, Piece, as_list
+from loclin.training.online.stream import MOST_CELLS, Piece
 from loclin.training.progress import Progress
 
 _COPIES = 5  # of the parameters: at work, as they were before lopsided rows, and being saved
@@ -58,7 +58,7 @@ def add_rows(
 
 def _pieces(learner: Learner, store: Store, statistics: Statistics, span: int) -> Iterator[Piece]:
     seen, names, n_rows = statistics.labels, statistics.vocabulary.names, statistics.n_rows
-    labels = learner.checked(as_list(np.array(seen.labels, object), from_file=True)) if seen else []
+    labels = learner.checked(seen.labels) if seen else []
     n_cells = max(n_rows * len(learner.schema.features), statistics.columns.nonzero.sum()) + n_rows
     bounds = even_bounds(0, span, int(n_cells) // (4 * MOST_CELLS) + 1)
     for low, high in itertools.pairwise(bounds):

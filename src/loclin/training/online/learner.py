@@ -70,16 +70,18 @@ class Learner:
         self, state = cls(model.settings, model.encoder.schema, model.n_columns), model.state
         self.n_rows = self._n_recorded = model.n_rows
         try:
-            self._warm_up = WarmUp.resumed(state, model.encoder.classes, model.n_rows)
+            self._warm_up = WarmUp.of(model)
             if "online.plan" in state:
                 self._recorder = Recorder(model.settings.window, state)
                 pending = state["online.losses"]
                 self._losses[: len(pending)] = pending
                 self._n_recorded -= len(pending)
-                if len(pending) > model.n_rows % _PERIOD:
-                    raise ValueError("too many losses")
+                history = self._recorder.history()
+                n_bins = -(-history.rows // history.bin_rows)
+                if len(pending) > model.n_rows % _PERIOD or len(history.losses) != n_bins:
+                    raise ValueError("the losses do not fit the rows")
             self._take_up(model)
-        except (KeyError, IndexError, TypeError, ValueError) as error:
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise ModelFileError(f"the model's state is damaged: {error}") from None
         self._exported = model
         return self

@@ -114,7 +114,8 @@ def _encoder(
     raw_cells, statistics = summarize(raw, "regression")
     columns = statistics.columns
     if 0 < n_numbers <= _NARROW:
-        columns = columns._replace(nonzero=np.maximum(columns.nonzero, 1))
+        low, high = (np.where(columns.filled > 0, end, 0) for end in (columns.low, columns.high))
+        columns = columns._replace(nonzero=np.maximum(columns.nonzero, 1), low=low, high=high)
     categories, counts = np.unique(keys[is_category(keys)], return_counts=True)
     # Any category may recur.
     statistics = replace(

@@ -77,7 +77,7 @@ class Stepper:
             calibration=_CALIBRATION_RATE * has_temperature,
             tracks_drift=settings.track_drift,
         )
-        k = model.n_neighbors
+        k = model.n_neighbors if model.n_anchors else 0
         shape = AnchorSet(*weights.sets)._replace(weights=np.empty((k + 1, self._n_scores, width)))
         self._work = SetStepper(0, rates, k, max(plan.used_width, 1), False).workspace(shape)
         self._n_dense, _ = feature_counts(self._expansion.for_global, encoder.n_dense, 0)

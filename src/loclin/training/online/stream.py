@@ -67,12 +67,12 @@ def unsorted(pieces: Iterator[Piece], seed: int) -> Iterator[Piece]:
     yield from pieces
 
 
-def as_list(targets: np.ndarray, from_file: bool) -> list[Any]:
+def _as_list(targets: np.ndarray, from_file: bool) -> list[Any]:
     """A file has no types, so whole numbers in it are integers."""
-    values = targets.tolist()
-    if from_file and values and isinstance(values[0], float):
-        return [int(x) if x.is_integer() and abs(x) < 2**53 else x for x in values]
-    return values
+    if from_file and targets.dtype.kind == "f":
+        is_whole = np.all((targets == np.rint(targets)) & (np.abs(targets) < 2**53))
+        return (targets.astype(np.int64) if is_whole else targets).tolist()
+    return targets.tolist()
 
 
 def _entries(block: RawBlock, schema: Schema) -> Entries:
@@ -91,4 +91,4 @@ def _usable(block: RawBlock, from_file: bool) -> tuple[np.ndarray, list]:
         usable = target == target
     check_targets(np.zeros(0), block.weights)
     rows = np.flatnonzero(usable if block.weights is None else usable & (block.weights > 0))
-    return rows, as_list(target[rows], from_file)
+    return rows, _as_list(target[rows], from_file)

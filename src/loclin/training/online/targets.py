@@ -1,6 +1,7 @@
 """Users' targets, checked and spelled as a model's classes are."""
 
 import math
+import re
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -13,6 +14,7 @@ from loclin.errors import DataError
 
 MOST_CLASSES = 1000  # each new one copies the weights
 _LONGEST_LABEL = 1000
+_NO_UNICODE = re.compile("[\ud800-\udfff]")  # JSON can spell these, and no file can hold them
 
 
 def as_values(targets: list[Any]) -> np.ndarray:
@@ -56,8 +58,12 @@ def _is_number(target: Any) -> bool:
 
 def _checked(label: Any) -> Label:
     label = label.item() if isinstance(label, np.generic) else label
-    if isinstance(label, str) and 0 < len(label) <= _LONGEST_LABEL:
-        return label.encode(errors="replace").decode()
+    if (
+        isinstance(label, str)
+        and 0 < len(label) <= _LONGEST_LABEL
+        and not _NO_UNICODE.search(label)
+    ):
+        return label
     if _is_number(label) and (isinstance(label, float) or abs(label) <= 2**53):
         return label
     raise DataError(f"A label must be a short text or a finite number, not {quoted(label)}.")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from loclin.data.keys import is_category
 from loclin.data.labels import Label
-from loclin.errors import ModelFileError
+from loclin.model.model import Model
 from loclin.solvers.base import State
 from loclin.training.online.entries import Entries, join_entries
 
@@ -43,19 +44,25 @@ class WarmUp:
         return state | {"warm_up.infers_task": np.array(self.infers_task, np.int64)}
 
     @classmethod
-    def resumed(cls, state: State, classes: Sequence[Label], n_rows: int) -> "WarmUp | None":
-        if "warm_up.starts" not in state:
+    def of(cls, model: Model) -> "WarmUp | None":
+        """The saved one, if any. Raises ValueError if it does not fit the model."""
+        if "warm_up.starts" not in model.state:
             return None
-        starts, keys, cells, targets, weights = (state[f"warm_up.{name}"] for name in _NAMES)
+        starts, keys, cells, targets, weights = (model.state[f"warm_up.{name}"] for name in _NAMES)
+        schema, classes = model.encoder.schema, model.encoder.classes
+        n_numbers = len(schema.kinds) - schema.kinds.count("text") if schema.kinds else np.inf
+        is_number = (keys >= (schema.index_base or 0)) & (keys < n_numbers)
         if not (
             (starts.dtype, keys.dtype, cells.dtype) == (np.int64, np.int64, np.float64)
-            and starts.shape == (n_rows + 1,)
-            and targets.shape == weights.shape == (n_rows,)
+            and starts.shape == (model.n_rows + 1,)
+            and targets.shape == weights.shape == (model.n_rows,)
             and keys.shape == cells.shape == (starts[-1],)
             and starts[0] == 0
             and np.all(starts[1:] >= starts[:-1])
+            and np.all(is_number | (is_category(keys) & ("text" in schema.kinds)))
+            and np.isfinite([targets, weights]).all()
         ):
-            raise ModelFileError("the model's state is damaged: the first rows do not fit together")
+            raise ValueError("the first rows do not fit together")
         labels = [classes[int(number)] for number in targets] if classes else targets.tolist()
-        infers_task = bool(state["warm_up.infers_task"])
+        infers_task = bool(model.state["warm_up.infers_task"])
         return cls(infers_task, [Entries(starts, keys, cells)], labels, weights.tolist())

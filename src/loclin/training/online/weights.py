@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from loclin.errors import ModelFileError
 from loclin.kernels.online.records import (
     ANCHORS,
     HIGH,
@@ -62,7 +61,9 @@ class Weights:
             if saved is None or (name in ("linear", "regrets") and saved.size != fresh.size):
                 continue  # as when track_drift has been switched
             if (saved.shape, saved.dtype) != (fresh.shape, fresh.dtype):
-                raise ModelFileError(f"the model's state is damaged: {name} has the wrong shape")
+                raise ValueError(f"{name} has the wrong shape")
+            if np.isnan(saved).any() or (name == "gauges" and abs(saved[SHARPNESS]) > 100):
+                raise ValueError(f"{name} is out of range")
             fresh[...] = saved
         self.arrays["counts"][:] = model.n_rows, model.n_anchors
         self._link()
@@ -207,7 +208,7 @@ def _starting_arrays(model: Model, n_rates: int, n_watched: int) -> dict[str, np
     n_classes = len(encoder.classes)
     class_rows = model.state.get("class_rows", np.zeros(n_classes)).astype(np.float64)
     if class_rows.shape != (n_classes,):
-        raise ModelFileError("the model's state is damaged: class_rows has the wrong shape")
+        raise ValueError("class_rows has the wrong shape")
     shares = class_rows if n_classes else [n_rows]
     singles = {
         "projection": projection,
