@@ -36,6 +36,7 @@ def test_the_task_comes_from_the_first_rows(loclin, n_values, figure):
     result = loclin("learn model rows.csv --json").json
     baseline = result["majority_accuracy" if figure == "accuracy" else "mean_rmse"]
     assert result["rows"] == 1500
+    assert all(type(label) is int for label in library.load("model").model_.encoder.classes)
     assert result[figure] > 5 * baseline if figure == "accuracy" else result[figure] < baseline / 2
 
 

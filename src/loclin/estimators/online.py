@@ -105,6 +105,7 @@ class Online(Estimator):
         fitted = self._fitted
         if not isinstance(fitted, Learner) or fitted.settings.track_drift != self.track_drift:
             self._fitted = fitted = Learner.of(self._model, self.track_drift)
+            fitted.settle_task()
         return fitted
 
     def _show(self, learner: Learner) -> None:

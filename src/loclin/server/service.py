@@ -72,7 +72,7 @@ class Service:
         return {"predictions": predictions, "classes": classes, "probabilities": probabilities}
 
     async def learn(self, rows: list[Any], targets: list[Any]) -> dict[str, Any]:
-        """Check everything, log it, learn it, and answer once the log is on the disk."""
+        """Check everything, learn it, log it, and answer once the log is on the disk."""
         assert self.learner is not None
         if len(targets) != len(rows):
             raise DataError(f"targets: there are {len(targets):,} for {len(rows):,} rows")
@@ -82,10 +82,10 @@ class Service:
         except DataError as error:
             raise DataError(f"targets: {error}") from None
         self._check_disk()
+        self.learner.learn(entries, labels)
+        answer = {"learned": len(rows), "rows": self.learner.n_rows}
         try:
             self._journal.append(rows, targets)
-            self.learner.learn(entries, labels)
-            answer = {"learned": len(rows), "rows": self.learner.n_rows}
             await self._sync()
         except OSError as error:
             self.failure = str(error)

@@ -68,7 +68,7 @@ def test_one_row_scores_as_the_saved_model_does(kind, start):
 @pytest.mark.parametrize("solver", ["auto", "lbfgs"])
 def test_taking_up_a_fitted_model_keeps_its_scores(solver):
     X = np.random.default_rng(0).normal(size=(300, 2)) * 50
-    model = loclin.LocallyLinearRegressor(solver=solver, effort="fast").fit(X, np.abs(X[:, 0]))
+    model = loclin.LocallyLinearRegressor(solver=solver).fit(X, np.abs(X[:, 0]))
     expected = model.predict(X)
     np.testing.assert_allclose([model.predict_one(row) for row in X], expected, atol=1e-2)
     np.testing.assert_allclose(

@@ -24,7 +24,7 @@ from loclin.training.online.entries import Entries, RowReader
 from loclin.training.online.plan import Plan
 from loclin.training.online.start import blank_model, follow_scales
 from loclin.training.online.stepper import Stepper, linear_rates
-from loclin.training.online.targets import as_labels, as_values, check_room
+from loclin.training.online.targets import as_labels, as_values, check_room, whole_as_int
 from loclin.training.online.vocabulary import Vocabulary, names_in
 from loclin.training.online.warm_up import WarmUp
 from loclin.training.online.weights import Weights
@@ -179,6 +179,11 @@ class Learner:
             self._step(entries, targets, _ONE_WEIGHT)
             self._advance(1)
 
+    def settle_task(self) -> None:
+        """Keep the task that the first rows have shown so far."""
+        if self._warm_up:
+            self._warm_up.infers_task = False
+
     def add_classes(self, labels: list[Label]) -> None:
         for label in sorted(set(labels) - self._numbers.keys()):
             place, encoder = bisect.bisect(self.classes, label), self._vocabulary.encoder()
@@ -257,9 +262,10 @@ class Learner:
 
     def _start_again(self, warm_up: WarmUp) -> None:
         """Choose the task, the scales and the anchors afresh, and learn the first rows anew."""
-        settings = (
-            replace(self.settings, task=None, loss=None) if warm_up.infers_task else self.settings
-        )
+        settings = self.settings
+        if warm_up.infers_task:
+            settings = replace(settings, task=None, loss=None)
+            warm_up.targets = list(map(whole_as_int, warm_up.targets))
         model = blank_model(settings, self.schema, warm_up.entries, warm_up.targets, self.classes)
         names = self._vocabulary.names if self.n_rows > 1 else self._first_names
         self._take_up(replace(model, encoder=replace(model.encoder, category_names=names)))

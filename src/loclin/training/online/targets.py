@@ -52,6 +52,11 @@ def check_room(labels: list[Label], classes: Sequence[Label]) -> None:
         )
 
 
+def whole_as_int(label: Label) -> Label:
+    is_whole = isinstance(label, float) and label.is_integer() and abs(label) < 2**53
+    return int(label) if is_whole else label
+
+
 def _is_number(target: Any) -> bool:
     return isinstance(target, Real) and abs(target) < 1e300  # type: ignore[operator]
 
@@ -81,4 +86,4 @@ def _typed_as(label: Label, like: Label) -> Label:
         if label not in (0, 1):
             raise DataError(f"The classes are True and False, but a label is {quoted(label)}.")
         return bool(label)
-    return int(label) if isinstance(like, int) and float(label).is_integer() else float(label)
+    return whole_as_int(float(label)) if isinstance(like, int) else float(label)
