@@ -6,6 +6,6 @@ from loclin.report.boundary import boundary
 from loclin.report.convergence import convergence
 
 if find_spec("matplotlib") is None:
-    raise ImportError("loclin.plot needs Matplotlib: pip install 'loclin[plot]'")
+    raise ImportError("loclin.plot needs Matplotlib: install loclin with its plot extra")
 
 __all__ = ["boundary", "convergence"]

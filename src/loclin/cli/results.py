@@ -30,7 +30,9 @@ def check_report(report: Path, model_file: Path, inputs: Iterable[str]) -> None:
     from loclin.model.atomic import check_writable
 
     if not (find_spec("matplotlib") and find_spec("jinja2")):
-        raise SettingsError("--report needs the plot extra: pip install 'loclin[plot]'")
+        raise SettingsError(
+            "--report needs Matplotlib and Jinja: install loclin with its plot extra"
+        )
     if report.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"--report must name an .html file, not {report}")
     if report.resolve() == model_file.resolve():
