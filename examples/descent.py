@@ -34,7 +34,7 @@ def train(solver, rate, passes):
     return loclin.LinearRegressor(
         solver=solver,
         learning_rate=rate,
-        batch_size=SOLVERS[solver][0],
+        batch_size=SOLVERS[solver][0] if solver == "minibatch" else None,
         max_iter=passes,
         tol=None,
         alpha=0,

@@ -31,7 +31,7 @@ def test_every_option_reaches_the_settings(loclin, shop):
     loclin(
         "train shop.csv -o model --model svc --anchors 9 --neighbors 3 --coding inverse_distance "
         "--loss hinge --solver minibatch --alpha 0.01 --learning-rate 2/(t+50) --batch-size 7 "
-        "--passes 2 --tol none --no-shuffle --standardize --effort fast --seed 5 --window 20 "
+        "--passes 2 --tol none --no-shuffle --standardize --seed 5 --window 20 "
         "--class-weight yes=2 --no-intercept --early-stopping --memory 2GB --temp-dir ."
     )
     assert library.load("model").model_.settings == Settings(
@@ -48,7 +48,6 @@ def test_every_option_reaches_the_settings(loclin, shop):
         max_iter=2,
         tol=None,
         shuffle=False,
-        effort="fast",
         seed=5,
         window=20,
         class_weight={"yes": 2},
@@ -71,6 +70,13 @@ def test_every_option_reaches_the_settings(loclin, shop):
         ("shop.csv --memory 1MB", "is needed"),
         ("shop.csv --tol small", "--tol"),
         ("shop.csv --class-weight yes", "LABEL=WEIGHT"),
+        ("shop.csv --model linear --anchors 9", "no anchors"),
+        ("shop.csv --model linear --neighbors 3", "no anchors or neighbors"),
+        ("shop.csv --model linear --effort best", "linear model cannot use an effort"),
+        ("shop.csv --solver gd --effort fast", "gd solver cannot use an effort"),
+        ("shop.csv --model linear --coding reconstruction", "belongs to the svc"),
+        ("shop.csv --batch-size 8", "use the minibatch solver"),
+        ("shop.csv --no-intercept", "without an intercept"),
         ("shop.csv --solver lbfgs --loss hinge", "hinge"),
         ("shop.csv --task regression", "text"),
         ("shop.csv --target age --model linear --solver gd --learning-rate 1e4", "diverge"),
@@ -129,3 +135,9 @@ def test_text_cannot_drive_the_terminal(loclin):
     for run in map(loclin, lines):
         assert r"\x1b" in run.out + run.err
         assert "\x1b" not in run.out + run.err
+
+
+@pytest.mark.parametrize("option", ["--model svc", "--class-weight balanced"])
+def test_an_option_for_classes_does_not_make_classes_of_measurements(loclin, tmp_path, option):
+    (tmp_path / "sizes.csv").write_text("x,y\n" + "".join(f"{x},{x / 8}\n" for x in range(50)))
+    assert "--task classification" in loclin(f"train sizes.csv -o model {option}", status=1).err

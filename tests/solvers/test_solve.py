@@ -55,6 +55,7 @@ def test_the_svc_finds_neighbours_far_from_the_origin():
         (LinearClassifier(loss="huber"), "huber.*classification"),
         (LinearRegressor(loss="log"), "log.*regression"),
         (LocallyLinearSVC(loss="log"), "svc.*log"),
+        (LinearClassifier(solver="sgd", batch_size=8), "sgd.*batch size"),
     ],
 )
 def test_a_pairing_that_cannot_work_names_both_sides(model, words):

@@ -154,7 +154,7 @@ class Training:
         str, _solver(metavar="X", help="Stop below this gain. none: run all passes.")
     ] = "auto"
     early_stopping: Annotated[
-        bool, _solver("--early-stopping", help="Stop on held-out rows, whatever the solver.")
+        bool, _solver("--early-stopping", help="Stop on held-out rows, as the default model does.")
     ] = False
     shuffle: Annotated[bool, _solver(help="Shuffle rows across the whole input.")] = True
     window: Annotated[
@@ -165,7 +165,7 @@ class Training:
         is_svc = self.model == "svc"
         return Settings(
             kind=self.model,
-            task=self.task or ("classification" if is_svc or self.class_weight else None),
+            task=self.task,
             loss=self.loss,
             n_anchors=self.anchors,
             n_neighbors=self.neighbors,

@@ -4,6 +4,7 @@ from loclin.errors import SettingsError
 from loclin.settings import LossName, Settings, Task
 
 _LOSSES = {"classification": ("log", "squared_hinge", "hinge"), "regression": ("squared", "huber")}
+_IF_CLASSES = "If the target holds classes, give --task classification."
 
 
 def chosen_loss(settings: Settings, task: Task) -> LossName:
@@ -14,6 +15,11 @@ def chosen_loss(settings: Settings, task: Task) -> LossName:
     return "squared" if task == "regression" else "log"
 
 
+def is_tuned(settings: Settings) -> bool:
+    """Whether this is the default model under its own solver."""
+    return settings.kind == "local" and settings.solver in ("auto", "adagrad")
+
+
 def check_pairings(settings: Settings) -> None:
     """Refuse a pairing that cannot work, naming both sides. The task may not be known yet."""
     task, loss = settings.task, settings.loss
@@ -22,14 +28,19 @@ def check_pairings(settings: Settings) -> None:
             f"The {loss} loss cannot be used for {task}: choose from {', '.join(_LOSSES[task])}."
         )
     if settings.kind == "svc" and task == "regression":
-        raise SettingsError("The svc model cannot do regression: use the local or linear model.")
+        raise SettingsError(
+            f"The svc model cannot do regression: use the local or linear model. {_IF_CLASSES}"
+        )
+    if settings.class_weight and task == "regression":
+        raise SettingsError(f"Class weights cannot be used for regression. {_IF_CLASSES}")
     if settings.kind == "svc" and loss not in (None, "squared_hinge", "hinge"):
         raise SettingsError(
             f"The svc model cannot use the {loss} loss: use squared_hinge or hinge."
         )
-    if settings.kind == "local" and settings.coding != "softmax":
+    if settings.kind != "svc" and settings.coding != "softmax":
         raise SettingsError(
-            f"The local model cannot use {settings.coding} coding, which belongs to the svc model."
+            f"The {settings.kind} model cannot use {settings.coding} coding, "
+            "which belongs to the svc model."
         )
     if settings.solver == "lbfgs" and loss == "hinge":
         raise SettingsError(
@@ -41,3 +52,25 @@ def check_pairings(settings: Settings) -> None:
             "The lbfgs solver cannot use a learning rate, as it finds its own steps: "
             "leave the rate at auto, or use the gd solver."
         )
+    _refuse_idle_settings(settings)
+
+
+def _refuse_idle_settings(settings: Settings) -> None:
+    """A setting that would change nothing is a mistake, and is not passed over in silence."""
+    kind, solver = settings.kind, settings.solver
+    if kind == "linear" and (settings.n_anchors or settings.n_neighbors):
+        raise SettingsError(
+            "The linear model has no anchors or neighbors: leave them out, or use the local model."
+        )
+    if settings.effort != "balanced" and not is_tuned(settings):
+        user = f"{solver} solver" if kind == "local" else f"{kind} model"
+        raise SettingsError(
+            f"The {user} cannot use an effort, which belongs to the local model's own solver."
+        )
+    if settings.batch_size and solver != "minibatch" and (solver != "auto" or kind == "local"):
+        user = "local model's own" if solver == "auto" else solver
+        raise SettingsError(
+            f"The {user} solver cannot use a batch size: leave it out, or use the minibatch solver."
+        )
+    if not settings.fit_intercept and is_tuned(settings):
+        raise SettingsError("The local model cannot do without an intercept: use the linear model.")

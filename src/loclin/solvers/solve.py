@@ -9,7 +9,7 @@ from loclin.solvers.base import Monitor, Solution
 from loclin.solvers.blas import one_blas_thread
 from loclin.solvers.convex import SAMPLE_ROWS, fit_convex, pose
 from loclin.solvers.frame import place_frame
-from loclin.solvers.pairings import check_pairings
+from loclin.solvers.pairings import check_pairings, is_tuned
 
 _MAX_HELD_OUT = 20_000
 
@@ -17,7 +17,7 @@ _MAX_HELD_OUT = 20_000
 def solve(dataset: Dataset, settings: Settings, resources: Resources, monitor: Monitor) -> Solution:
     settings = replace(settings, task=dataset.encoder.task)
     check_pairings(settings)
-    if settings.kind == "local" and settings.solver in ("auto", "adagrad"):
+    if is_tuned(settings):
         from loclin.solvers.tuned.fit import fit_tuned
 
         return fit_tuned(dataset, settings, resources, monitor)
