@@ -153,20 +153,23 @@ def _standardize(
         # Nothing was learned about other values, so they must not move a row.
         scaling.bounds[:, constant] = columns.low[constant]
 
-    target_reach = 0.0
+    target_reach, is_robust = 0.0, False
     if regressed:
         target = _plain_scaling(regressed)
         target_reach = _reach(regressed, target)[0]
+        is_robust = settings.loss == "huber" and target_reach > 4
         if settings.kind != "local":
             # Where the target goes as far out as a column does, a linear model should follow.
             reach[reach < 2 * target_reach], target_reach = 0, 0.0
     suspects = np.flatnonzero(reach > 4)
-    if len(suspects) or target_reach > 4:
+    if len(suspects) or target_reach > 4 or is_robust:
         values = sample(columns.keys[suspects])
         for column, own in zip(suspects.tolist(), values.T, strict=False):
             _limit_outliers(scaling, column, own)
         if target_reach > 4:
             _limit_outliers(target, 0, values[:, -1])
+        if is_robust:
+            _scale_by_bulk(target, values[:, -1])
     if not settings.fit_intercept:
         scaling.centers[:] = target.centers[:] = 0
     return scaling, target
@@ -223,6 +226,14 @@ def _limit_outliers(scaling: _Scaling, column: int, values: np.ndarray) -> None:
     if rare and 0 < bounded.std() * _SQUASHED < scaling.scales[column]:
         scaling.centers[column], scaling.scales[column] = bounded.mean(), bounded.std()
         scaling.bounds[:, column] = bounds
+
+
+def _scale_by_bulk(target: _Scaling, values: np.ndarray) -> None:
+    """Huber's loss bends at one deviation, which the wild targets must therefore not set."""
+    values = values[values == values]
+    bulk = np.clip(values, *np.quantile(values, [0.05, 0.95]))
+    if bulk.min() < bulk.max() and 0 < bulk.std() < target.scales[0]:
+        target.centers[0], target.scales[0] = bulk.mean(), bulk.std()
 
 
 def _limits(scaling: _Scaling) -> np.ndarray:

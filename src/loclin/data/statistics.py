@@ -166,7 +166,7 @@ def check_targets(keys: np.ndarray, weights: np.ndarray | None) -> None:
     if np.isinf(keys).any():
         raise DataError("The target contains infinity.")
     if weights is not None and not np.all((weights >= 0) & (weights < 1e30)):
-        raise DataError("Sample weights must be finite and not negative.")
+        raise DataError("Sample weights must be finite, below 1e30 and not negative.")
 
 
 def infinity_error(cells: Cells) -> DataError:

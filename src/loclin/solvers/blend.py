@@ -15,9 +15,14 @@ class Judge(NamedTuple):
     weights: np.ndarray
     prior: np.ndarray  # the scores of a model that ignores the columns
     is_regression: bool
+    bend: float = np.inf  # Huber's: a value's error counts linearly beyond it
 
     def errors(self, scores: np.ndarray) -> np.ndarray:
-        return squared_errors(scores, self.targets, self.is_regression)
+        squares = squared_errors(scores, self.targets, self.is_regression)
+        if self.bend == np.inf:
+            return squares
+        within = np.minimum(np.sqrt(squares), self.bend)
+        return within * (2 * np.sqrt(squares) - within)
 
     def blend(self, parts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The best share of each part and then of the prior, and the blended scores."""
@@ -25,7 +30,14 @@ class Judge(NamedTuple):
         start = np.append(np.full(len(parts), 1 / len(parts)), 0)
         weights = self.weights / (self.weights.mean(dtype=np.float64) or 1.0)
         solve = _least_squares if self.is_regression else _most_likely
-        shares = solve(stack, self.targets, weights, start)
+        if self.bend == np.inf:
+            shares = solve(stack, self.targets, weights, start)
+        else:
+            shares = start
+            for _ in range(_NEWTON_STEPS):  # Huber's loss, by reweighted least squares
+                misses = np.abs(shares @ stack[:, :, 0] - self.targets)
+                pulls = weights / np.maximum(misses / self.bend, 1)
+                shares = solve(stack, self.targets, pulls, start)
         return shares, np.tensordot(shares, stack, 1)
 
     def gain(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:

@@ -99,6 +99,69 @@ def test_a_million_sparse_columns_train_as_well_as_a_linear_svm(rng):
     assert ours > theirs - 0.01
 
 
+@pytest.mark.parametrize("effort", ["fast", "balanced"])
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        ([[1], [2]], [0, 1]),
+        ([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]),
+        (np.eye(12), range(12)),
+    ],
+    ids=["two rows", "exclusive or", "a row a class"],
+)
+def test_rows_too_few_to_hold_out_are_all_learned(X, y, effort):
+    y = list(y)
+    assert LocallyLinearClassifier(effort=effort).fit(X, y).predict(X).tolist() == y
+
+
+def test_two_rows_give_the_line_through_them():
+    model = LocallyLinearRegressor().fit([[1], [2]], [10, 20])
+    np.testing.assert_allclose(model.predict([[1], [2], [3]]), [10, 20, 30], atol=0.5)
+
+
+def test_chance_never_turns_what_was_learned_upside_down():
+    """Each held-out row's neighbours are of the other class."""
+    X, y = np.arange(24)[:, None], np.arange(24) % 2
+    chances = LocallyLinearClassifier(n_anchors=24).fit(X, y).predict_proba(X)[:, 1]
+    assert chances[y == 1].mean() > chances[y == 0].mean()
+
+
+def test_a_fast_fit_of_few_rows_is_not_swayed_by_one_held_out_row(rng):
+    X = rng.standard_normal((1000, 2))
+    y = np.arange(1000) % 2
+    X[:, 0] += 6 * y
+    y[0] = 1
+    models = (LocallyLinearClassifier(effort="fast", random_state=seed) for seed in range(16))
+    assert min(accuracy(model, X, y, 16) for model in models) > 0.75
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_the_huber_loss_is_not_pulled_by_wild_targets(rng, standardize):
+    X = rng.standard_normal((3000, 3))
+    truth = np.sin(2 * X[:, 0]) + X[:, 1]
+    y = truth + 100 * (rng.random(3000) < 0.01)
+    model = LocallyLinearRegressor(loss="huber", standardize=standardize).fit(X[:1500], y[:1500])
+    assert np.abs(model.predict(X[1500:]) - truth[1500:]).mean() < (0.1 if standardize else 0.5)
+
+
+def test_balanced_weights_move_decisions_as_in_logistic_regression(rng):
+    X = rng.standard_normal((9000, 4))
+    y = rng.random(len(X)) < expit(1.5 * X[:, 0] - 5)
+    ours, theirs = (
+        kind(class_weight="balanced").fit(X[:6000], y[:6000]).predict(X[6000:])
+        for kind in (LocallyLinearClassifier, LogisticRegression)
+    )
+    assert theirs.mean() > 0.15
+    assert np.mean(ours == theirs) > 0.9
+
+
+def test_more_passes_are_advised_only_where_error_is_left():
+    X = np.arange(200.0)[:, None]
+    assert LocallyLinearRegressor().fit(X, 2 * X[:, 0]).history_.verdict == "converged"
+    hurried = LocallyLinearRegressor(max_iter=7).fit(*make_friedman1(1000, random_state=0))
+    assert hurried.history_.verdict == "still improving"
+
+
 def test_raw_units_do_not_matter_without_standardising():
     X, y = make_friedman1(2500, 5, random_state=0)
     error = rmse(LocallyLinearRegressor(standardize=False), 300 * X + 1e4, 1e3 * y, 1500)

@@ -12,6 +12,7 @@ from loclin.data.dataset import Dataset
 from loclin.data.pool import ordered_map
 from loclin.data.ragged import slice_block
 from loclin.errors import DataError
+from loclin.kernels.losses import HUBER_BEND
 from loclin.kernels.simd import padded
 from loclin.kernels.tuned import AnchorSet
 from loclin.model.expansion import Basis, Expansion
@@ -48,12 +49,13 @@ def fit_tuned(
 def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Monitor) -> Solution:
     encoder, threads = dataset.encoder, dataset.threads
     recipe = choose_recipe(settings, encoder, dataset.n_rows, len(dataset.blocks))
-    if recipe.n_folds == 1:
+    n_sampled = min(recipe.n_sampled, int(_SAMPLE_BYTES / dataset.row_bytes))
+    if recipe.n_folds == 1 and recipe.n_held_out:
         rest, held_out = dataset.hold_out(recipe.n_held_out)
-        sample = rest.sample(min(recipe.n_sampled, int(_SAMPLE_BYTES / dataset.row_bytes)))
+        sample = rest.sample(n_sampled)
     else:
-        rest, held_out = dataset, dataset.blocks[0]
-        sample = held_out
+        rest = dataset
+        sample = held_out = dataset.blocks[0] if recipe.n_held_out else dataset.sample(n_sampled)
 
     rng = np.random.default_rng(settings.seed)
     head = slice_block(sample, 0, min(len(sample.targets), _BASIS_ROWS))
@@ -83,7 +85,8 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
     )
 
     prior = _prior(dataset, local_sample)
-    judge = Judge(local_held_out.targets, held_out.weights, prior, recipe.is_regression)
+    bend = HUBER_BEND if settings.loss == "huber" else np.inf
+    judge = Judge(local_held_out.targets, held_out.weights, prior, recipe.is_regression, bend)
     cycles, finishes = plan_cycles(recipe, settings, len(rest.blocks), rest.n_rows)
 
     def started(s: int) -> AnchorSet:
@@ -110,7 +113,9 @@ def _fit(dataset: Dataset, settings: Settings, resources: Resources, monitor: Mo
     )
     verdict = run.train(progress, cycles, finishes)
 
-    judge = judge._replace(targets=held_out.targets, prior=prior * target_scale)
+    judge = judge._replace(
+        targets=held_out.targets, prior=prior * target_scale, bend=bend * target_scale
+    )
     term = GlobalTerm(encoder, settings, sample, held_out, judge, recipe.n_folds)
     blend = term.choose(progress.best_scores * target_scale, threads)
     parameters = as_parameters(progress.sets, blend.local_share * target_scale)
@@ -141,6 +146,8 @@ def _to_local(
 
 def _prior(dataset: Dataset, sample: Block) -> np.ndarray:
     """The scores that suit a row about which nothing is known."""
+    if dataset.settings.loss == "huber":
+        return np.full(1, np.median(sample.targets), np.float32)
     if dataset.encoder.task == "regression":
         return np.full(1, np.average(sample.targets, weights=sample.weights + 1e-30), np.float32)
     totals = dataset.class_counts * dataset.encoder.class_weights

@@ -29,6 +29,7 @@ _FEWEST_TRIAL_ROWS = 4000
 _EXACT_CELLS = 1_000_000  # up to this size the linear candidate is solved to its optimum
 _ONE_PASS_ROWS = 2_000_000  # so many teach a linear model all in one pass
 _LEAST_GAIN = 0.002  # of the held-out error, to pay for the time that the term takes
+_LEAST_SHARE = 0.01
 
 
 class Blend(NamedTuple):
@@ -94,6 +95,9 @@ class GlobalTerm:
             return Blend(local, own, prior, *candidate), self.judge.errors(scores_blended)
 
         (local_share, prior_share), scores = self.judge.blend([local_scores])
+        if local_share < 0:  # chance, and no reason to turn what was learned upside down
+            local_share, prior_share = _LEAST_SHARE, 1 - _LEAST_SHARE
+            scores = local_share * local_scores + prior_share * self.judge.prior
         best, errors = Blend(local_share, 0.0, prior_share), self.judge.errors(scores)
         for blend, own_errors in ordered_map(blended, candidates, threads):
             gain, doubt = self.judge.gain(errors, own_errors)

@@ -59,7 +59,7 @@ class Recipe:
     max_width: int
     passes: float  # at most
     n_folds: int  # 1: some rows are held out of all sets. More: each set does without one fold
-    n_held_out: int
+    n_held_out: int  # 0: rows are too few, so the model is judged on those it learns
     n_sampled: int
     stretch: float  # the deviation of the log of each column's starting scale between sets
     whitening: float  # 0 starts z as the scaled columns, 1 as their whitened form
@@ -80,9 +80,11 @@ _EFFORTS = {
     "balanced": _Effort(4, 10, 48, 0.42, 1536, 9000, 27),
     "best": _Effort(8, 16, 64, 0.6, 4096, 30_000, 80),
 }
+_FEWEST_ANCHORS = 4  # or a toy such as exclusive or would get a linear model
 _MOST_SCORES = 2_000_000  # of a sample or of the held-out rows
 _MOST_WEIGHTS = 3_000_000  # in a set, which bounds the anchors when classes are many
 _TINY, _SMALL, _LARGE = 4000, 10_000, 200_000  # rows
+_TINY_IF_FRUGAL = 500  # a tenth of fewer rows cannot judge a model
 
 
 def choose_recipe(
@@ -92,7 +94,10 @@ def choose_recipe(
     effort, loss = _EFFORTS[settings.effort], chosen_loss(settings, encoder.task)
     is_frugal = settings.effort == "fast" or encoder.wide
     most_scored = _MOST_SCORES // encoder.n_scores
-    n_folds = 4 if 8 <= n_rows <= min(_TINY, most_scored) and n_blocks == 1 and not is_frugal else 1
+    # Without one of a handful of rows, or the only one of its class, a set learns something else.
+    can_hold_out = n_rows >= max(8, 2 * len(encoder.classes))
+    most_folded = min(_TINY_IF_FRUGAL if is_frugal else _TINY, most_scored)
+    n_folds = 4 if can_hold_out and n_rows <= most_folded and n_blocks == 1 else 1
     # Averaging sets removes variance, of which few rows leave more.
     n_sets = int(effort.n_sets * (2 if n_rows <= _SMALL else 0.5 if n_rows > _LARGE else 1))
     # A wider local model costs more, and covers more.
@@ -101,10 +106,10 @@ def choose_recipe(
     n_anchors = round(effort.anchor_factor * size ** (4 / 3))
     passes = float(np.clip(effort.work_factor * size / n_rows, 1, effort.most_passes))
     # Few rows are cheap, and held-out rows stop what they cannot support.
-    n_anchors = max(n_anchors, min(n_rows // 8, effort.most_anchors // 10))
+    n_anchors = max(n_anchors, min(n_rows // 8, effort.most_anchors // 10), _FEWEST_ANCHORS)
     passes = max(passes, min(25 * effort.work_factor / n_rows, 3 * effort.most_passes))
     n_anchors = settings.n_anchors or min(n_anchors, most_anchors)
-    n_held_out = min(n_rows // 10, int(np.clip(n_rows // 200, 10_000, 50_000)))
+    n_held_out = min(n_rows // 10, int(np.clip(n_rows // 200, 10_000, 50_000)), most_scored)
     rates = _FOR_VALUES if encoder.task == "regression" else _FOR_CLASSES
     # Few rows cannot pin one projection down, so their many sets start apart and stay so.
     is_varied = n_rows <= _SMALL and not is_frugal and encoder.task == "classification"
@@ -121,14 +126,14 @@ def choose_recipe(
         loss=LOSS_CODES[loss],
         is_regression=encoder.task == "regression",
         rates=rates,
-        n_sets=2 if is_frugal else n_sets,
+        n_sets=max(2, n_folds) if is_frugal else n_sets,
         n_anchors=max(1, min(n_anchors, n_rows)),
         n_neighbors=settings.n_neighbors or effort.n_neighbors,
         max_width=effort.max_width,
         passes=settings.max_iter or passes,
         n_folds=n_folds,
         whitening=0.9 if encoder.task == "regression" else 0.75,
-        n_held_out=n_rows if n_folds > 1 else max(1, min(n_held_out, most_scored)),
+        n_held_out=n_rows if n_folds > 1 else max(1, n_held_out) * can_hold_out,
         n_sampled=min(30_000, most_scored),
         stretch=0.6 * is_varied,
     )

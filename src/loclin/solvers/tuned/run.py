@@ -23,6 +23,7 @@ from loclin.solvers.tuned.sets import SetStepper, as_parameters, copied
 from loclin.solvers.tuned.start import grow
 
 _TOLERANCE = 0.015  # of the held-out error, for a cycle that is longer than all before it
+_SLIGHT_ERROR = 0.002  # of the error of a model that ignores the columns
 _WILD_VALUE, _WILD_SCORE = 10, 1000  # no sound model's mean score is so far from the prior
 
 
@@ -118,9 +119,10 @@ class Run:
         scores = self._held_out_scores(progress.sets)
         self._check_for_divergence(scores)
         gain, doubt, tol = np.inf, 0.0, self.settings.tol
+        errors = self._calibrated_errors(scores)
         if progress.best_sets:
             before = self._calibrated_errors(progress.best_scores)
-            gain, doubt = self.judge.gain(before, self._calibrated_errors(scores))
+            gain, doubt = self.judge.gain(before, errors)
         # No row is to go unseen, however little the first ones taught.
         steps_before = sum(len(cycle.steps) for cycle in cycles[: progress.cycle])
         may_stop = tol is not None and steps_before >= len(self.blocks)
@@ -128,7 +130,13 @@ class Run:
             progress.best_sets = list(map(copied, progress.sets))
             progress.best_scores, progress.best_cycle = scores, progress.cycle
         progress.cycle, progress.step = progress.cycle + 1, 0
-        progress.stopped = int(gain + doubt < (tol if isinstance(tol, float | int) else _TOLERANCE))
+        least_gain = tol if isinstance(tol, float | int) else _TOLERANCE
+        progress.stopped = int(gain + doubt < least_gain)
+        if progress.cycle == len(cycles):
+            # Only a clear gain, with some error left, is a reason to advise more passes.
+            unlearned = self.judge.errors(np.broadcast_to(self.judge.prior, scores.shape))
+            is_exact = self.judge.gain(unlearned, errors)[0] > 1 - _SLIGHT_ERROR
+            progress.stopped = int(gain - doubt < least_gain or is_exact)
         if progress.cycle == len(cycles) or (progress.stopped and may_stop):
             progress.cycle, progress.sets, progress.best_sets = len(cycles), progress.best_sets, []
 
