@@ -166,14 +166,11 @@ def test_a_model_of_a_one_based_file_takes_arrays(tmp_path):
         encoded(encoder, np.eye(2))
 
 
-def test_rows_without_a_known_label_are_dropped_and_counted(tmp_path):
-    encoder, counts = from_text(tmp_path / "a.csv", "x,y\n0,no\n1,yes\n"), Counter()
+def test_missing_and_unseen_labels_have_numbers_of_their_own(tmp_path):
+    encoder = from_text(tmp_path / "a.csv", "x,y\n0,no\n1,yes\n")
     (tmp_path / "b.csv").write_text("x,y\n1,yes\n1,\n1,maybe\n0,no\n")
     (raw,) = scan(tmp_path / "b.csv").conform(encoder.schema, need_target=True).blocks()
-    block = encoder.encode_block(raw, counts)
     assert list(encoder.class_numbers(raw.target)) == [1, -1, -2, 0]
-    assert list(block.targets) == list(block.rows.dense[:, 0]) == [1, 0]
-    assert counts == {"rows without a target": 1, "rows with an unseen label": 1}
 
 
 def test_infinity_is_refused_and_huge_values_stay_finite(rng):

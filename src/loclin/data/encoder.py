@@ -14,7 +14,7 @@ from loclin.data.cells import Cells, cells_of
 from loclin.data.keys import column_of, is_category, positions_in, read_only, table_of
 from loclin.data.labels import Label, LabelCounts
 from loclin.data.ragged import Ragged, join_ragged, take_ragged
-from loclin.data.statistics import check_targets, infinity_error
+from loclin.data.statistics import infinity_error
 from loclin.errors import DataError
 from loclin.kernels.encode import encode_entries, scale_dense
 from loclin.kernels.records import Rows
@@ -106,27 +106,6 @@ class Encoder:
         if counts is not None and (nulls := sum(text.null_count for text in raw.texts)):
             counts["missing cells"] += nulls
         return Rows(dense, *self._encode_into(dense, rows, cells, rows, counts))
-
-    def encode_block(self, raw: RawBlock, counts: Counter[str] | None = None) -> Block:
-        """Encode the rows whose target is there and, if a label, is one of the classes."""
-        if raw.target is None:
-            raise DataError("The target is missing.")
-        keys = labels.label_keys(raw.target)
-        check_targets(keys, raw.weights)
-        usable, seen = keys == keys, None
-        skipped = Counter({"rows without a target": len(raw) - int(usable.sum())})
-        if self.task == "classification":
-            seen = labels.count_labels(raw.target, keys, None, len(raw))
-            numbers = self._class_numbers(keys, seen)
-            usable = numbers >= 0
-            skipped["rows with an unseen label"] = int(np.sum(numbers == labels.UNSEEN))
-        elif not isinstance(raw.target, np.ndarray):
-            raise DataError("Regression needs a numeric target, but the target holds text.")
-        if counts is not None:
-            counts.update(+skipped)
-        rows = np.flatnonzero(usable)
-        pieces = [(cells_of(raw, keys), rows)]
-        return self.assemble(pieces, np.arange(len(rows)), seen, counts)
 
     def class_numbers(self, target: np.ndarray | pa.Array) -> np.ndarray:
         """Each row's class number: -1 where the label is missing, -2 where it is no class."""

@@ -14,10 +14,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from loclin.kernels.llvm import INT, broadcast, call
+
 LANES = 16
 
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
+_FLOAT = ir.FloatType()
+_FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(INT, LANES)
 _FUSABLE = ("contract",)
 
 
@@ -40,24 +42,13 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _FLOATS)
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
-    return builder.shuffle_vector(builder.insert_element(empty, scalar, _INT(0)), empty, _INTS(0))
-
-
 def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     return [
         value
         if kind == _vector
-        else _broadcast(builder, context.cast(builder, value, kind, types.float32))
+        else broadcast(builder, context.cast(builder, value, kind, types.float32), LANES)
         for kind, value in zip(kinds, values, strict=True)
     ]
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.call(function, arguments, **options)
 
 
 def _unary(emit: Callable[..., Any], result: Any = _vector) -> Any:
@@ -95,7 +86,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: 
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    counts = _broadcast(builder, builder.trunc(count, _INT))
+    counts = broadcast(builder, builder.trunc(count, INT), LANES)
     return builder.icmp_signed("<", _INTS(list(range(LANES))), counts)
 
 
@@ -121,7 +112,7 @@ def load_first(typing: Any, array: Any, index: Any, count: Any) -> Any:
         wanted = _first_lanes(builder, arguments[2])
         address = _address(context, builder, signature, arguments, arguments[2])
         name = "llvm.masked.load.v16f32.p0"
-        return _call(builder, name, _FLOATS, address, _INT(4), wanted, _FLOATS(0.0))
+        return call(builder, name, _FLOATS, address, INT(4), wanted, _FLOATS(0.0))
 
     return (_vector(array, index, types.intp), emit) if _holds_vectors(array) else None
 
@@ -145,7 +136,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         address = builder.bitcast(
             _address(context, builder, signature, arguments, 1), cgutils.voidptr_t
         )
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
 
     return types.void(array, index), emit
 
@@ -155,7 +146,7 @@ def tag(typing: Any, vector: Any, number: Any, mask: Any) -> Any:
     """Absolute values with their lowest bits, those of the mask, replaced by a number."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        number, mask = (_broadcast(builder, value) for value in arguments[1:])
+        number, mask = (broadcast(builder, value, LANES) for value in arguments[1:])
         kept = builder.and_(builder.bitcast(arguments[0], _INTS), builder.not_(mask))
         return builder.bitcast(builder.or_(builder.and_(kept, _INTS(2**31 - 1)), number), _FLOATS)
 
@@ -179,7 +170,7 @@ def count_at_most(typing: Any, vector: Any, bound: Any, count: Any) -> Any:
     """How many of the first count lanes are at most the bound."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        within = builder.fcmp_ordered("<=", arguments[0], _broadcast(builder, arguments[1]))
+        within = builder.fcmp_ordered("<=", arguments[0], broadcast(builder, arguments[1], LANES))
         within = builder.and_(within, _first_lanes(builder, arguments[2]))
         bits = builder.zext(builder.bitcast(within, ir.IntType(LANES)), arguments[2].type)
         return builder.ctpop(bits)
@@ -198,16 +189,14 @@ def _pick_by_bits(comparison: str) -> Any:
 def _reduce(name: str, *start: Any) -> Any:
     flags = ("reassoc", "nnan", "nsz")
     full_name = f"llvm.vector.reduce.{name}.v16f32"
-    return _unary(
-        lambda b, x: _call(b, full_name, _FLOAT, *start, x, fastmath=flags), types.float32
-    )
+    return _unary(lambda b, x: call(b, full_name, _FLOAT, *start, x, fastmath=flags), types.float32)
 
 
 def _exp(builder: Any, x: Any) -> Any:
     """2^n · 2^r with n whole and |r| ≤ 1/2, good to 3e-6 relative, for x from −80 to 80."""
     x = builder.select(builder.fcmp_ordered(">", x, _FLOATS(-80.0)), x, _FLOATS(-80.0))
     power = builder.fmul(x, _FLOATS(1.4426950408889634))
-    whole = _call(builder, "llvm.rint.v16f32", _FLOATS, power)
+    whole = call(builder, "llvm.rint.v16f32", _FLOATS, power)
     rest = builder.fmul(builder.fsub(power, whole), _FLOATS(0.6931471805599453))
     series = _FLOATS(1 / 120)
     for coefficient in (1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
@@ -218,7 +207,7 @@ def _exp(builder: Any, x: Any) -> Any:
 
 
 splat = _unary(lambda builder, x: x)
-sqrt = _unary(lambda builder, x: _call(builder, "llvm.sqrt.v16f32", _FLOATS, x))
+sqrt = _unary(lambda builder, x: call(builder, "llvm.sqrt.v16f32", _FLOATS, x))
 exp = _unary(_exp)
 total = _reduce("fadd", _FLOAT(-0.0))
 largest = _reduce("fmax")
@@ -248,7 +237,7 @@ def rough_inverse_root(typing: Any, x: Any) -> Any:
     """1 / √x of a positive number to within 4%, by halving its exponent: enough for a step size."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        halved = builder.lshr(builder.bitcast(arguments[0], _INT), _INT(1))
-        return builder.bitcast(builder.sub(_INT(0x5F37642F), halved), _FLOAT)
+        halved = builder.lshr(builder.bitcast(arguments[0], INT), INT(1))
+        return builder.bitcast(builder.sub(INT(0x5F37642F), halved), _FLOAT)
 
     return types.float32(types.float32), emit

@@ -14,8 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from loclin.kernels.llvm import INT, broadcast, call
+
 _LANES = 8
-_INT, _LONG = ir.IntType(32), ir.IntType(64)
+_LONG = ir.IntType(64)
 _DOUBLES = ir.VectorType(ir.DoubleType(), _LANES)
 _FUSABLE = ("contract", "reassoc", "nsz")
 
@@ -25,18 +27,6 @@ def span(width: int) -> int:
     return -(-width // _LANES) * _LANES
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.call(function, arguments, **options)
-
-
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, _LANES), None)
-    first = builder.insert_element(empty, scalar, _INT(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, _LANES)(0))
-
-
 def _load(builder: Any, pointer: Any, mask: Any) -> Any:
     kind = ir.VectorType(pointer.type.pointee, _LANES)
     address = builder.bitcast(pointer, kind.as_pointer())
@@ -44,7 +34,7 @@ def _load(builder: Any, pointer: Any, mask: Any) -> Any:
         vector = builder.load(address, align=4)
     else:
         name = f"llvm.masked.load.v{_LANES}{kind.element.intrinsic_name}.p0"
-        vector = _call(builder, name, kind, address, _INT(4), mask, kind(0.0))
+        vector = call(builder, name, kind, address, INT(4), mask, kind(0.0))
     return vector if kind == _DOUBLES else builder.fpext(vector, _DOUBLES)
 
 
@@ -73,7 +63,7 @@ def _each_vector(
     latch.terminator.set_metadata("llvm.loop", loop)
     with builder.if_then(builder.icmp_signed(">", rest, _LONG(0))):
         lanes = ir.VectorType(_LONG, _LANES)(list(range(_LANES)))
-        visit(whole, builder.icmp_signed("<", lanes, _broadcast(builder, rest)))
+        visit(whole, builder.icmp_signed("<", lanes, broadcast(builder, rest, _LANES)))
 
 
 def _are_rows(weights: Any, features: Any) -> bool:
@@ -94,7 +84,7 @@ def dot(typing: Any, weights: Any, features: Any) -> Any:
 
         _each_vector(context, builder, signature.args, arguments, body)
         name, double = f"llvm.vector.reduce.fadd.v{_LANES}f64", _DOUBLES.element
-        return _call(builder, name, double, double(-0.0), builder.load(sums), fastmath=_FUSABLE)
+        return call(builder, name, double, double(-0.0), builder.load(sums), fastmath=_FUSABLE)
 
     return (types.float64(weights, features), emit) if _are_rows(weights, features) else None
 
@@ -104,7 +94,7 @@ def add_scaled(typing: Any, weights: Any, features: Any, factor: Any) -> Any:
     """weights += factor × features"""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        factors = _broadcast(builder, arguments[2])
+        factors = broadcast(builder, arguments[2], _LANES)
 
         def body(address: Any, left: Any, right: Any) -> None:
             product = builder.fmul(factors, right, flags=_FUSABLE)

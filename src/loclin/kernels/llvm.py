@@ -1,0 +1,21 @@
+"""Two steps that every hand-written vector operation needs."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+INT = ir.IntType(32)
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    """Call one of LLVM's own functions by name."""
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, arguments, **options)
+
+
+def broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, lanes), None)
+    first = builder.insert_element(empty, scalar, INT(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(INT, lanes)(0))
