@@ -44,7 +44,9 @@ def serve(
     try:
         from loclin.server.app import listen, run
     except ModuleNotFoundError as error:
-        raise ResourceError(f"serve needs {error.name}: pip install 'loclin[serve]'") from None
+        raise ResourceError(
+            f"serve needs {error.name}: install loclin with its serve extra"
+        ) from None
     from loclin.model.file import load
     from loclin.model.lock import sole_writer
     from loclin.server.service import Service
