@@ -130,3 +130,11 @@ def test_weights_decide_between_labels_of_one_row(kind):
     rows, labels = [[0.0], [0.0], [1.0], [1.0]] * 50, ["a", "b"] * 100
     assert set(kind(class_weight={"b": 9}).fit(rows, labels).predict(rows)) == {"b"}
     assert set(kind().fit(rows, labels, sample_weight=[9, 1] * 100).predict(rows)) == {"a"}
+
+
+def test_rows_may_be_dicts_as_for_predict_one(named):
+    rows = [{"b": 0.5, "a": 1.0}, {"a": -1.0}]
+    frame = pd.DataFrame({"a": [1.0, -1.0], "b": [0.5, None]})
+    np.testing.assert_array_equal(named.predict_proba(rows), named.predict_proba(frame))
+    with pytest.raises(DataError, match="DictVectorizer"):
+        named.predict([{f"word {i}": 1} for i in range(5000)])

@@ -38,6 +38,8 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Source:
         named = all(isinstance(name, str) for name in X.columns)
         columns = [as_column(column) for _, column in X.items()]
         return _TableSource(columns, list(X.columns) if named else None, y, sample_weight)
+    if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
+        X = _by_column(X)
     if isinstance(X, dict):
         columns = [as_column(column) for column in X.values()]
         return _TableSource(columns, list(map(str, X)), y, sample_weight)
@@ -53,6 +55,16 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Source:
     if array.dtype.kind in "fiub":
         return _ArraySource(array, y, sample_weight)
     return _TableSource([as_column(column) for column in array.T], None, y, sample_weight)
+
+
+def _by_column(rows: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    if len(names) * len(rows) > max(_BLOCK_CELLS, 20 * sum(map(len, rows))):
+        raise DataError(
+            f"The rows of X have {len(names):,} keys in all, and few each: "
+            "make a sparse matrix of them, as scikit-learn's DictVectorizer does."
+        )
+    return {name: [row.get(name) for row in rows] for name in names}
 
 
 class _MemorySource(Source):
