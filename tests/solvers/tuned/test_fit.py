@@ -127,12 +127,11 @@ def test_chance_never_turns_what_was_learned_upside_down():
 
 
 def test_a_fast_fit_of_few_rows_is_not_swayed_by_one_held_out_row(rng):
-    X = rng.standard_normal((1000, 2))
-    y = np.arange(1000) % 2
-    X[:, 0] += 6 * y
-    y[0] = 1
-    models = (LocallyLinearClassifier(effort="fast", random_state=seed) for seed in range(16))
-    assert min(accuracy(model, X, y, 16) for model in models) > 0.75
+    X = rng.standard_normal((2000, 4))
+    y = rng.random(2000) < expit(3 * X[:, 0])
+    for seed in range(8):
+        model = LocallyLinearClassifier(effort="fast", random_state=seed).fit(X[:16], y[:16])
+        assert log_loss(y[16:], model.predict_proba(X[16:])) < 0.6  # a coin gives 0.69
 
 
 @pytest.mark.parametrize("standardize", [True, False])
