@@ -1,10 +1,11 @@
-"""Timing a model in a process of its own, so that its peak memory is its own too."""
+"""Timing a model in a process of its own, so that its peak memory is its own too. Needs Linux."""
 
+import ctypes
 import multiprocessing
-import resource
-import sys
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +22,10 @@ class Result(NamedTuple):
     calibration: float | None
 
 
-def best_time(job, patience=1.0):
-    """The shortest of up to five runs, as many as start within the patience, and the result."""
+def best_time(job, patience=2.0):
+    """The shortest of up to 30 runs, as many as start within the patience, and the result."""
     times = []
-    while not times or (len(times) < 5 and sum(times) < patience):
+    while not times or (len(times) < 30 and sum(times) < patience):
         start = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - start)
@@ -32,9 +33,7 @@ def best_time(job, patience=1.0):
 
 
 def peak_bytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def calibration_error(probabilities, hits):
@@ -61,6 +60,9 @@ def _measure():
     rows = X.iloc[few] if hasattr(X, "iloc") else X[few]
     make_model().fit(rows, y[few] if is_regression else few % 2).predict(rows)
 
+    # Freed memory that stays resident would hide the fit's own, as would an earlier peak.
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
     before = psutil.Process().memory_info().rss
     fit, model = best_time(lambda: make_model().fit(X, y))
     megabytes = (peak_bytes() - before) / 1e6

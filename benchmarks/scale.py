@@ -19,7 +19,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 import loclin
-from benchmarks.sets import load
+from benchmarks.sets import data_file, load
 
 LOCLIN = str(Path(sys.executable).with_name("loclin"))
 VW = [sys.executable, "-m", "vowpalwabbit", "--quiet"]
@@ -179,11 +179,20 @@ def against_vowpal_wabbit(folder, scale):
     show((title, "Time", "Peak memory", "Accuracy", "Speed-up"), *rows)
 
 
+def sparse(folder, scale):
+    trained = train(data_file("sector", "train"), folder / "model")
+    score = accuracy(folder / "model", data_file("sector", "test"))
+    show(
+        ("Default model", "Time", "Peak memory", "Accuracy"),
+        ("sector", *costs(trained), f"{score:.2f}%"),
+    )
+
+
 def costs(measured):
     return f"{measured.seconds:.1f} s", f"{measured.megabytes:,.0f} MB"
 
 
-PARTS = {"growth": growth, "sorted": sorted_rows, "vw": against_vowpal_wabbit}
+PARTS = {"growth": growth, "sorted": sorted_rows, "vw": against_vowpal_wabbit, "sparse": sparse}
 
 
 def main():

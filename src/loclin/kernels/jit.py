@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,7 +44,11 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, to be inlined in them."""
-    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+    compiled = numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+    # Numba would compile it once more for each constant that an argument starts out as.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template(tuple(map(unliteral, kinds)), named)
+    return compiled
 
 
 @functools.cache

@@ -220,12 +220,14 @@ def to_categories(cells: pa.Array, spelling: Spelling) -> pa.Array:
         integers = cells.cast(pa.int64(), safe=False)
         whole = pc.equal(integers.cast(cells.type, safe=False), cells)
         cells = pc.if_else(whole, integers.cast(pa.string()), cells.cast(pa.string()))
-    encoded = cells.cast(pa.string()).dictionary_encode()
+    cells = cells.cast(pa.string())
+    encoded = cells.dictionary_encode()
     names = pc.utf8_normalize(to_labels(encoded.dictionary, spelling), "NFC")
     names = pc.replace_substring_regex(names, f"[{_SPACES}]+", " ")
     names = pc.replace_substring_regex(names, r"^(?:\+|(-))?0*(\d+)(?:\.0+)?$", r"\1\2")
     truths = pc.match_substring_regex(names, "^(?:true|false)$", ignore_case=True)
-    return pc.if_else(truths, pc.utf8_lower(names), names).take(encoded.indices)
+    names = pc.if_else(truths, pc.utf8_lower(names), names)
+    return cells if names.equals(encoded.dictionary) else names.take(encoded.indices)
 
 
 def _plain_numbers(cells: pa.Array) -> np.ndarray | None:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from loclin.data.blocks import RawBlock, Schema, SparseCells
+from loclin.data.pool import ordered_map
 from loclin.data.sources.base import Source
 from loclin.data.sources.cells import BadCell
 from loclin.data.sources.columns import Columns, check_sparse_fits
@@ -21,6 +22,7 @@ from loclin.errors import DataError
 
 _BLOCK_ROWS = 65_536
 _BLOCK_CELLS = 1 << 21
+_FEWEST_SHARED_ROWS = 4096  # converting a table has a fixed cost for each column
 _BLOCKS_SURVEYED = 4
 
 
@@ -96,13 +98,18 @@ class _MemorySource(Source):
         return replace(schema, target=name, target_kind=kind)
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
-        for start in range(0, self.n_rows, self.step):
-            rows = slice(start, min(start + self.step, self.n_rows))
+        return self._blocks(self.step, 1)
+
+    def _blocks(self, step: int, threads: int) -> Iterator[RawBlock]:
+        def block_at(start: int) -> RawBlock:
+            rows = slice(start, min(start + step, self.n_rows))
             block = self._features(rows)
-            if self.target is not None:
-                weights = None if self.weights is None else self.weights[rows]
-                block = replace(block, target=self.target[rows], weights=weights)
-            yield block
+            if self.target is None:
+                return block
+            weights = None if self.weights is None else self.weights[rows]
+            return replace(block, target=self.target[rows], weights=weights)
+
+        return ordered_map(block_at, range(0, self.n_rows, step), threads)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -191,6 +198,12 @@ class _TableSource(_MemorySource):
 
     def _infer(self) -> Schema:
         return self._layout.schema
+
+    def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
+        step, _ = self.step, self._layout  # settled here, before the threads need it
+        if self.request.schema:  # no score depends on where its block ends
+            step = min(step, max(-(-self.n_rows // threads), _FEWEST_SHARED_ROWS))
+        return self._blocks(step, threads)
 
     def _table(self, rows: slice) -> dict[int, pa.Array]:
         parts = (column[rows] for column in self.columns)

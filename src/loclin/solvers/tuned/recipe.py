@@ -107,7 +107,12 @@ def choose_recipe(
     passes = float(np.clip(effort.work_factor * size / n_rows, 1, effort.most_passes))
     # Few rows are cheap, and held-out rows stop what they cannot support.
     n_anchors = max(n_anchors, min(n_rows // 8, effort.most_anchors // 10), _FEWEST_ANCHORS)
-    passes = max(passes, min(25 * effort.work_factor / n_rows, 3 * effort.most_passes))
+    passes = max(
+        passes,
+        min(
+            25 * effort.work_factor / n_rows / max(1, encoder.n_scores / 50), 3 * effort.most_passes
+        ),
+    )
     n_anchors = settings.n_anchors or min(n_anchors, most_anchors)
     n_held_out = min(n_rows // 10, int(np.clip(n_rows // 200, 10_000, 50_000)), most_scored)
     rates = _FOR_VALUES if encoder.task == "regression" else _FOR_CLASSES
