@@ -6,6 +6,7 @@ The files are generated in a temporary folder and removed. Full size needs about
 import argparse
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -161,16 +162,19 @@ def against_vowpal_wabbit(folder, scale):
             with open(folder / f"{part}.{suffix}", "w") as file:
                 file.writelines([text.getvalue().replace(" | ", bar)] * repeats)
 
+    os.sync()  # or the first runs would share the machine with that writing
     model, rows = folder / "model", []
-    for ours, theirs in ((["--model", "linear"], []), (["--anchors", "512"], ["--nn", "32"])):
-        peer = run(
-            *VW, "-d", folder / "train.vw", "--loss_function", "logistic", "-f", model, *theirs
-        )
+    pairs = (["--model", "linear"], [], 3), (["--anchors", "512"], ["--nn", "32"], 1)
+    for ours, theirs, repeats in pairs:
+        options = "--loss_function", "logistic", "-f", model, *theirs
+        peer = min(run(*VW, "-d", folder / "train.vw", *options) for _ in range(repeats))
         run(*VW, "-d", folder / "test.vw", "-t", "-i", model, "-p", folder / "scores")
         score = 100 * np.mean((np.loadtxt(folder / "scores") > 0) == (y_test == 2))
         rows.append((" ".join(["vw", *theirs]), *costs(peer), f"{score:.2f}%", ""))
         train(folder / "test.libsvm", model, "--passes", "1", *ours)  # compiles, if need be
-        trained = train(folder / "train.libsvm", model, "--passes", "1", *ours)
+        trained = min(
+            train(folder / "train.libsvm", model, "--passes", "1", *ours) for _ in range(repeats)
+        )
         score, ratio = accuracy(model, folder / "test.libsvm"), peer.seconds / trained.seconds
         rows.append(
             (" ".join(["loclin", *ours]), *costs(trained), f"{score:.2f}%", f"{ratio:.1f}x")

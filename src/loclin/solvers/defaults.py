@@ -24,8 +24,11 @@ def default_solver(settings: Settings, problem: Problem) -> SolverName:
         return "minibatch"
     if settings.learning_rate != "auto" or (settings.kind == "svc" and hinge):
         return "sgd"
+    layout, is_large = problem.objective.layout, problem.n_rows > 2_000_000
+    if is_large and settings.standardize and not (layout.n_sparse or layout.n_anchors):
+        return "sgd"  # scaled dense columns need no rates of their own, which cost four times more
     enough_passes = settings.max_iter is None or settings.max_iter >= 50
-    small = problem.n_rows <= 2_000_000 and problem.objective.layout.size <= 2_000_000
+    small = not is_large and layout.size <= 2_000_000
     return "lbfgs" if enough_passes and small and not hinge else "adagrad"
 
 
