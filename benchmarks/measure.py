@@ -22,7 +22,7 @@ class Result(NamedTuple):
     calibration: float | None
 
 
-def best_time(job, patience=2.0):
+def best_time(job, patience=1.0):
     """The shortest of up to 30 runs, as many as start within the patience, and the result."""
     times = []
     while not times or (len(times) < 30 and sum(times) < patience):

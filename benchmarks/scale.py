@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -145,7 +146,7 @@ def sorted_rows(folder, scale):
     show((f"{n_rows:,} CSV rows, --memory 600MB", "Time", "Peak memory", "Accuracy"), *rows)
 
 
-def against_vowpal_wabbit(folder, scale):
+def against_vowpal_wabbit(ours, theirs, repeats, folder, scale):
     """Covtype, class 2 against the rest. Each program reads its own format, with no cache."""
     X, y, X_test, y_test = load("covtype")
     n_rows = int(len(y) * min(1, 21 * scale))
@@ -153,32 +154,28 @@ def against_vowpal_wabbit(folder, scale):
     # Vowpal Wabbit does not shuffle, so it gets shuffled rows, and so do we.
     order = np.random.default_rng(0).permutation(len(y))[:n_rows]
     parts = {"train": (X[order], y[order], copies), "test": (X_test, y_test, 1)}
-    for part, (features, labels, repeats) in parts.items():
+    for part, (features, labels, count) in parts.items():
         text = io.StringIO()
         for row, label in zip(features.astype(int).tolist(), labels, strict=True):
             cells = " ".join(f"{j}:{cell}" for j, cell in enumerate(row, 1) if cell)
             text.write(f"{1 if label == 2 else -1} | {cells}\n")
         for suffix, bar in (("vw", " | "), ("libsvm", " ")):
             with open(folder / f"{part}.{suffix}", "w") as file:
-                file.writelines([text.getvalue().replace(" | ", bar)] * repeats)
+                file.writelines([text.getvalue().replace(" | ", bar)] * count)
 
     os.sync()  # or the first runs would share the machine with that writing
     model, rows = folder / "model", []
-    pairs = (["--model", "linear"], [], 3), (["--anchors", "512"], ["--nn", "32"], 1)
-    for ours, theirs, repeats in pairs:
-        options = "--loss_function", "logistic", "-f", model, *theirs
-        peer = min(run(*VW, "-d", folder / "train.vw", *options) for _ in range(repeats))
-        run(*VW, "-d", folder / "test.vw", "-t", "-i", model, "-p", folder / "scores")
-        score = 100 * np.mean((np.loadtxt(folder / "scores") > 0) == (y_test == 2))
-        rows.append((" ".join(["vw", *theirs]), *costs(peer), f"{score:.2f}%", ""))
-        train(folder / "test.libsvm", model, "--passes", "1", *ours)  # compiles, if need be
-        trained = min(
-            train(folder / "train.libsvm", model, "--passes", "1", *ours) for _ in range(repeats)
-        )
-        score, ratio = accuracy(model, folder / "test.libsvm"), peer.seconds / trained.seconds
-        rows.append(
-            (" ".join(["loclin", *ours]), *costs(trained), f"{score:.2f}%", f"{ratio:.1f}x")
-        )
+    options = "--loss_function", "logistic", "-f", model, *theirs
+    peer = min(run(*VW, "-d", folder / "train.vw", *options) for _ in range(repeats))
+    run(*VW, "-d", folder / "test.vw", "-t", "-i", model, "-p", folder / "scores")
+    score = 100 * np.mean((np.loadtxt(folder / "scores") > 0) == (y_test == 2))
+    rows.append((" ".join(["vw", *theirs]), *costs(peer), f"{score:.2f}%", ""))
+    train(folder / "test.libsvm", model, "--passes", "1", *ours)  # compiles, if need be
+    trained = min(
+        train(folder / "train.libsvm", model, "--passes", "1", *ours) for _ in range(repeats)
+    )
+    score, ratio = accuracy(model, folder / "test.libsvm"), peer.seconds / trained.seconds
+    rows.append((" ".join(["loclin", *ours]), *costs(trained), f"{score:.2f}%", f"{ratio:.1f}x"))
     title = f"One pass over {n_rows * copies:,} covtype rows"
     show((title, "Time", "Peak memory", "Accuracy", "Speed-up"), *rows)
 
@@ -196,7 +193,13 @@ def costs(measured):
     return f"{measured.seconds:.1f} s", f"{measured.megabytes:,.0f} MB"
 
 
-PARTS = {"growth": growth, "sorted": sorted_rows, "vw": against_vowpal_wabbit, "sparse": sparse}
+PARTS = {
+    "growth": growth,
+    "sorted": sorted_rows,
+    "vw-linear": partial(against_vowpal_wabbit, ["--model", "linear"], [], 3),
+    "vw-local": partial(against_vowpal_wabbit, ["--anchors", "512"], ["--nn", "32"], 1),
+    "sparse": sparse,
+}
 
 
 def main():
