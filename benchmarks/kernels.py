@@ -1,6 +1,7 @@
 """Where the default model's time goes, and how near the search comes to the core's peak."""
 
 import time
+from functools import partial
 from unittest.mock import patch
 
 import numba
@@ -71,6 +72,14 @@ def profile(name, peak):
     return f"| {name} | {size} | {share:.0%} | {cells} | {flops / peak:.0%} |"
 
 
+def threads():
+    """Runs take turns, so that a busy spell of the machine falls on both."""
+    X, y, *_ = sets.load("covtype")
+    fits = [partial(LocallyLinearClassifier(n_jobs=n_jobs).fit, X, y) for n_jobs in (1, 2)]
+    one, two = np.min([[best_time(fit)[0] for fit in fits] for _ in range(3)], axis=0)
+    print(f"\ncovtype fits in {one:.1f} s on one thread and {two:.1f} s on two ({one / two:.2f}x).")
+
+
 def main():
     peak = peak_flops()
     print(
@@ -83,6 +92,7 @@ def main():
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name in ("letter", "mnist", "covtype", "casp"):
         print(profile(name, peak), flush=True)
+    threads()
 
 
 if __name__ == "__main__":

@@ -40,9 +40,6 @@ LIGHTGBM = LGBMClassifier, LGBMRegressor
 CONTENDERS = {
     "loclin": Contender(*both(*LOCLIN, random_state=0)),
     "loclin fast": Contender(*both(*LOCLIN, random_state=0, effort="fast")),
-    "loclin 1 thread": Contender(
-        *both(*LOCLIN, random_state=0, n_jobs=1), lambda name, X: name == "covtype"
-    ),
     "LightGBM": Contender(*both(*LIGHTGBM, verbose=-1), is_dense),
     "LightGBM large": Contender(
         partial(LGBMClassifier, num_leaves=255, n_estimators=300, reg_lambda=1, verbose=-1),
