@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-QUICK_TESTS := tests/cli tests/server tests/sources tests/columns tests/export tests/report \
-	tests/model/test_file.py tests/model/test_migrations.py tests/kernels/test_jit.py \
+QUICK_TESTS := tests/cli tests/server tests/io tests/columns tests/export tests/report \
+	tests/model/file tests/model/test_migrations.py tests/kernels/runtime \
 	tests/estimators/test_inputs.py tests/estimators/test_scikit_learn.py \
 	tests/backends/test_dask.py tests/test_precompile.py
 

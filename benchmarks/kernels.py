@@ -11,9 +11,10 @@ import numpy as np
 from benchmarks import sets
 from benchmarks.measure import best_time
 from loclin import LocallyLinearClassifier, LocallyLinearRegressor
-from loclin.kernels.neighbors import nearest
-from loclin.kernels.simd import LANES, splat, total
-from loclin.model.scores import points, score
+from loclin.kernels.local.forward import points
+from loclin.kernels.local.neighbors import nearest
+from loclin.kernels.runtime.simd import LANES, splat, total
+from loclin.model.scores import score
 from loclin.training.local.sets import SetStepper, as_parameters
 
 

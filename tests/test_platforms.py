@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import loclin
-from loclin.data.spill import SpillFile
+from loclin.dataset.spill import SpillFile
 from loclin.errors import ResourceError
 from loclin.training.online.journal import Journal, recover
 

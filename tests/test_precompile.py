@@ -9,7 +9,7 @@ import pytest
 
 from loclin import kernels
 from loclin.cli import main
-from loclin.kernels.jit import kernel
+from loclin.kernels.runtime.jit import kernel
 
 
 def compiled_functions():
@@ -43,12 +43,12 @@ def test_warmup_reaches_every_kernel_with_every_type_of_array(request):
     assert [name for name, count in counts.items() if not count] == []
     # These take users' arrays as they come: of two widths of float, and of index too.
     assert {name: count for name, count in counts.items() if count > 1} == {
-        "bounds.count_outside": 2,
-        "encode.add_dense_sums": 2,
-        "encode.scale_dense": 2,
-        "encode.add_sparse_sums": 4,
-        "encode.encode_entries": 4,
-        "merging.add_changes": 2,  # of the anchors, and of the projection
+        "encode.bounds.count_outside": 2,
+        "encode.features.add_dense_sums": 2,
+        "encode.features.scale_dense": 2,
+        "encode.features.add_sparse_sums": 4,
+        "encode.features.encode_entries": 4,
+        "local.deltas.add_changes": 2,  # of the anchors, and of the projection
     }
 
 

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from loclin.estimators.local import LocallyLinearClassifier as LocallyLinearClassifier
     from loclin.estimators.local import LocallyLinearRegressor as LocallyLinearRegressor
     from loclin.estimators.svc import LocallyLinearSVC as LocallyLinearSVC
+    from loclin.io.scan import scan as scan
     from loclin.progressive import progressive_score as progressive_score
     from loclin.settings import InverseTime as InverseTime
-    from loclin.sources.files import scan as scan
 
 
 # Names load at first use, so that the command line does not wait for scikit-learn.
@@ -38,7 +38,7 @@ _HOMES = {
     "LoclinError": "errors",
     "load": "estimators.loading",
     "progressive_score": "progressive",
-    "scan": "sources.files",
+    "scan": "io.scan",
 }
 _MODULES = ("datasets", "errors", "plot")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loclin.errors import DataError
-from loclin.sources.base import Source
-from loclin.sources.files import scan
-from loclin.sources.inputs import Input
+from loclin.io.scan import scan
+from loclin.io.source import Source
+from loclin.io.streams import Input
 
 COLLECTION = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets"
 _FILES = {

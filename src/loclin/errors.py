@@ -59,3 +59,6 @@ class ExportError(LoclinError):
 
 class RangeWarning(UserWarning):
     """Many of the rows to predict have values beyond the training range."""
+
+
+INDEX_FROM_ZERO = hint("pass --index-base 0", "pass index_base=0")

@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from loclin.data.blocks import Block
 from loclin.estimators.linear import LinearClassifier, LinearRegressor
 from loclin.estimators.local import LocallyLinearClassifier, LocallyLinearRegressor
 from loclin.estimators.svc import LocallyLinearSVC
+from loclin.io.scan import scan
 from loclin.kernels.records import Rows
 from loclin.progress import Progress, silent
-from loclin.sources.files import scan
-from loclin.training.local.changes import Copy, merged
+from loclin.rows.encoded import Block
+from loclin.training.local.adasum import Copy, merged
 from loclin.training.local.regions import cut_regions, region_of
 from loclin.training.local.start import start_set
 

@@ -10,9 +10,9 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 from loclin.errors import DataError, SettingsError
 from loclin.estimators.inputs import training_source
 from loclin.estimators.online import Online
-from loclin.sources.base import Source
-from loclin.sources.memory import as_source
-from loclin.training.online.metrics import Outcome, ProgressiveMetrics
+from loclin.io.memory.in_memory import as_source
+from loclin.io.source import Source
+from loclin.training.online.progressive_metrics import Outcome, ProgressiveMetrics
 
 
 class ProgressiveScore(float):

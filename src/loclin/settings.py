@@ -81,6 +81,11 @@ class Settings:
     window: int | None = None
     seed: int = 0
 
+    @property
+    def is_default_model(self) -> bool:
+        """Whether this is the default model under its own solver."""
+        return self.kind == "local" and self.solver in ("auto", "adagrad")
+
     def __post_init__(self) -> None:
         """Check each value, and make NumPy's scalars plain so that they can be saved."""
         names = {"kind": Kind, "coding": Coding, "effort": Effort, "solver": SolverName}

@@ -18,17 +18,17 @@ import loclin
 from loclin.backends import dask_cluster, dask_dataset
 from loclin.backends.dask_dataset import prepare_on_cluster
 from loclin.cli.main import run
-from loclin.data.dataset import prepare
-from loclin.data.ragged import join_blocks
+from loclin.dataset.dataset import prepare
 from loclin.errors import DataError, ResourceError, SettingsError
+from loclin.io import scan as files
+from loclin.rows.select import join_rows
 from loclin.settings import Resources, Settings
-from loclin.sources import files
 from loclin.training import checkpoints, replicas
 from loclin.training.cross_validation import cross_validate
 from loclin.training.fit import fit
 from loclin.training.local import rounds
-from tests.data.test_exposure import policies
 from tests.estimators.test_free_text import reviews
+from tests.rows.test_exposure import policies
 from tests.training.local.test_rounds import count_as_large
 
 N = 40_000
@@ -259,7 +259,7 @@ def test_parts_of_one_file_shuffle_in_stages_into_one_machines_order(
     ):
         assert there.encoder.category_names == here.encoder.category_names
         assert (there.counts, there.notes) == (here.counts, here.notes)
-        ours, theirs = (join_blocks(list(each.hold_out(9000)[0].blocks)) for each in (there, here))
+        ours, theirs = (join_rows(list(each.hold_out(9000)[0].blocks)) for each in (there, here))
         for found, expected in zip(
             [*ours.rows, *ours[1:3]], [*theirs.rows, *theirs[1:3]], strict=True
         ):

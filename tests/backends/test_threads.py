@@ -3,7 +3,7 @@ import pytest
 
 from loclin.backends.base import reduce_in_tree
 from loclin.backends.threads import ThreadPartitions
-from loclin.data.budget import Budget
+from loclin.dataset.budget import Budget
 
 
 def scaled_sums(partition, factor):

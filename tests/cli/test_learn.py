@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import loclin as library
-from loclin.model.atomic import sole_writer
+from loclin.model.file.atomic import sole_writer
 
 PROGRAM = Path(sys.executable).with_name("loclin")
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
 from loclin import LinearRegressor, load
-from tests.data.test_exposure import policies
+from tests.rows.test_exposure import policies
 
 
 @pytest.fixture

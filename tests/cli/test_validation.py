@@ -9,10 +9,10 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 
 from loclin import scan
-from loclin.data.dataset import prepare
+from loclin.dataset.dataset import prepare
+from loclin.model_selection.duplicate_folds import twin_folds
+from loclin.model_selection.kfold import FoldRows, plan_folds
 from loclin.settings import Resources, Settings
-from loclin.training.folds import FoldRows, plan_folds
-from loclin.training.twin_folds import twin_folds
 
 TRAIN = "train sales.csv -o m.loclin --model linear"
 
@@ -124,7 +124,7 @@ def test_cv_does_not_reward_memorising_repeated_rows(loclin, blur):
 @pytest.mark.parametrize("blur", [0, 0.01])
 def test_twins_beyond_the_sample_stay_together_too(loclin, monkeypatch, blur):
     _snapshots(blur)
-    monkeypatch.setattr("loclin.training.split._SAMPLE_ROWS", 300)
+    monkeypatch.setattr("loclin.model_selection.holdout._SAMPLE_ROWS", 300)
     source, settings = scan("snapshots.csv", target="y"), Settings(task="regression")
     with prepare(source, settings, Resources()) as dataset:
         folds = plan_folds([source], 3, settings, 1).keeping(twin_folds(dataset, 3))

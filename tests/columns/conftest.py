@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sources.conftest import read, rows_of, schema_of, write  # noqa: F401
+from tests.io.conftest import read, rows_of, schema_of, write  # noqa: F401
 
 
 def column(*cells, delimiter=","):

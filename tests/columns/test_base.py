@@ -11,7 +11,7 @@ from loclin.columns.category import CATEGORY
 from loclin.columns.cells import BadCell, Spelling
 from loclin.columns.date import DATE
 from loclin.columns.keys import category_key, category_keys
-from loclin.columns.words import WORDS
+from loclin.columns.text import WORDS
 
 TEXTS = ["Oslo", "A", " a b", "a  b", "007", "+7", "7.0", "TRUE", "NA", "", "-9", "x\x1f", "\u00c9"]
 NUMBERS = [7, -7.0, -0.0, 0.5, -9, True, 10**15, 1e20, np.nan]

@@ -65,7 +65,7 @@ def test_spellings_join_online_too_but_not_in_memory(tmp_path):
 @pytest.mark.parametrize("form", ["{} USD", "EUR {}", "{}kg", "{},0 m\u00b2"])
 def test_amounts_with_one_unit_are_numbers(trained, form):
     encoder = trained([form.format(100 + row % 30) for row in range(300)]).encoder
-    assert encoder.target_center == pytest.approx(114.5)
+    assert encoder.target.center == pytest.approx(114.5)
 
 
 def test_another_unit_is_a_located_error_and_few_amounts_are_classes(trained):

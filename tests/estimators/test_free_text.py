@@ -7,7 +7,7 @@ import pytest
 import loclin
 from loclin.columns.arrow import strings
 from loclin.columns.keys import category_keys, is_word
-from loclin.columns.words import words_of
+from loclin.columns.text import words_of
 from loclin.errors import DataError
 
 GOOD, BAD = ["great", "lovely", "perfect", "好吃"], ["awful", "itchy", "broken", "难闻"]

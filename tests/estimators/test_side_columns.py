@@ -11,7 +11,7 @@ import pytest
 import loclin
 from loclin.cli.main import run
 from loclin.errors import DataError
-from loclin.model import file
+from loclin.model.file import storage as file
 from loclin.server.service import Service
 from loclin.training.online.journal import recover
 

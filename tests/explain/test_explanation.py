@@ -9,9 +9,10 @@ from scipy import sparse
 import loclin
 from loclin.errors import SettingsError
 from loclin.explain.units import anchor_values
+from loclin.io.memory.in_memory import as_source
+from loclin.kernels.local.forward import points
 from loclin.model.expansion import features
-from loclin.model.scores import locate, points
-from loclin.sources.memory import as_source
+from loclin.model.scores import locate
 
 ROWS = 400
 MODELS = {
@@ -70,7 +71,7 @@ def typical_by_twin(estimator, X, chosen, local):
         each = np.einsum("ikcj,ikj->ikc", p.weights[s][near], offsets, dtype=float)
         total += np.einsum("ik,ikc->ic", codes, each + p.biases[s][near]) / len(p.anchors)
     total /= model.temperature if model.settings.loss == "log" else 1
-    total = total * model.encoder.target_scale + model.encoder.target_center
+    total = total * model.encoder.target.scale + model.encoder.target.center
     return total[np.arange(len(chosen)), chosen]
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
-from loclin.kernels.jit import kernel
 from loclin.kernels.losses import DEVIANCE, PINBALL, LossCode, loss_and_slopes
-from loclin.model.losses import LOSSES
+from loclin.kernels.runtime.jit import kernel
+from loclin.losses.losses import LOSSES
 
 
 @kernel

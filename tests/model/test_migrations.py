@@ -15,10 +15,10 @@ from safetensors.numpy import save_file
 
 import loclin
 from loclin.errors import LoclinError, ModelFileError
-from loclin.kernels.neighbors import move_to_means
-from loclin.model.file import _checksum, write_record
+from loclin.io.memory.in_memory import as_source
+from loclin.kernels.local.neighbors import move_to_means
+from loclin.model.file.storage import _checksum, write_record
 from loclin.settings import Settings
-from loclin.sources.memory import as_source
 from loclin.training.checkpoints import Checkpoint, read_checkpoint
 from tests.fixtures.make import as_input, outputs
 

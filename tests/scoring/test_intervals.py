@@ -10,11 +10,11 @@ import pytest
 
 import loclin
 from loclin.errors import SettingsError
-from loclin.model.conformal import Misses, calibrated, curve_of
-from loclin.model.noise import Scale
+from loclin.io.memory.in_memory import as_source
+from loclin.model.intervals.conformal import Misses, calibrated, curve_of
+from loclin.model.intervals.residual_model import Scale
 from loclin.scoring.intervals import intervals
-from loclin.sources.memory import as_source
-from tests.data.test_exposure import policies
+from tests.rows.test_exposure import policies
 
 LINEAR, DEFAULT = loclin.LinearRegressor, loclin.LocallyLinearRegressor
 

@@ -6,7 +6,7 @@ from scipy.special import softmax
 from sklearn import metrics as peer
 from sklearn.dummy import DummyClassifier
 
-from loclin.model.losses import POISSON, TWEEDIE
+from loclin.losses.losses import POISSON, TWEEDIE
 from loclin.scoring.metrics import ClassificationMetrics, RegressionMetrics
 
 

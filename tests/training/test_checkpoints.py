@@ -6,9 +6,9 @@ import pytest
 from sklearn.datasets import make_moons
 
 from loclin.errors import ModelFileError
-from loclin.model import file
+from loclin.io.memory.in_memory import as_source
+from loclin.model.file import storage as file
 from loclin.settings import Resources, Settings
-from loclin.sources.memory import as_source
 from loclin.training import checkpoints
 from loclin.training.fit import fit
 from loclin.training.local.global_term import GlobalTerm

@@ -11,8 +11,8 @@ from loclin.errors import SettingsError
 from loclin.training import deadline
 from loclin.training.convex.problem import Objective
 from loclin.training.convex.steps import AdaGrad, Descent, rate_at
-from loclin.training.local.boosting import _Booster
 from loclin.training.local.sets import SetStepper
+from loclin.training.trees.boosting import _Booster
 
 
 @pytest.fixture

@@ -18,20 +18,21 @@ from loclin.backends.dask_cluster import Cluster, Future, connect
 from loclin.backends.dask_input import parts_of
 from loclin.backends.dask_partitions import DaskPartitions
 from loclin.columns.schema import Schema
-from loclin.data.blocks import Block
-from loclin.data.budget import PROCESS_BYTES, Budget
-from loclin.data.cells import Cells, join_cells, narrowed, sample_columns, widened
-from loclin.data.dataset import Dataset
-from loclin.data.exposure import block_of_rates
-from loclin.data.features import TargetScaling
-from loclin.data.intake import ReadProgress
-from loclin.data.order import placed
-from loclin.data.statistics import Statistics, StatisticsMerger, merge, summarize
-from loclin.data.store import Ranges, RankedChunk, chunk_of, merge_chunks
-from loclin.data.survey import Survey, survey_of
+from loclin.dataset.budget import PROCESS_BYTES, Budget
+from loclin.dataset.dataset import Dataset
+from loclin.dataset.ingest import ReadProgress
+from loclin.dataset.order import placed
+from loclin.dataset.shuffle import Ranges, RankedChunk, chunk_of, merge_chunks
+from loclin.dataset.survey import Survey, survey_of
 from loclin.errors import DataError
+from loclin.io.source import Source
+from loclin.preprocessing.scaling import TargetScaling
+from loclin.preprocessing.statistics import Statistics, StatisticsMerger, merge, summarize
+from loclin.rows.encoded import Block
+from loclin.rows.exposure import block_of_rates
+from loclin.rows.keyed import Cells, narrowed, sample_columns, widened
+from loclin.rows.select import join_rows
 from loclin.settings import Resources, Settings, Task
-from loclin.sources.base import Source
 
 _FAN = 16  # of each stage of the shuffle, so that tasks grow as n log n with the parts
 _MOST_BLOCKS_JOINED = 16
@@ -147,7 +148,7 @@ def _read(task: Task | None, variance_power: float | None, part: Source) -> _Rea
         cells, statistics = summarize(block_of_rates(raw, variance_power), task)
         merger.add(statistics)
         pieces.append(narrowed(cells))
-    return _Read(join_cells(pieces) if pieces else None, merger.total())
+    return _Read(join_rows(pieces) if pieces else None, merger.total())
 
 
 def _count_rows(read: _Read) -> int:

@@ -14,9 +14,9 @@ import pyarrow as pa
 from loclin.backends.dask_cluster import Cluster, Future
 from loclin.columns.schema import Schema
 from loclin.errors import ResourceError
-from loclin.sources.base import Source
-from loclin.sources.blocks import RawBlock
-from loclin.sources.partitioned import PartitionedSource
+from loclin.io.memory.dask_collections import PartitionedSource
+from loclin.io.source import Source
+from loclin.rows.raw import RawBlock
 
 
 def parts_of(cluster: Cluster, source: Source) -> list[Future]:

@@ -12,7 +12,7 @@ class Box:
         self.value = value
 
     def __sizeof__(self) -> int:
-        from loclin.data.budget import size_of
+        from loclin.dataset.budget import size_of
 
         return size_of(self.value) + sys.getsizeof(self.value)
 

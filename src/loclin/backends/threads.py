@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from loclin.backends.base import Partitions, RemotePartitions, Tour, reduce_in_tree
-from loclin.data.blocks import Block
-from loclin.data.budget import Budget, Lazy
-from loclin.data.dataset import Dataset
+from loclin.dataset.budget import Budget, Lazy
+from loclin.dataset.dataset import Dataset
 from loclin.pool import ordered_map
+from loclin.rows.encoded import Block
 
 T = TypeVar("T")
 U = TypeVar("U")

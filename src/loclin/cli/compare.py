@@ -13,7 +13,7 @@ from loclin.errors import DataError, SettingsError
 from loclin.settings import Resources, Settings, Task
 
 if TYPE_CHECKING:
-    from loclin.data.held import HeldRows
+    from loclin.dataset.cached import HeldRows
 
 _MOST_HELD_OUT = 20_000  # enough to tell models apart, and the kernel SVM predicts slowly
 _COPIES = 8  # of the rows at once: raw, split, encoded, and the peers' own
@@ -51,7 +51,7 @@ def compare(
     from sklearn.svm import SVC, SVR
 
     from loclin.cli.comparison import try_ours, try_peer
-    from loclin.data.dataset import prepare
+    from loclin.dataset.dataset import prepare
     from loclin.training.fit import notes_on
 
     with working() as progress:
@@ -127,7 +127,7 @@ def _split(
 ) -> tuple["HeldRows", "HeldRows"]:
     import numpy as np
 
-    from loclin.data.held import hold
+    from loclin.dataset.cached import hold
 
     rng = np.random.default_rng(settings.seed)
     sources = [reading.scan(data, columns).for_task(settings.task)]

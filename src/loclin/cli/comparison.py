@@ -14,13 +14,13 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.pipeline import make_pipeline
 
 from loclin.columns.keys import is_free_text
-from loclin.data.encoder import Encoder
-from loclin.data.labels import MISSING
+from loclin.io.source import Source
 from loclin.model.history import History
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.labels import MISSING
 from loclin.scoring.evaluate import evaluate
 from loclin.scoring.predict import map_scores
 from loclin.settings import Resources, Settings
-from loclin.sources.base import Source
 from loclin.training.fit import fit
 
 Result = TypeVar("Result")
@@ -69,7 +69,7 @@ def try_peer(
     if encoder.task == "classification":
         score = np.mean(predictions == y_test)
     else:
-        score = np.sqrt(np.mean((predictions - y_test) ** 2)) * encoder.target_scale
+        score = np.sqrt(np.mean((predictions - y_test) ** 2)) * encoder.target.scale
     size = len(pickle.dumps(peer))
     return Trial(name, len(y), float(score), fit_seconds, predict_seconds, size)
 
@@ -90,11 +90,11 @@ def _encoded(encoder: Encoder, source: Source) -> tuple[Any, np.ndarray, np.ndar
         dense, indptr, indices, values = encoder.encode(raw)
         rest = sparse.csr_matrix((values, indices, indptr), (len(raw), encoder.n_sparse))
         if encoder.task == "classification":
-            y = encoder.class_numbers(raw.target)
+            y = encoder.target.class_numbers(raw.target)
             known = y != MISSING
         else:
-            y = encoder.target_values(np.asarray(raw.target))
-            y = (y - encoder.target_center) / encoder.target_scale
+            y = encoder.target.values(np.asarray(raw.target))
+            y = (y - encoder.target.center) / encoder.target.scale
             known = ~np.isnan(y)
         matrices.append(sparse.hstack([sparse.csr_matrix(dense), rest], format="csr")[known])
         targets.append(y[known])

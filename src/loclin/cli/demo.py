@@ -10,7 +10,7 @@ def demo() -> None:
     from sklearn.datasets import load_digits
 
     from loclin.cli.comparison import try_ours
-    from loclin.sources.memory import as_source
+    from loclin.io.memory.in_memory import as_source
 
     X, y = load_digits(return_X_y=True)
     train, test = as_source(X[::2], y[::2]), as_source(X[1::2], y[1::2])

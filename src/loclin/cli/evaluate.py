@@ -30,7 +30,7 @@ def evaluate(
     """
     resources = machine.resources()
 
-    from loclin.model.file import load
+    from loclin.model.file.storage import load
     from loclin.scoring.decisions import decision_for
     from loclin.scoring.evaluate import evaluate
     from loclin.scoring.predict import threads_within

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from loclin.explain.explanation import RowExplanation
     from loclin.explain.overview import Overview
     from loclin.explain.units import Value
-    from loclin.sources.blocks import RawBlock
+    from loclin.rows.raw import RawBlock
 
 _FIRST_ROWS = (1, 2, 3)
 _ANCHORS, _TRAITS = 3, 5  # shown as text; --json has them all
@@ -65,7 +65,7 @@ def explain(
 
     from loclin.explain.explanation import Explainer
     from loclin.explain.overview import ContributionTabulator, Overview
-    from loclin.model.file import load
+    from loclin.model.file.storage import load
     from loclin.scoring.output import write_tables
     from loclin.scoring.predict import map_scores, threads_within
 

@@ -26,8 +26,8 @@ def export(
 
     from loclin.columns.cells import listed
     from loclin.export.to_onnx import to_onnx
-    from loclin.model.atomic import replacing
-    from loclin.model.file import load
+    from loclin.model.file.atomic import replacing
+    from loclin.model.file.storage import load
 
     model = load(model_file)
     results.refuse_overwriting(output, [model_file])

@@ -10,7 +10,7 @@ from loclin.progress import printable
 
 def info(model_file: ModelFile, json: Json = False) -> None:
     """Describe a model, and how its training went."""
-    from loclin.model.file import load
+    from loclin.model.file.storage import load
     from loclin.scoring.evaluate import name_some
 
     model = load(model_file)

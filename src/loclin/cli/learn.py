@@ -30,7 +30,7 @@ from loclin.settings import Effort, Kind, LossName, Settings, Task
 if TYPE_CHECKING:
     from loclin.model.model import Model
     from loclin.training.online.learner import Learner
-    from loclin.training.online.metrics import ProgressiveMetrics
+    from loclin.training.online.progressive_metrics import ProgressiveMetrics
 
 _FIGURES = {"accuracy": "accuracy", "log_loss": "log loss", "rmse": "RMSE"}
 _FIGURES |= {"majority_accuracy": "majority", "last_label_accuracy": "last label"}
@@ -79,11 +79,11 @@ def learn(
     given = {name: value for name, value in chosen.items() if value is not None}
     settings = Settings(track_drift=bool(track_drift), **given)
 
-    from loclin.model.atomic import sole_writer
+    from loclin.model.file.atomic import sole_writer
     from loclin.training.compatibility import read_for
     from loclin.training.online.learner import Learner
-    from loclin.training.online.metrics import ProgressiveMetrics
     from loclin.training.online.new_classes import announcements
+    from loclin.training.online.progressive_metrics import ProgressiveMetrics
     from loclin.training.online.stream import pieces_of
 
     source = reading.scan(data, columns, live=True).for_task(task)

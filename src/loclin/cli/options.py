@@ -12,6 +12,7 @@ import typer
 
 from loclin.cores import all_cores
 from loclin.errors import SettingsError
+from loclin.io.formats.registry import FORMATS
 from loclin.settings import (
     Coding,
     Effort,
@@ -25,10 +26,9 @@ from loclin.settings import (
     parse_memory,
     parse_rate,
 )
-from loclin.sources.formats import FORMATS
 
 if TYPE_CHECKING:
-    from loclin.sources.base import Source
+    from loclin.io.source import Source
 
 Data = Annotated[
     list[str],
@@ -127,7 +127,7 @@ class Reading:
     def scan(
         self, paths: list[str], columns: Columns | None = None, live: bool = False
     ) -> "Source":
-        from loclin.sources.files import scan
+        from loclin.io.scan import scan
 
         given: dict[str, Any] = vars(self) | vars(columns or Columns()) | {"live": live}
         return scan(paths, **{name: value for name, value in given.items() if value is not None})

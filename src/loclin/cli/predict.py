@@ -42,7 +42,7 @@ def predict(
     """
     resources = machine.resources()
 
-    from loclin.model.file import load
+    from loclin.model.file.storage import load
     from loclin.scoring.decisions import decision_for
     from loclin.scoring.drift import counting_drift
     from loclin.scoring.output import Tabulator, write_tables

@@ -26,7 +26,7 @@ def refuse_overwriting(output: Path, inputs: Iterable[str | Path]) -> None:
 
 def check_report(report: Path, model_file: Path, inputs: Iterable[str]) -> None:
     """Refuse now what would fail only after the work is done."""
-    from loclin.model.atomic import check_writable
+    from loclin.model.file.atomic import check_writable
 
     if not (find_spec("matplotlib") and find_spec("jinja2")):
         raise SettingsError(

@@ -48,8 +48,8 @@ def serve(
         raise ResourceError(
             f"serve needs {error.name}: install loclin with its serve extra"
         ) from None
-    from loclin.model.atomic import sole_writer
-    from loclin.model.file import load
+    from loclin.model.file.atomic import sole_writer
+    from loclin.model.file.storage import load
     from loclin.server.model_file import WatchedFile
     from loclin.server.service import Service
 

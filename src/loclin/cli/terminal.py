@@ -57,7 +57,7 @@ def working(*, bar: bool = True) -> Iterator[Progress]:
     """Announce compilation and, on a terminal, draw the progress that is reported."""
     from numba.core import event
 
-    from loclin.kernels.cache import writable_folder
+    from loclin.kernels.runtime.cache import writable_folder
 
     class Announcer(event.Listener):
         """Numba tells it only of a real compilation, not of code read from the cache."""

@@ -62,8 +62,8 @@ def train(
             "and the model and solver options other than --passes and --no-shuffle"
         )
 
-    from loclin.model.atomic import sole_writer
-    from loclin.model.file import refuse_replacing_data
+    from loclin.model.file.atomic import sole_writer
+    from loclin.model.file.storage import refuse_replacing_data
     from loclin.scoring.evaluate import evaluate
     from loclin.scoring.predict import threads_within
     from loclin.training.fit import fit
@@ -91,7 +91,7 @@ def train(
         start = time.perf_counter()
         try:
             if start_from:
-                from loclin.training.online.adding import add_rows
+                from loclin.training.online.continue_fit import add_rows
 
                 work = resources, training.passes or 1, training.shuffle, progress, counts
                 model = add_rows(recovered(start_from), source, *work, new_classes, say)

@@ -9,7 +9,7 @@ def warmup() -> None:
 
     Run it once after installing, as when building an image. It takes about a minute.
     """
-    from loclin.kernels.cache import Cache, writable_folder
+    from loclin.kernels.runtime.cache import Cache, writable_folder
     from loclin.precompile import compile_all
 
     n_unsaved = Cache.n_unsaved

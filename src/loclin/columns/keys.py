@@ -13,10 +13,9 @@ import pyarrow as pa
 
 from loclin.columns import arrow
 from loclin.columns.arrow import is_ascii, respelled
-from loclin.kernels.encode import fill_table, hash_strings, look_up
+from loclin.kernels.encode.features import FNV_PRIME, FNV_START, HASH_BITS, MIXER, hash_strings
+from loclin.kernels.hash_table import fill_table, look_up
 
-HASH_BITS = 44
-FNV_START, FNV_PRIME, MIXER = 0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7C15  # of the kernel
 _ALL_BITS = 2**64 - 1
 TRUTHS = {"true": "1", "false": "0"}
 _FIRST_CATEGORY, _FIRST_WORD = -(2**63), -(2**62)

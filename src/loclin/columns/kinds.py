@@ -10,7 +10,7 @@ from loclin.columns.category import CATEGORY
 from loclin.columns.cells import Spelling, filled_cells, full_matches
 from loclin.columns.date import DATE, is_date
 from loclin.columns.number import LOOKS_NUMERIC, NUMBER, plain_numbers
-from loclin.columns.words import WORDS
+from loclin.columns.text import WORDS
 
 # A column is of the first kind that fits it.
 KINDS: dict[str, ColumnKind] = {kind.name: kind for kind in (NUMBER, DATE, WORDS, CATEGORY)}

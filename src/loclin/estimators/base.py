@@ -21,27 +21,27 @@ from loclin.columns.cells import listed
 from loclin.columns.roles import WEIGHT
 from loclin.columns.schema import Schema
 from loclin.cores import all_cores
-from loclin.data.labels import Label
 from loclin.errors import RangeWarning
 from loclin.estimators.inputs import scoring_source, training_source, validation_source
 from loclin.explain.explanation import Explainer, Explanation
 from loclin.explain.importance import importance_shares
-from loclin.model import file
-from loclin.model.atomic import sole_writer
+from loclin.io.memory.dask_collections import is_collection
+from loclin.io.memory.in_memory import as_source
+from loclin.io.memory.sequences import as_target
+from loclin.io.source import Source
+from loclin.model.file import storage as file
+from loclin.model.file.atomic import sole_writer
 from loclin.model.history import History
 from loclin.model.model import Model
+from loclin.preprocessing.labels import Label
 from loclin.progress import BEYOND_RANGE, TextBar, by_column, printable, silent
+from loclin.rows.raw import RawBlock
 from loclin.scoring.drift import drift_in
 from loclin.scoring.evaluate import evaluate
 from loclin.scoring.intervals import Intervals
 from loclin.scoring.predict import map_scores
 from loclin.scoring.weighted import weighted_score
 from loclin.settings import InverseTime, Resources, Settings, parse_memory
-from loclin.sources.base import Source
-from loclin.sources.blocks import RawBlock
-from loclin.sources.memory import as_source
-from loclin.sources.partitioned import is_collection
-from loclin.sources.values import as_target
 from loclin.training.fit import fit
 
 if TYPE_CHECKING:
@@ -308,7 +308,7 @@ class Classifier(ClassifierMixin, Estimator):
             return self._score_source(X, y, sample_weight, "accuracy")
         predictions, encoder = self.predict(X), self.model_.encoder
         if y is not None and isinstance(encoder.classes[0], str):  # as dates and intervals become
-            numbers = encoder.class_numbers(as_target(y, len(predictions)))
+            numbers = encoder.target.class_numbers(as_target(y, len(predictions)))
             hits = (numbers >= 0) & (self.classes_[np.maximum(numbers, 0)] == predictions)
             return float(np.average(hits, weights=sample_weight))
         return accuracy_score(y, predictions, sample_weight=sample_weight)

@@ -9,9 +9,9 @@ from sklearn.utils import column_or_1d
 
 from loclin.columns.schema import Schema
 from loclin.errors import DataError
+from loclin.io.memory.in_memory import as_source
+from loclin.io.source import Source
 from loclin.model.model import Model
-from loclin.sources.base import Source
-from loclin.sources.memory import as_source
 
 _FRACTIONAL_CLASSES = 20  # more labels than this, not all whole, are measurements
 

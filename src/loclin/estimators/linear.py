@@ -66,7 +66,7 @@ class _Linear(Online):
     @property
     def _units(self) -> tuple[float, float]:
         encoder = self.model_.encoder
-        return self.model_.readout.loss.link.units(encoder.target_scale, encoder.target_center)
+        return self.model_.readout.loss.link.units(encoder.target.scale, encoder.target.center)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -11,21 +11,21 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from loclin.data.labels import Label
 from loclin.errors import DataError
 from loclin.estimators.base import Estimator
 from loclin.estimators.inputs import conformed, training_source
-from loclin.model.atomic import sole_writer
+from loclin.io.memory.row_reader import RowReader
+from loclin.io.source import Source
+from loclin.model.file.atomic import sole_writer
 from loclin.model.model import Model
 from loclin.model.readout import Readout
 from loclin.model.row_scorer import RowScorer
-from loclin.sources.base import Source
+from loclin.preprocessing.labels import Label
 from loclin.training.compatibility import read_for
 from loclin.training.online import saving
-from loclin.training.online.entries import RowReader
 from loclin.training.online.learner import Learner
-from loclin.training.online.metrics import Outcome
 from loclin.training.online.new_classes import announcements
+from loclin.training.online.progressive_metrics import Outcome
 from loclin.training.online.stream import pieces_of, unsorted
 from loclin.training.online.warm_up import without_rows
 

@@ -19,14 +19,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.data.ragged import take_ragged
 from loclin.explain.tables import TableSplitter
+from loclin.kernels.local.forward import points
+from loclin.kernels.local.paired_dots import paired_dots
 from loclin.kernels.records import Parameters, Rows
-from loclin.kernels.steps import paired_dots
 from loclin.model.expansion import Basis, Expansion, features
 from loclin.model.model import Model
-from loclin.model.scores import locate, points, score
-from loclin.sources.blocks import slice_ragged
+from loclin.model.scores import locate, score
+from loclin.rows.ragged import slice_ragged, take_ragged
 
 MANY_COLUMNS = 64  # a walk has at most so many steps, and with more columns only one order
 _ORDERS = 4  # each is also walked backward, which shares an interaction of two columns evenly

@@ -12,7 +12,8 @@ from loclin.columns.arrow import from_numbers, strings
 from loclin.columns.calendar import PARTS
 from loclin.columns.keys import caseless
 from loclin.model.model import Model
-from loclin.sources.blocks import RawBlock, SparseCells
+from loclin.rows.ragged import SparseCells
+from loclin.rows.raw import RawBlock
 
 _POINTS, _TAIL = 21, 0.02  # quantiles, and the share of rows left beyond each end
 _FEW_VALUES = 31

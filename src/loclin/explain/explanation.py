@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.data.labels import UNSEEN, Label, match_labels
 from loclin.errors import SettingsError
 from loclin.explain import units
 from loclin.explain.contributions import Coordinates, Splitter
@@ -16,7 +15,8 @@ from loclin.explain.units import Value
 from loclin.kernels.records import Rows
 from loclin.model.model import Model
 from loclin.model.readout import best_class
-from loclin.sources.blocks import RawBlock
+from loclin.preprocessing.labels import UNSEEN, Label, match_labels
+from loclin.rows.raw import RawBlock
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Explainer:
         explained = scores[np.arange(len(raw)), chosen].astype(float) * self._unit
         explained += self._origin
         contributions, far = self.contributions(rows, scores), self.far(raw, rows)
-        if model.encoder.is_never_negative:
+        if model.encoder.target.is_never_negative:
             explained, contributions = _floored(explained, contributions)
         predictions, chances = model.readout.predictions(scores), None
         if model.is_classifier:

@@ -9,13 +9,13 @@ from statistics import NormalDist
 import numpy as np
 
 from loclin.columns.keys import is_category
-from loclin.data.encoder import Encoder
 from loclin.explain.contributions import MANY_COLUMNS
 from loclin.explain.explanation import Explainer
 from loclin.kernels.records import Rows
 from loclin.model.marginals import Marginals
 from loclin.model.model import Model
 from loclin.model.scores import score
+from loclin.preprocessing.encoder import Encoder
 
 _SAMPLED_ROWS = 1000
 _SLICES, _WIDE_SLICES = 32, 16

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from loclin.columns.arrow import from_numbers
-from loclin.data.ragged import take_ragged
 from loclin.errors import SettingsError
 from loclin.explain.contributions import MANY_COLUMNS
 from loclin.explain.explanation import Explainer, Part, RowExplanation
 from loclin.kernels.records import Rows
 from loclin.model.model import Model
+from loclin.rows.ragged import take_ragged
+from loclin.rows.raw import RawBlock
 from loclin.scoring.output import label_array, output_names, output_table
-from loclin.sources.blocks import RawBlock
 
 _NAMED_FAR_ROWS = 10
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in with no period of the rows

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from loclin.columns.calendar import PARTS, WEEK, with_parts
-from loclin.data.encoder import Encoder
 from loclin.explain.contributions import Coordinates
+from loclin.kernels.local.forward import points
 from loclin.kernels.records import Rows
 from loclin.model.expansion import Expansion, features
 from loclin.model.model import Model
-from loclin.model.scores import locate, points
-from loclin.sources.blocks import RawBlock
+from loclin.model.scores import locate
+from loclin.preprocessing.encoder import Encoder
+from loclin.rows.raw import RawBlock
 
 
 class Placement(NamedTuple):

@@ -7,15 +7,15 @@ the rows around it. No row is kept as it is.
 import numpy as np
 
 from loclin.columns.keys import is_category, is_free_text, is_level, is_word
-from loclin.data.encoder import Encoder
-from loclin.data.ragged import take_ragged
 from loclin.explain.placement import leftovers
-from loclin.kernels.neighbors import nearest
+from loclin.kernels.local.forward import points
+from loclin.kernels.local.neighbors import nearest
 from loclin.kernels.records import Rows
 from loclin.model.expansion import Expansion, features
 from loclin.model.model import Model
-from loclin.model.scores import points
 from loclin.model.summary import TRAITS, TrainingSummary
+from loclin.preprocessing.encoder import Encoder
+from loclin.rows.ragged import take_ragged
 
 _ROWS_AN_ANCHOR = 8  # that are averaged to describe it
 _PLAIN_ROWS = 1000  # enough for a median and a range

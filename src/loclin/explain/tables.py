@@ -8,7 +8,7 @@ The columns of a subset share that equally.
 import numpy as np
 
 from loclin.kernels.records import Rows
-from loclin.kernels.tables import CELLS, DEPTH, FACTOR, FEATURE
+from loclin.kernels.trees.leaves import CELLS, DEPTH, FACTOR, FEATURE
 from loclin.model.tables import Tables
 
 _SHARES_AT_ONCE = 2**21

@@ -7,7 +7,7 @@ import numpy as np
 
 from loclin.model.model import Model
 from loclin.model.summary import TRAITS
-from loclin.sources.blocks import RawBlock
+from loclin.rows.raw import RawBlock
 
 Value = float | str | None  # a date is text, and None is missing
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from loclin.export.encoding import Encoded
 from loclin.export.features import weighted
-from loclin.export.graph import Graph, Value
-from loclin.kernels.codes import RIDGE
+from loclin.graph.builder import Graph, Value
+from loclin.kernels.local.codes import RIDGE
 from loclin.model.model import Model
 
 _RIVALS = 3  # further anchors that may tie with the last neighbour

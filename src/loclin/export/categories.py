@@ -24,8 +24,8 @@ from loclin.columns.keys import (
     is_category,
 )
 from loclin.columns.schema import Schema
-from loclin.data.encoder import Encoder
-from loclin.export.characters import (
+from loclin.graph.builder import Graph, Value
+from loclin.graph.characters import (
     FOREIGN,
     alphabet_of,
     characters,
@@ -33,8 +33,8 @@ from loclin.export.characters import (
     spelled,
     usual_characters,
 )
-from loclin.export.graph import Graph, Value
-from loclin.export.hashing import hashed
+from loclin.graph.hashing import hashed
+from loclin.preprocessing.encoder import Encoder
 
 _NOT_LISTED = -2
 _composed, _decomposed = partial(normalize, "NFC"), partial(normalize, "NFD")

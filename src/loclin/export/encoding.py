@@ -10,11 +10,11 @@ from loclin.columns.date import DATE, parse_date
 from loclin.columns.keys import column_of, is_category, is_text
 from loclin.columns.number import NUMBER
 from loclin.columns.schema import Schema
-from loclin.data.encoder import Encoder
 from loclin.export.categories import category_features
-from loclin.export.graph import Graph, Value
 from loclin.export.inputs import Inputs
 from loclin.export.words import word_features
+from loclin.graph.builder import Graph, Value
+from loclin.preprocessing.encoder import Encoder
 
 
 class Encoded(NamedTuple):

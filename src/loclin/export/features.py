@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from loclin.data.encoder import Encoder
 from loclin.export.encoding import Encoded
-from loclin.export.graph import Graph, Value
-from loclin.kernels.tables import CELLS, DEPTH, MISSING
+from loclin.graph.builder import Graph, Value
+from loclin.kernels.trees.leaves import CELLS, DEPTH, MISSING
 from loclin.model.expansion import Basis, feature_counts
-from loclin.model.tables import Factors, Tables
+from loclin.model.tables import Tables
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.factors import Factors
 
 
 def weighted(

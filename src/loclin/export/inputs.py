@@ -9,10 +9,10 @@ from loclin.columns.category import CATEGORY
 from loclin.columns.cells import listed, quoted
 from loclin.columns.date import DATE, INSTANT
 from loclin.columns.number import NUMBER
-from loclin.columns.words import WORDS
+from loclin.columns.text import WORDS
 from loclin.errors import ExportError, hint
-from loclin.export.graph import Graph, Value
 from loclin.export.words import are_phrases
+from loclin.graph.builder import Graph, Value
 from loclin.model.model import Model
 
 OUTPUTS = "prediction", "probabilities"

@@ -16,10 +16,10 @@ from loclin.columns.roles import LIMIT
 from loclin.export.anchors import local_scores
 from loclin.export.encoding import encode, without_markers
 from loclin.export.features import weighted
-from loclin.export.graph import Graph, Value
 from loclin.export.inputs import OUTPUTS, Inputs, add_inputs
+from loclin.graph.builder import Graph, Value
 from loclin.kernels.losses import FARTHEST_LOG
-from loclin.model.links import IDENTITY, LOG_LINK, Link
+from loclin.losses.links import IDENTITY, LOG_LINK, Link
 from loclin.model.model import Model
 from loclin.version import __version__
 
@@ -109,7 +109,7 @@ def _add_values(g: Graph, scores: Value, exposure: Value | None, model: Model) -
         is_valid = (exposure > np.float64(0)) & (exposure < np.float64(LIMIT))
         scores = scores + g.Log(exposure) + g.refuse(~is_valid, "the exposure must be above 0")
     values = _INVERSES[model.readout.loss.link](g, scores.take(0))
-    values = values * np.float64(encoder.target_scale) + np.float64(encoder.target_center)
-    if encoder.is_never_negative:
+    values = values * np.float64(encoder.target.scale) + np.float64(encoder.target.center)
+    if encoder.target.is_never_negative:
         values = g.Max(values, np.float64(0))
     g.output(_PREDICTION, values, np.float64, ["rows"])

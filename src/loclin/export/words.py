@@ -1,4 +1,4 @@
-"""From phrases, such as job titles, to the features of their words, as columns/words.py has them.
+"""From phrases, such as job titles, to the features of their words, as columns/text.py has them.
 
 The words of the phrases that the model names are looked up. Others are split and hashed.
 """
@@ -8,10 +8,10 @@ import numpy as np
 from loclin.columns.arrow import strings
 from loclin.columns.cells import quoted
 from loclin.columns.keys import column_of, is_blank_category, is_category, is_word, word_keys
-from loclin.columns.words import TEXT_LENGTH, WORDS, folded, words_of
-from loclin.data.encoder import Encoder
+from loclin.columns.text import TEXT_LENGTH, WORDS, folded, words_of
 from loclin.export.categories import is_missing, names_in
-from loclin.export.characters import (
+from loclin.graph.builder import Graph, Value
+from loclin.graph.characters import (
     FOREIGN,
     MOST_CHARACTERS,
     alphabet_of,
@@ -20,10 +20,10 @@ from loclin.export.characters import (
     spelled,
     usual_characters,
 )
-from loclin.export.graph import Graph, Value
-from loclin.export.hashing import PRIME, START, finished
-from loclin.kernels.words import LETTER, UNSPACED, sort_of
+from loclin.graph.hashing import PRIME, START, finished
+from loclin.kernels.encode.tokens import LETTER, UNSPACED, sort_of
 from loclin.model.model import Model
+from loclin.preprocessing.encoder import Encoder
 
 _SORTS = 4  # a character is its code point times this, plus its sort
 _CHARACTER_BITS = 23

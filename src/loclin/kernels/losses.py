@@ -1,12 +1,12 @@
-"""The compiled half of each loss in model/losses.py. It sees only a row's scores and target."""
+"""The compiled half of each loss in losses/losses.py. It sees only a row's scores and target."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from loclin.kernels.forward import EXCLUDED, softmax
-from loclin.kernels.jit import helper
+from loclin.kernels.runtime.jit import helper
+from loclin.kernels.softmax import EXCLUDED, softmax
 
 LOG, SQUARED_HINGE, HINGE, SQUARED, HUBER, DEVIANCE, PINBALL = range(7)
 HUBER_DELTA = 1.0  # the error, in the standardised target, beyond which the loss is linear

@@ -31,7 +31,8 @@ def flatten(value: Any, name: str, tensors: Tensors) -> Any:
 def restore(hint: Any, value: Any, name: str, tensors: Tensors, format: int = 1) -> Any:
     """Build a record saved in any format, or raise ValueError. Format 1's pickles name none."""
     tensors = dict(tensors)
-    migrate(value, tensors, format)
+    if name == "model":
+        migrate(value, tensors, format)
     return _build(hint, value, name, tensors)
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from loclin.kernels.expand import expand
-from loclin.kernels.forward import add_global_scores, project
+from loclin.kernels.encode.splines import expand
+from loclin.kernels.local.forward import add_global_scores, project
 from loclin.kernels.records import Rows
-from loclin.kernels.simd import LANES
+from loclin.kernels.runtime.simd import LANES
 from loclin.model.tables import Tables
 
 
@@ -22,7 +22,7 @@ class Basis:
 
     Dense features: the kept columns less their centres, and where slots says so a curve's height
     instead; or, with a reduction, all columns times it. Sparse features: one a knot, one a
-    cell of the tables, then the input's own. See kernels/expand.py for the curves.
+    cell of the tables, then the input's own. See kernels/encode/splines.py for the curves.
     """
 
     kept: np.ndarray = field(default_factory=_zeros(np.int64, 0))

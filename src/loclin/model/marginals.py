@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.data.encoder import Encoder
+from loclin.preprocessing.encoder import Encoder
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,25 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from loclin.data.cells import cells_of
-from loclin.data.encoder import Encoder
-from loclin.data.entries import Entries
-from loclin.data.exposure import with_exposure
-from loclin.data.novelty import count_in_block, count_in_entries
 from loclin.kernels.records import Parameters
+from loclin.kernels.runtime.alignment import aligned
+from loclin.losses.losses import loss_of
 from loclin.model.codec import flatten, restore
 from loclin.model.expansion import Expansion
 from loclin.model.history import History
-from loclin.model.losses import loss_of
+from loclin.model.intervals.residual_model import Noise
 from loclin.model.marginals import Marginals
 from loclin.model.migrations import FORMAT, Tensors
-from loclin.model.noise import Noise
-from loclin.model.parameters import aligned, check_parameters
+from loclin.model.parameters import check_parameters
 from loclin.model.readout import Readout
 from loclin.model.scores import score
 from loclin.model.summary import TrainingSummary, assumed_summary
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.novelty import count_in_block, count_in_entries
+from loclin.rows.entries import Entries
+from loclin.rows.exposure import with_exposure
+from loclin.rows.keyed import cells_of
+from loclin.rows.raw import RawBlock
 from loclin.settings import Settings
-from loclin.sources.blocks import RawBlock
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +61,8 @@ class Model:
             raise ValueError("the settings do not fit the target")
         if self.encoder.schema.exposure and not loss_of(self.settings).target_scaling.is_relative:
             raise ValueError("the loss cannot use an exposure")
-        scales = self.temperature, self.encoder.target_scale
-        if min(scales) <= 0 or not all(map(math.isfinite, (*scales, self.encoder.target_center))):
-            raise ValueError("the temperature or the target's scale is out of range")
+        if not 0 < self.temperature < math.inf:
+            raise ValueError("the temperature is out of range")
         # Vector loads are faster from arrays that start on a cache line.
         arrays = (
             array if array.ctypes.data % 64 == 0 and array.flags.carray else aligned(array)

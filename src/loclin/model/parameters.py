@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from loclin.kernels.neighbors import aligned_zeros
 from loclin.kernels.records import Parameters
-from loclin.kernels.simd import LANES, padded
+from loclin.kernels.runtime.alignment import aligned_zeros
+from loclin.kernels.runtime.simd import LANES, padded
 from loclin.model.expansion import Expansion, feature_counts
 
 
@@ -34,13 +34,6 @@ def zero_parameters(
     """All zeros, with the width rounded up to whole vectors."""
     shapes = _shapes(n_sets, n_features, n_scores, n_anchors, padded(width), n_projected)
     return Parameters(*(aligned_zeros(*shape) for shape in shapes))
-
-
-def aligned(array: np.ndarray) -> np.ndarray:
-    """A float32 copy that starts on a cache line."""
-    copy = aligned_zeros(*array.shape)
-    copy[...] = array
-    return copy
 
 
 def check_parameters(

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.data.encoder import Encoder
-from loclin.model.losses import Loss
+from loclin.losses.losses import Loss
+from loclin.preprocessing.encoder import Encoder
 
 
 class Readout(NamedTuple):
@@ -18,8 +18,8 @@ class Readout(NamedTuple):
         if self.encoder.classes:
             return best_class(scores)
         values = self.loss.link.inverse(scores[:, 0].astype(np.float64))
-        values = values * self.encoder.target_scale + self.encoder.target_center
-        return np.maximum(values, 0) if self.encoder.is_never_negative else values
+        values = values * self.encoder.target.scale + self.encoder.target.center
+        return np.maximum(values, 0) if self.encoder.target.is_never_negative else values
 
     def labels(self, scores: np.ndarray) -> list[Any]:
         """The predictions as plain values, with a class's label in place of its number."""
@@ -28,8 +28,8 @@ class Readout(NamedTuple):
             return [classes[scores.item() > 0]]
         if len(scores) == 1 and not classes:
             value = float(self.loss.link.inverse(np.float64(scores.item())))
-            value = value * self.encoder.target_scale + self.encoder.target_center
-            return [max(value, 0.0) if self.encoder.is_never_negative else value]
+            value = value * self.encoder.target.scale + self.encoder.target.center
+            return [max(value, 0.0) if self.encoder.target.is_never_negative else value]
         predictions = self.predictions(scores).tolist()
         return [classes[number] for number in predictions] if classes else predictions
 
@@ -41,7 +41,7 @@ class Readout(NamedTuple):
     @property
     def score_units(self) -> tuple[float, float]:
         """The factor and the offset that put a raw score on the scale where effects add up."""
-        unit, origin = self.loss.link.units(self.encoder.target_scale, self.encoder.target_center)
+        unit, origin = self.loss.link.units(self.encoder.target.scale, self.encoder.target.center)
         return unit / self.decision_unit, origin
 
     def decisions(self, scores: np.ndarray) -> np.ndarray:

@@ -8,24 +8,24 @@ import numba
 import numpy as np
 
 from loclin.columns.keys import read_only
-from loclin.data.entries import Entries
-from loclin.data.exposure import with_exposure
-from loclin.data.feature_map import empty_rows
-from loclin.data.later_times import LaterTimes
-from loclin.kernels import one_row
-from loclin.kernels.encode import encode_entries
-from loclin.kernels.expand import expand
-from loclin.kernels.forward import add_global_scores, add_local_scores, softmax_codes
-from loclin.kernels.neighbors import aligned_zeros, search, search_scratch
-from loclin.kernels.one_row import GROUP
+from loclin.kernels.encode.features import encode_entries
+from loclin.kernels.encode.splines import expand
+from loclin.kernels.encode.tokens import add_word_scores
+from loclin.kernels.local import one_row
+from loclin.kernels.local.forward import add_global_scores, add_local_scores, softmax_codes
+from loclin.kernels.local.neighbors import search, search_scratch
+from loclin.kernels.local.one_row import GROUP
 from loclin.kernels.records import Rows
-from loclin.kernels.simd import padded
-from loclin.kernels.tables import fill_inputs, find_levels
-from loclin.kernels.words import add_word_scores
+from loclin.kernels.runtime.alignment import aligned, aligned_zeros
+from loclin.kernels.runtime.simd import padded
+from loclin.kernels.trees.leaves import fill_inputs, find_levels
 from loclin.model.expansion import Basis, Expansion
 from loclin.model.model import Model
-from loclin.model.parameters import aligned
 from loclin.model.tables import Tables
+from loclin.preprocessing.feature_map import empty_rows
+from loclin.preprocessing.later_times import LaterTimes
+from loclin.rows.entries import Entries
+from loclin.rows.exposure import with_exposure
 
 _FIRST = np.zeros(1, np.int64)
 

@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from loclin.kernels.codes import inverse_distance_codes, reconstruction_codes
-from loclin.kernels.forward import add_global_scores, add_local_scores, project, softmax_codes
-from loclin.kernels.neighbors import aligned_zeros, search, search_scratch
+from loclin.kernels.local.codes import inverse_distance_codes, reconstruction_codes
+from loclin.kernels.local.forward import (
+    add_global_scores,
+    add_local_scores,
+    points,
+    softmax_codes,
+)
+from loclin.kernels.local.neighbors import search, search_scratch
 from loclin.kernels.records import Parameters, Rows
-from loclin.kernels.simd import padded
+from loclin.kernels.runtime.alignment import aligned_zeros
+from loclin.kernels.runtime.simd import padded
 from loclin.model.expansion import Expansion, features
 from loclin.settings import Coding
 
@@ -51,17 +57,6 @@ def locate(
     locator = _Locator(parameters, len(rows.dense), n_neighbors, coding)
     z, neighbors, codes = locator(set_index, rows)
     return z, neighbors, np.ascontiguousarray(codes[:, :n_neighbors])
-
-
-def points(projection: np.ndarray, rows: Rows, out: np.ndarray | None = None) -> np.ndarray:
-    """z for each row, under one set's projection."""
-    n_rows, n_dense = rows.dense.shape
-    z = aligned_zeros(n_rows, projection.shape[1]) if out is None else out[:n_rows]
-    if len(projection):
-        project(rows, 0, n_rows, projection, z)
-    else:
-        z[:, :n_dense] = rows.dense
-    return z
 
 
 class _Locator:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.data.encoder import Encoder
 from loclin.kernels.records import Rows
+from loclin.preprocessing.encoder import Encoder
 
 TRAITS = 12  # the features kept of each anchor, so that wide input stays small
 _DEVIATIONS = 6  # the range of a standardised column of which nothing else is known

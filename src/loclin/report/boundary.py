@@ -6,10 +6,10 @@ import numpy as np
 
 from loclin.errors import DataError
 from loclin.explain.units import anchor_values
+from loclin.io.memory.in_memory import as_source
 from loclin.model.model import Model
 from loclin.progress import printable
-from loclin.sources.blocks import RawBlock
-from loclin.sources.memory import as_source
+from loclin.rows.raw import RawBlock
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,7 +55,7 @@ def boundary(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None) -> "Ax
     drawn = np.random.default_rng(0).permutation(drawn)[:_MOST_POINTS]
     targets = None
     if blocks[0].target is not None:
-        read: Any = fitted.encoder.class_numbers if fitted.is_classifier else np.asarray
+        read: Any = fitted.encoder.target.class_numbers if fitted.is_classifier else np.asarray
         targets = np.concatenate([read(block.target) for block in blocks])[drawn]
     paint = _paint_classes if fitted.is_classifier else _paint_values
     colors, keys = paint(ax, fitted, across, up, scores, targets)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from loclin.data.labels import UNSEEN, match_labels
-from loclin.data.sample import RowSample
+from loclin.dataset.reservoir import RowSample
 from loclin.errors import DataError, SettingsError
 from loclin.estimators.inputs import scoring_source
 from loclin.explain.explanation import Explainer
 from loclin.explain.overview import Overview
 from loclin.model.model import Model
+from loclin.preprocessing.labels import UNSEEN, match_labels
 from loclin.report.panels import Panels
 from loclin.scoring.decisions import decision_for
 

@@ -9,7 +9,6 @@ from loclin.model.model import Model
 from loclin.report.labels import log_ticks, plain_ticks
 from loclin.report.summary import amount, headline_of
 from loclin.scoring.figures import FIGURES
-from loclin.training.compatibility import is_default_model
 
 _FAR = 100.0  # a target so far from its score that a robust loss parts from the square
 
@@ -68,11 +67,11 @@ def _as_headline(model: Model, losses: np.ndarray) -> np.ndarray | None:
         error = loss.errors(score, target)
         if loss.figure:
             both = np.r_[loss.link.inverse(score[0]), target]
-            prediction, target = both[:, None] * encoder.target_scale + encoder.target_center
+            prediction, target = both[:, None] * encoder.target.scale + encoder.target.center
             return 2 * losses * loss.measure(prediction, target) / error
         is_squared = error == loss.squared_errors(score, target)
-        return np.sqrt(2 * losses) * encoder.target_scale if is_squared else None
+        return np.sqrt(2 * losses) * encoder.target.scale if is_squared else None
     if "online.plan" in model.state:  # it records the log loss of its probabilities
         return losses
     # The default model trains with a margin, which inflates the loss.
-    return losses if loss.gives_log_odds and not is_default_model(model.settings) else None
+    return losses if loss.gives_log_odds and not model.settings.is_default_model else None

@@ -11,10 +11,11 @@ import jinja2
 import numpy as np
 
 from loclin.columns.kinds import KINDS
-from loclin.data.sample import RowSample
+from loclin.dataset.reservoir import RowSample
 from loclin.explain.explanation import Explainer
 from loclin.explain.overview import Overview
-from loclin.model.atomic import replacing
+from loclin.io.source import Source
+from loclin.model.file.atomic import replacing
 from loclin.model.model import Model
 from loclin.progress import Progress, notes_on_counts, printable
 from loclin.report import charts
@@ -23,13 +24,12 @@ from loclin.report.learning import curve_of, draw_curve
 from loclin.report.panels import Panels
 from loclin.report.summary import Values, amount, headline_of, quantile_of, summarize
 from loclin.report.used import used_settings
+from loclin.rows.raw import RawBlock
 from loclin.scoring.decisions import Decision
 from loclin.scoring.evaluate import evaluate
 from loclin.scoring.figures import percent, shown_figures
 from loclin.scoring.metrics import ClassificationMetrics, commonest_mistakes
 from loclin.scoring.ranking import Ranking
-from loclin.sources.base import Source
-from loclin.sources.blocks import RawBlock
 from loclin.version import __version__
 
 _LISTED_COLUMNS = 20
@@ -55,7 +55,7 @@ class _Assessment(Overview):
         self.sample.add(raw)
         if not self._model.is_classifier:
             ranks, predictions = self._rng.random(len(raw)), self._model.readout.predictions(scores)
-            targets = self._model.encoder.target_values(np.asarray(raw.target))
+            targets = self._model.encoder.target.values(np.asarray(raw.target))
             known = ~np.isnan(targets)
             # The deviance of a total is that of its rate, times this.
             power = 2 - (self._model.readout.loss.target_scaling.variance_power or 2)

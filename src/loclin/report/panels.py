@@ -9,7 +9,7 @@ import numpy as np
 from loclin.explain.effects import Effect, effect_of, mean_prediction
 from loclin.model.model import Model
 from loclin.report.labels import as_label, log_ticks, percent_ticks, plain_ticks
-from loclin.sources.blocks import RawBlock
+from loclin.rows.raw import RawBlock
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

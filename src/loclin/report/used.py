@@ -2,10 +2,9 @@
 
 from dataclasses import asdict, replace
 
-from loclin.model.losses import LOSSES, loss_of
+from loclin.losses.losses import LOSSES, loss_of
 from loclin.model.model import Model
 from loclin.settings import Settings
-from loclin.training.compatibility import is_default_model
 
 _IDLE = {
     "local": ("coding", "fit_intercept"),
@@ -21,7 +20,7 @@ def used_settings(model: Model) -> dict[str, tuple[str, str]]:
     given["learning_rate"] = model.settings.learning_rate
     idle = {"task", "window", *_IDLE[model.settings.kind]}
     idle |= {loss.setting or "" for loss in LOSSES.values()} - {model.readout.loss.setting}
-    if is_default_model(model.settings):
+    if model.settings.is_default_model:
         idle.add("early_stopping")  # it has its own
     used = {}
     for name, value in given.items():
@@ -44,7 +43,7 @@ def _chosen(model: Model) -> dict[str, object]:
     chosen: dict[str, object] = {"solver": solver}
     chosen |= {"n_anchors": model.n_anchors, "n_neighbors": model.n_neighbors}
     if "alpha" in state:
-        unit = model.readout.loss.scaled_alpha(1.0, model.encoder.target_scale) or 1.0
+        unit = model.readout.loss.scaled_alpha(1.0, model.encoder.target.scale) or 1.0
         chosen["alpha"] = float(state["alpha"]) / unit
     if "rate" in state and state["rate"].size:
         chosen["learning_rate"] = f"{state['rate'].flat[0]:.3g} at first"

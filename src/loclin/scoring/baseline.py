@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from loclin.model.losses import Loss
+from loclin.losses.losses import Loss
 from loclin.scoring.histogram import Histogram
 
 

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.data.labels import UNSEEN, match_labels
 from loclin.errors import SettingsError
 from loclin.model.model import Model
 from loclin.model.readout import best_class
+from loclin.preprocessing.labels import UNSEEN, match_labels
 
 _RARE = 1 / 3  # of the training rows
 _DENIALS = ("no", "n", "false", "f")

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loclin.columns.keys import is_blank_category, is_category, is_free_text, is_word
-from loclin.data.cells import Cells, cells_of, sample_columns
-from loclin.data.encoder import Encoder
-from loclin.data.sample import RowSample
+from loclin.dataset.reservoir import RowSample
 from loclin.errors import SettingsError
+from loclin.io.source import Source
 from loclin.model.marginals import Marginals
 from loclin.model.model import Model
+from loclin.preprocessing.encoder import Encoder
 from loclin.progress import DRIFT, Moved, by_column
-from loclin.sources.base import Source
-from loclin.sources.blocks import RawBlock
+from loclin.rows.keyed import Cells, cells_of, sample_columns
+from loclin.rows.raw import RawBlock
 
 _LEAST_DISTANCE = 0.1
 _FALSE_ALARMS = 1e-3  # the most that the chance may be of naming any column wrongly

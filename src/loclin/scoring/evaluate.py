@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from loclin.data.labels import UNSEEN
-from loclin.data.sample import RowSample
+from loclin.dataset.reservoir import RowSample
 from loclin.errors import DataError
+from loclin.io.source import Source
 from loclin.model.model import Model
+from loclin.preprocessing.labels import UNSEEN
 from loclin.progress import Progress, silent
+from loclin.rows.raw import RawBlock
 from loclin.scoring.decisions import Decision, decision_for
 from loclin.scoring.drift import counting_drift
 from loclin.scoring.metrics import ClassificationMetrics, Metrics, RegressionMetrics
 from loclin.scoring.predict import map_parts, map_scores
-from loclin.sources.base import Source
-from loclin.sources.blocks import RawBlock
 
 Watch = Callable[[RawBlock, np.ndarray], None]
 
@@ -101,11 +101,11 @@ def add_rows(metrics: Metrics, model: Model, raw: RawBlock, scores: np.ndarray) 
     if isinstance(metrics, RegressionMetrics):
         if not isinstance(target, np.ndarray):
             raise DataError("the model predicts numbers, but the target holds text")
-        known = ~np.isnan(model.encoder.target_values(target))
+        known = ~np.isnan(model.encoder.target.values(target))
         exposure = None if raw.exposure is None else raw.exposure[known]
         metrics.add(target[known], model.readout.predictions(scores[known]), exposure)
         return
-    truth = model.encoder.class_numbers(target)
+    truth = model.encoder.target.class_numbers(target)
     if (unseen := truth == UNSEEN).any():
         labels = target.tolist()
         metrics.add_unknown(_spelling(labels[row]) for row in np.flatnonzero(unseen))

@@ -1,4 +1,4 @@
-"""Prediction intervals of a regressor. See model/noise.py."""
+"""Prediction intervals of a regressor. See model/intervals/residual_model.py."""
 
 import math
 from numbers import Real
@@ -7,10 +7,10 @@ import numpy as np
 
 from loclin.errors import SettingsError, hint
 from loclin.kernels.records import Rows
+from loclin.model.intervals.recent_residuals import FEWEST_ROWS, recent_noise
+from loclin.model.intervals.residual_model import Noise
 from loclin.model.model import Model
-from loclin.model.noise import Noise
-from loclin.model.recent_misses import FEWEST_ROWS, recent_noise
-from loclin.sources.blocks import RawBlock
+from loclin.rows.raw import RawBlock
 
 _TOO_FEW_ROWS = 100
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from loclin.model.losses import SQUARED, Loss
+from loclin.losses.losses import SQUARED, Loss
 from loclin.model.readout import best_class
 from loclin.scoring.baseline import ValueBaseline
 from loclin.scoring.decisions import Decision, ThresholdCounts

@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 
 from loclin.columns.arrow import from_numbers, strings
 from loclin.errors import SettingsError
-from loclin.model.atomic import replacing
-from loclin.model.file import is_loclin_file
+from loclin.model.file.atomic import replacing
+from loclin.model.file.storage import is_loclin_file
 from loclin.model.model import Model
 from loclin.progress import printable
+from loclin.rows.raw import RawBlock
 from loclin.scoring.decisions import Decision
 from loclin.scoring.intervals import Intervals
-from loclin.sources.blocks import RawBlock
 
 # A spreadsheet runs a cell that starts like this, unless it is only a number or only signs.
 _FORMULA = r"^[\s\p{Z}]*[-+=@]|^[\t\r]"

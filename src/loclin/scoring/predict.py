@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from loclin.data.budget import PROCESS_BYTES, Budget, parsing_bytes, size_of
-from loclin.data.sample import RowSample
+from loclin.dataset.budget import PROCESS_BYTES, Budget, parsing_bytes, size_of
+from loclin.dataset.reservoir import RowSample
+from loclin.io.source import Source
 from loclin.model.model import Model
 from loclin.pool import ordered_map
 from loclin.progress import Progress, silent
+from loclin.rows.raw import RawBlock
 from loclin.settings import Resources
-from loclin.sources.base import Source
-from loclin.sources.blocks import RawBlock
 
 Result = TypeVar("Result")
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from loclin.data.labels import UNSEEN
 from loclin.errors import DataError
+from loclin.io.source import Source
 from loclin.model.model import Model
+from loclin.preprocessing.labels import UNSEEN
+from loclin.rows.raw import RawBlock
 from loclin.scoring.predict import map_scores
-from loclin.sources.base import Source
-from loclin.sources.blocks import RawBlock
 
 
 def weighted_score(model: Model, source: Source, threads: int, cluster: Any = None) -> float:
@@ -32,12 +32,12 @@ def _sums(model: Model, raw: RawBlock, scores: np.ndarray) -> tuple[float, float
     assert raw.weights is not None
     predictions = model.readout.predictions(scores)
     if model.is_classifier:
-        truth = model.encoder.class_numbers(raw.target)
+        truth = model.encoder.target.class_numbers(raw.target)
         weights = raw.weights * ((truth >= 0) | (truth == UNSEEN))
         return weights.sum(), weights @ (truth != predictions), 0, 0
     if not isinstance(raw.target, np.ndarray):
         raise DataError("the model predicts numbers, but the target holds text")
-    known = ~np.isnan(model.encoder.target_values(raw.target))
+    known = ~np.isnan(model.encoder.target.values(raw.target))
     truth, weights = raw.target[known].astype(np.float64), raw.weights[known]
     mean = weights @ truth / (weights.sum() or 1)
     errors = truth - predictions[known]

@@ -9,11 +9,12 @@ import pyarrow as pa
 from loclin.columns.category import as_keyed
 from loclin.columns.keys import is_category
 from loclin.columns.schema import Schema
-from loclin.data.entries import Entries
 from loclin.errors import DataError, SettingsError
 from loclin.explain.explanation import Explainer
 from loclin.model.model import Model
-from loclin.sources.blocks import RawBlock, SparseCells
+from loclin.rows.entries import Entries
+from loclin.rows.ragged import SparseCells
+from loclin.rows.raw import RawBlock
 
 
 def explanations(model: Model, entries: Entries, label: Any, local: bool) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from loclin.progress import BEYOND_RANGE, UNSEEN_CATEGORIES
 from loclin.server.guard import Message, Receive, Send
-from loclin.training.online.metrics import ProgressiveMetrics
+from loclin.training.online.progressive_metrics import ProgressiveMetrics
 
 _SECONDS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10
 

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from loclin.errors import ModelFileError
-from loclin.model.file import read_record
+from loclin.model.file.storage import read_record
 from loclin.model.model import Model
 
 

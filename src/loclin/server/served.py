@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from loclin.data.entries import Entries, join_entries
-from loclin.data.exposure import with_exposure
 from loclin.errors import DataError, SettingsError, for_command_line
+from loclin.io.memory.row_reader import RowReader
 from loclin.model.model import Model
 from loclin.model.scores import score
 from loclin.progress import by_column
+from loclin.rows.entries import Entries, join_entries
+from loclin.rows.exposure import with_exposure
 from loclin.scoring.intervals import intervals
 from loclin.server.explaining import finite
-from loclin.training.online.entries import RowReader
 from loclin.training.online.learner import Learner
 
 _SECONDS_A_TURN = 0.005

@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from loclin.data.entries import Entries
-from loclin.data.labels import Label
 from loclin.errors import DataError, LoclinError, ResourceError, for_command_line
 from loclin.model.model import Model
+from loclin.preprocessing.labels import Label
+from loclin.rows.entries import Entries
 from loclin.server.explaining import explanations
 from loclin.server.metrics import Metrics
 from loclin.server.model_file import WatchedFile
 from loclin.server.served import Served, Turn
 from loclin.training.online.journal import Journal
 from loclin.training.online.learner import Learner
-from loclin.training.online.metrics import Outcome
 from loclin.training.online.new_classes import announcements, refuse_strange
+from loclin.training.online.progressive_metrics import Outcome
 from loclin.training.online.targets import is_gap
 
 _MOST_JOURNAL_BYTES = 16 * 2**20  # bounds the time that a recovery takes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from loclin.kernels.neighbors import move_to_means, nearest
+from loclin.kernels.local.neighbors import move_to_means, nearest
 
 _SURPLUS = 6
 _MAX_MERGED = 2048  # merging compares every pair

@@ -10,12 +10,12 @@ import numpy as np
 
 from loclin.backends.base import RemotePartitions
 from loclin.backends.threads import partitions
-from loclin.data.blocks import Block
-from loclin.data.dataset import Dataset
-from loclin.model.losses import Loss
-from loclin.model.parameters import aligned
+from loclin.dataset.dataset import Dataset
+from loclin.kernels.runtime.alignment import aligned
+from loclin.losses.losses import Loss
 from loclin.model.scores import score
 from loclin.pool import ordered_map
+from loclin.rows.encoded import Block
 from loclin.training.deadline import Deadline
 from loclin.training.solver import Solution
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from loclin.errors import ModelFileError, SettingsError
-from loclin.model.file import read_record, write_record
+from loclin.io.source import Source
+from loclin.model.file.storage import read_record, write_record
 from loclin.settings import Settings
-from loclin.sources.base import Source
 from loclin.training.solver import State
 
 INTERVAL_SECONDS = 30.0

@@ -1,18 +1,13 @@
 """Which settings can work together."""
 
 from loclin.errors import SettingsError, hint
-from loclin.model.losses import LOSSES, loss_of
+from loclin.io.source import Source
+from loclin.losses.losses import LOSSES, loss_of
 from loclin.settings import Settings
-from loclin.sources.base import Source
 
 _IF_CLASSES = "If the target holds classes, " + hint(
     "give --task classification.", "use a classifier."
 )
-
-
-def is_default_model(settings: Settings) -> bool:
-    """Whether this is the default model under its own solver."""
-    return settings.kind == "local" and settings.solver in ("auto", "adagrad")
 
 
 def read_for(source: Source, settings: Settings) -> Source:
@@ -76,7 +71,7 @@ def _refuse_idle_settings(settings: Settings) -> None:
         raise SettingsError(
             "The linear model has no anchors or neighbors: leave them out, or use the local model."
         )
-    if settings.effort != "balanced" and not is_default_model(settings):
+    if settings.effort != "balanced" and not settings.is_default_model:
         user = f"{solver} solver" if kind == "local" else f"{kind} model"
         raise SettingsError(
             f"The {user} cannot use an effort, which belongs to the local model's own solver."
@@ -86,5 +81,5 @@ def _refuse_idle_settings(settings: Settings) -> None:
         raise SettingsError(
             f"The {user} solver cannot use a batch size: leave it out, or use the minibatch solver."
         )
-    if not settings.fit_intercept and is_default_model(settings):
+    if not settings.fit_intercept and settings.is_default_model:
         raise SettingsError("The local model cannot do without an intercept: use the linear model.")

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from loclin.errors import DataError
+from loclin.io.source import Source
+from loclin.model_selection.duplicate_folds import twin_folds
+from loclin.model_selection.kfold import FoldRows, plan_folds
 from loclin.pool import one_blas_thread
 from loclin.progress import Progress, silent
 from loclin.scoring.evaluate import evaluate
 from loclin.scoring.figures import FIGURES
 from loclin.scoring.predict import threads_within
 from loclin.settings import Resources, Settings
-from loclin.sources.base import Source
 from loclin.training.compatibility import read_for
 from loclin.training.fit import dataset_of, fit
-from loclin.training.folds import FoldRows, plan_folds
-from loclin.training.twin_folds import twin_folds
 
 Figures = dict[str, Any]
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from loclin.columns.keys import is_category
-from loclin.data.encoder import Encoder
-from loclin.model.losses import loss_of
+from loclin.losses.losses import loss_of
+from loclin.preprocessing.encoder import Encoder
 from loclin.settings import Settings
 
 

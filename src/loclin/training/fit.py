@@ -5,27 +5,27 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from loclin.data.dataset import Dataset, prepare
+from loclin.dataset.dataset import Dataset, prepare
 from loclin.explain.importance import marginals_of
 from loclin.explain.summarize import rows_wanted, summarize_training
-from loclin.model.losses import loss_of, settled
+from loclin.io.source import Source
+from loclin.losses.losses import loss_of, settled
 from loclin.model.model import Model
+from loclin.model_selection.holdout import notes_on_split
 from loclin.pool import one_blas_thread
 from loclin.progress import Progress, notes_on_counts, silent
 from loclin.settings import Resources, Settings
-from loclin.sources.base import Source
 from loclin.training.balance import balanced
 from loclin.training.checkpoints import CheckpointWriter, fingerprint_of, read_checkpoint
-from loclin.training.compatibility import check_compatible, is_default_model, read_for
+from loclin.training.compatibility import check_compatible, read_for
 from loclin.training.convex.fit import fit_convex
 from loclin.training.convex.unseen import unseen_rows
 from loclin.training.deadline import counting_down, notes_on_time
+from loclin.training.fit_intervals import fit_noise, rows_for_noise
 from loclin.training.given_rows import with_given_rows
+from loclin.training.imputed_times import with_stand_ins
 from loclin.training.local.fit import fit_local
-from loclin.training.local.stand_ins import with_stand_ins
-from loclin.training.noise import fit_noise, rows_for_noise
 from loclin.training.solver import Monitor
-from loclin.training.split import notes_on_split
 
 _SOLVERS_SHARE = 0.9  # of the time that is left once the rows are read
 
@@ -68,15 +68,15 @@ def fit(
         check_compatible(replace(settings, task=dataset.encoder.task))
         settings = settled(settings, dataset.encoder.task)
         loss = loss_of(settings)
-        alpha = loss.scaled_alpha(settings.alpha, dataset.encoder.target_scale)
-        solve = fit_local if is_default_model(settings) else fit_convex
+        alpha = loss.scaled_alpha(settings.alpha, dataset.encoder.target.scale)
+        solve = fit_local if settings.is_default_model else fit_convex
         progress("Preparing", None)
         offer = writer.offer if writer else None
         with writer or nullcontext(), one_blas_thread():
             monitor = Monitor(progress, offer, resumed, deadline.share(_SOLVERS_SHARE))
             solved = replace(settings, alpha=alpha)
             solution = solve(dataset, solved, monitor)
-            if is_default_model(settings):
+            if settings.is_default_model:
                 solution = balanced(solution, dataset, loss, deadline.share(0.5))
             elif settings.task == "regression":
                 unseen = unseen_rows(solution, dataset, solved, rows_for_noise(dataset), deadline)

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from loclin.columns.schema import Schema
-from loclin.data.dataset import Dataset
-from loclin.data.exposure import block_of_rates
-from loclin.data.held import hold
-from loclin.data.ragged import join_blocks, take_block
-from loclin.data.statistics import count_usable, summarize
+from loclin.dataset.cached import hold
+from loclin.dataset.dataset import Dataset
 from loclin.errors import DataError
-from loclin.model.losses import loss_of
+from loclin.io.source import Source
+from loclin.losses.losses import loss_of
+from loclin.model_selection.holdout import most_held_out
+from loclin.preprocessing.statistics import count_usable, summarize
+from loclin.rows.exposure import block_of_rates
+from loclin.rows.select import join_rows, take_rows
 from loclin.scoring.evaluate import name_some
 from loclin.settings import Settings
-from loclin.sources.base import Source
-from loclin.training.split import most_held_out
 
 _MOST_BYTES = 64 * 10**6
 
@@ -38,7 +38,7 @@ def with_given_rows(dataset: Dataset, source: Source, settings: Settings) -> Dat
         blocks.append(encoder.assemble([(cells, every)], every, statistics.labels))
     if not blocks:
         raise DataError("There are no validation rows with a target.")
-    given = join_blocks(blocks)
+    given = join_rows(blocks)
     known = np.flatnonzero((given.targets >= 0) | (not encoder.classes))
     if not len(known):
         raise DataError(
@@ -49,7 +49,7 @@ def with_given_rows(dataset: Dataset, source: Source, settings: Settings) -> Dat
     if n_unknown := len(given.targets) - len(known):
         note += f"; {n_unknown:,} have a label that training lacks"
     return replace(
-        dataset, given=take_block(given, rng.permutation(known)), notes=[*dataset.notes, note]
+        dataset, given=take_rows(given, rng.permutation(known)), notes=[*dataset.notes, note]
     )
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.data.blocks import Block
 from loclin.kernels.records import Parameters
 from loclin.model.expansion import Expansion
 from loclin.model.history import History
 from loclin.progress import Progress, silent
+from loclin.rows.encoded import Block
 from loclin.training.deadline import Deadline
 
 State = dict[str, np.ndarray]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from loclin.backends.threads import ThreadPartitions
-from loclin.data.blocks import Block
-from loclin.data.ragged import slice_block
 from loclin.kernels.records import Rows
 from loclin.model.parameters import zero_parameters
+from loclin.rows.encoded import Block
+from loclin.rows.select import slice_rows
 from loclin.settings import Settings
 from loclin.training.convex.fit import pose, run_solver
 from loclin.training.convex.fixed_anchors import FixedAnchors, no_anchors
@@ -56,7 +56,7 @@ class Case:
     def problem(self, bounds=None, threads=1):
         n_rows = len(self.targets)
         bounds = bounds or [0, n_rows]
-        blocks = [slice_block(self.block, *pair) for pair in pairwise(bounds)]
+        blocks = [slice_rows(self.block, *pair) for pair in pairwise(bounds)]
         partitions, mean = ThreadPartitions(blocks, threads), self.weights.mean(dtype=float)
         return pose(self.fixed_anchors, partitions, self.block, n_rows, mean, self.settings)
 

@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 import loclin
 from loclin import InverseTime, LinearClassifier, LinearRegressor, LocallyLinearSVC
 from loclin.errors import DivergenceError, ResourceError, SettingsError
-from loclin.kernels.descent import Rate
+from loclin.kernels.convex.descent import Rate
 from loclin.training.convex import stochastic
 from loclin.training.solver import Monitor
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from loclin import LinearRegressor
-from loclin.data import survey
+from loclin.dataset import survey
 from loclin.training.convex import merging, problem
 
 

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from loclin.kernels.descent import Rate
+from loclin.kernels.convex.descent import Rate
 from loclin.model.scores import score
 from loclin.settings import InverseTime
 from loclin.training.convex.steps import AdaGrad, Descent, row_order

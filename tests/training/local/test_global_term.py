@@ -14,8 +14,8 @@ from sklearn.metrics import log_loss
 import loclin
 from loclin import LocallyLinearClassifier, LocallyLinearRegressor
 from loclin.explain.tables import TableSplitter
+from loclin.io.memory.in_memory import as_source
 from loclin.model.scores import score
-from loclin.sources.memory import as_source
 from tests.twins import matrix_of
 
 

@@ -5,16 +5,16 @@ import pytest
 from scipy.sparse import csr_array, random_array
 
 from loclin import LocallyLinearClassifier, LocallyLinearRegressor
-from loclin.data import survey
-from loclin.data.blocks import Block
+from loclin.dataset import survey
+from loclin.io.memory.in_memory import as_source
 from loclin.kernels.records import Rows
-from loclin.model.parameters import aligned
+from loclin.kernels.runtime.alignment import aligned
+from loclin.rows.encoded import Block
 from loclin.settings import Resources, Settings
-from loclin.sources.memory import as_source
 from loclin.training import checkpoints
 from loclin.training.fit import fit
 from loclin.training.local import recipe, run
-from loclin.training.local.changes import Copy, merged
+from loclin.training.local.adasum import Copy, merged
 from loclin.training.local.regions import cut_regions, region_of
 from loclin.training.local.sets import with_anchors
 from loclin.training.local.start import start_set

@@ -2,7 +2,7 @@ import pytest
 
 import loclin
 from loclin.errors import ModelFileError
-from loclin.model import file
+from loclin.model.file import storage as file
 from loclin.training.online.journal import Journal, recover
 
 

@@ -10,8 +10,8 @@ from sklearn.datasets import make_blobs
 
 import loclin
 from loclin.errors import DataError, ModelFileError
-from loclin.model import file
-from loclin.model.parameters import aligned
+from loclin.kernels.runtime.alignment import aligned
+from loclin.model.file import storage as file
 from loclin.training.online import learner
 
 pytestmark = pytest.mark.filterwarnings("ignore:New class")

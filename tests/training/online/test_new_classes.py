@@ -5,7 +5,7 @@ import pytest
 
 import loclin
 from loclin.errors import DataError
-from loclin.sources.memory import as_source
+from loclin.io.memory.in_memory import as_source
 
 X = np.random.default_rng(0).normal(size=(1100, 2))
 Y = np.where(X[:, 0] > 0, "Yes", "No")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import loclin
-from loclin.model import file
+from loclin.model.file import storage as file
 
 pytestmark = pytest.mark.filterwarnings("ignore:New class")
 

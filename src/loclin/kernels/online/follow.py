@@ -4,13 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.kernels.forward import project
-from loclin.kernels.jit import helper, kernel
-from loclin.kernels.local import AnchorSet, Rates, Workspace, next_random, step_projection
-from loclin.kernels.online import rehearsal, terms
-from loclin.kernels.online.records import ANCHORS, LOPSIDED, ROWS, Rules, Scratch, Stream
+from loclin.kernels.local.forward import project
+from loclin.kernels.local.learn import AnchorSet, Rates, Workspace, step_projection
+from loclin.kernels.online import rehearsal
+from loclin.kernels.online import row_step as terms
+from loclin.kernels.online.arrays import ANCHORS, LOPSIDED, ROWS, Rules, Scratch, Stream
 from loclin.kernels.online.upkeep import calibrated_loss, tend_anchors, watch
 from loclin.kernels.records import Rows
+from loclin.kernels.runtime.jit import helper, kernel
+from loclin.kernels.runtime.random import next_random
 
 _REHEARSALS = 6  # made-up rows for each lopsided one
 _MADE_UP_WEIGHT = 1.3  # at most

@@ -9,14 +9,15 @@ import math
 
 import numpy as np
 
-from loclin.kernels.jit import helper
-from loclin.kernels.local import NOISE_STARTS, AnchorSet, Workspace, next_random
+from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Workspace
 from loclin.kernels.losses import LossCode
-from loclin.kernels.online import records
-from loclin.kernels.online.records import ANCHORS, LOPSIDED, ROWS, Rules, Stream
-from loclin.kernels.online.terms import n_terms, slopes_of_sum, term_of
+from loclin.kernels.online import arrays as records
+from loclin.kernels.online.arrays import ANCHORS, LOPSIDED, ROWS, Rules, Stream
+from loclin.kernels.online.row_step import n_terms, slopes_of_sum, term_of
 from loclin.kernels.records import Rows
-from loclin.kernels.simd import LANES, load, splat, store, total
+from loclin.kernels.runtime.jit import helper
+from loclin.kernels.runtime.random import next_random
+from loclin.kernels.runtime.simd import LANES, load, splat, store, total
 
 _SCATTER = 1.6  # of made-up points around an anchor, in rows' usual distances from one
 

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from loclin.kernels.encode import _slot
-from loclin.kernels.jit import helper, kernel
-from loclin.kernels.local import NOISE_STARTS, AnchorSet, Workspace
+from loclin.kernels.hash_table import slot_of
+from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Workspace
 from loclin.kernels.losses import LOG, LossCode, loss_and_slopes
-from loclin.kernels.online.records import (
+from loclin.kernels.online.arrays import (
     ANCHORS,
     CLIPPED,
     CLIPPED_LOGS,
@@ -26,8 +25,9 @@ from loclin.kernels.online.records import (
     Scratch,
     Stream,
 )
-from loclin.kernels.online.terms import one_set
-from loclin.kernels.simd import LANES, load, splat, store, total
+from loclin.kernels.online.row_step import one_set
+from loclin.kernels.runtime.jit import helper, kernel
+from loclin.kernels.runtime.simd import LANES, load, splat, store, total
 
 _STEEPEST = 16.0  # a wild row's slope by the temperature is cut to this
 _ROWS_A_REPLACEMENT = 64  # under drift, once the anchors have reached their budget
@@ -54,7 +54,7 @@ def admit(
             return entry, count
         if cells[entry] != 0:
             key = keys[entry] if cells[entry] == cells[entry] else ~keys[entry]
-            slot = _slot(table, key)
+            slot = slot_of(table, key)
             if table[slot, 1] < 0:
                 table[slot, 0], table[slot, 1] = key, count
                 known[count], firsts[count - before] = key, entry

@@ -13,8 +13,8 @@ from loclin.training.convex import stopping
 from loclin.training.convex.pacing import STAGE
 from loclin.training.convex.problem import Problem, copy_of, zeros
 from loclin.training.convex.rates import given_rate
+from loclin.training.divergence import check_divergence
 from loclin.training.solver import Monitor, State
-from loclin.training.stopping import check_divergence
 
 BatchStep = Callable[[State], bool]  # moves the state on; False when no step lowers the objective
 

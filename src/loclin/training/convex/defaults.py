@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from loclin.data.blocks import Block
-from loclin.model.losses import Loss
+from loclin.losses.losses import Loss
+from loclin.rows.encoded import Block
 from loclin.settings import Settings, SolverName
 from loclin.training.convex.problem import Problem, sparse_squares, squared_lengths
 

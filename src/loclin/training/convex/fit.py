@@ -8,13 +8,15 @@ import numpy as np
 
 from loclin.backends.base import Partitions, RemotePartitions
 from loclin.backends.threads import partitions
-from loclin.data.blocks import Block
-from loclin.data.dataset import Dataset
-from loclin.data.ragged import slice_block
-from loclin.kernels.convex import ObjectiveConstants
+from loclin.dataset.dataset import Dataset
+from loclin.kernels.convex.gradients import ObjectiveConstants
 from loclin.kernels.records import Parameters
+from loclin.losses.losses import loss_of
 from loclin.model.history import History
-from loclin.model.losses import loss_of
+from loclin.model_selection.holdout import hold_out_for_stopping
+from loclin.model_selection.validation import ValidationSet
+from loclin.rows.encoded import Block
+from loclin.rows.select import slice_rows
 from loclin.settings import Settings
 from loclin.training.convex.batch import gd_step, run_batch
 from loclin.training.convex.defaults import BATCH_SIZE, default_alpha, default_solver
@@ -27,8 +29,6 @@ from loclin.training.convex.rates import damp_intercept
 from loclin.training.convex.steps import AdaGrad, Descent
 from loclin.training.convex.stochastic import run_stochastic
 from loclin.training.solver import Monitor, Solution, State
-from loclin.training.split import hold_out_for_stopping
-from loclin.training.validation import ValidationSet
 
 _SAMPLE_ROWS = 10_000
 _SAMPLE_CELLS = 2_000_000
@@ -44,7 +44,7 @@ def fit_convex(dataset: Dataset, settings: Settings, monitor: Monitor) -> Soluti
     problem = pose(fixed_anchors, blocks, sample, dataset.n_rows, mean_weight, settings, held_out)
     problem = _on_threads(problem, dataset.threads)
     if monitor.deadline.is_set and settings.solver == "auto":
-        design = partial(fixed_anchors.design, slice_block(sample, 0, len(problem.sample.targets)))
+        design = partial(fixed_anchors.design, slice_rows(sample, 0, len(problem.sample.targets)))
         settings = replace(settings, solver=timely_solver(settings, problem, design, monitor))
     return _solve(fixed_anchors, problem, settings, monitor, dataset.require)
 
@@ -82,7 +82,7 @@ def pose(
     layout = fixed_anchors.layout
     widest = max(sample.rows.dense.shape[1], layout.width, layout.n_scores)
     n_sampled = min(len(sample.targets), _SAMPLE_ROWS, _SAMPLE_CELLS // widest + 100)
-    sample = slice_block(sample, 0, n_sampled)
+    sample = slice_rows(sample, 0, n_sampled)
     loss, alpha = loss_of(settings), settings.alpha
     if alpha is None:
         alpha = default_alpha(settings, loss, n_rows, fixed_anchors.n_features, sample)

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.data.blocks import Block
-from loclin.data.dataset import Dataset
-from loclin.kernels.convex import Design
-from loclin.kernels.neighbors import nearest
+from loclin.dataset.dataset import Dataset
+from loclin.kernels.convex.gradients import Design
+from loclin.kernels.local.forward import points
+from loclin.kernels.local.neighbors import nearest
 from loclin.kernels.records import Parameters, Rows
-from loclin.kernels.simd import padded
-from loclin.model.parameters import aligned, zero_parameters
-from loclin.model.scores import locate, points
+from loclin.kernels.runtime.alignment import aligned
+from loclin.kernels.runtime.simd import padded
+from loclin.model.parameters import zero_parameters
+from loclin.model.scores import locate
+from loclin.rows.encoded import Block
 from loclin.settings import Coding, Kind, Settings
 from loclin.training.anchors import centroids, centroids_bytes
 from loclin.training.convex.problem import WeightLayout, squared_lengths

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from loclin.backends.base import RemotePartitions, reduce_in_tree
-from loclin.kernels.convex import Design
-from loclin.kernels.descent import ADAGRAD_START, Rate
+from loclin.kernels.convex.descent import ADAGRAD_START, Rate
+from loclin.kernels.convex.gradients import Design
 from loclin.pool import ordered_map
 from loclin.settings import Settings
 from loclin.training.convex.problem import MOST_TASKS, Problem, WeightLayout, zeros

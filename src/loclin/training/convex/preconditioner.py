@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.kernels.convex import Design
+from loclin.kernels.convex.gradients import Design
 from loclin.kernels.records import Rows
 from loclin.training.convex.problem import Problem, WeightLayout, zeros
 

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loclin.backends.base import Partitions, reduce_in_tree
-from loclin.kernels import convex
-from loclin.kernels.convex import Design, ObjectiveConstants, WeightViews
-from loclin.kernels.neighbors import aligned_zeros
+from loclin.kernels.convex import gradients as convex
+from loclin.kernels.convex.gradients import Design, ObjectiveConstants, WeightViews
+from loclin.kernels.convex.spans import span
 from loclin.kernels.records import Rows
-from loclin.kernels.spans import span
-from loclin.model.losses import Loss
+from loclin.kernels.runtime.alignment import aligned_zeros
+from loclin.losses.losses import Loss
 from loclin.pool import ordered_map
 
 

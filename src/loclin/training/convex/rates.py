@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from loclin.kernels.convex import Design
-from loclin.kernels.descent import Rate
+from loclin.kernels.convex.descent import Rate
+from loclin.kernels.convex.gradients import Design
 from loclin.settings import InverseTime
 from loclin.training.convex.problem import Objective, Problem
 from loclin.training.convex.steps import AdaGrad, Stepper

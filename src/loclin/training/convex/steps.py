@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.kernels import descent
-from loclin.kernels.convex import Design, WeightViews
-from loclin.kernels.descent import ADAGRAD_START, Rate
-from loclin.kernels.spans import span
+from loclin.kernels.convex import descent
+from loclin.kernels.convex.descent import ADAGRAD_START, Rate
+from loclin.kernels.convex.gradients import Design, WeightViews
+from loclin.kernels.convex.spans import span
 from loclin.training.convex.problem import Objective, Problem, squared_lengths, zeros
 from loclin.training.solver import State
 

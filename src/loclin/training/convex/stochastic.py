@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from loclin.kernels.descent import Rate
+from loclin.kernels.convex.descent import Rate
 from loclin.model.history import FLAT, History, Recorder, Verdict, level_of, verdict_of
 from loclin.settings import Settings
 from loclin.training.convex import stopping
@@ -15,8 +15,8 @@ from loclin.training.convex.pacing import Fading
 from loclin.training.convex.problem import Problem, copy_of
 from loclin.training.convex.rates import auto_rate, given_rate
 from loclin.training.convex.steps import Stepper, rate_at, row_order
+from loclin.training.divergence import divergence
 from loclin.training.solver import Monitor, State
-from loclin.training.stopping import divergence
 
 _PATIENCE = 3
 _TOLERANCE = 1e-4

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from loclin.data.blocks import Block
-from loclin.data.dataset import Dataset
-from loclin.data.ragged import slice_block
+from loclin.dataset.dataset import Dataset
 from loclin.errors import DataError
 from loclin.model.scores import score
+from loclin.model_selection.holdout import hold_out_for_stopping, is_ruled
+from loclin.rows.encoded import Block
+from loclin.rows.select import slice_rows
 from loclin.settings import Settings
 from loclin.training.convex.fit import fit_convex
 from loclin.training.deadline import Deadline
 from loclin.training.solver import HeldOut, Monitor, Solution
-from loclin.training.split import hold_out_for_stopping, is_ruled
 
 _ROWS_A_WEIGHT = 10
 _FEW_WEIGHTS = 32  # are fitted nearly as by least squares, so two rows for each are enough
@@ -46,8 +46,8 @@ def unseen_rows(
     optimism = 1 / (1 - n_weights / dataset.n_rows)
     count, others = len(sample.targets), None
     if count >= 2 * _ENOUGH_ROWS:
-        others = slice_block(sample, _ENOUGH_ROWS, count)
-        sample = slice_block(sample, 0, _ENOUGH_ROWS)
+        others = slice_rows(sample, _ENOUGH_ROWS, count)
+        sample = slice_rows(sample, 0, _ENOUGH_ROWS)
     return HeldOut(sample, _scores(solution, sample, settings), None, others, optimism)
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loclin.model_selection.holdout import Split
 from loclin.settings import InverseTime, Settings
 from loclin.training.local.recipe import Recipe
-from loclin.training.split import Split
 
 HELD_OUT = -1  # in place of a block's number
 _GROWTH = 3  # each cycle multiplies the rows seen so far by this

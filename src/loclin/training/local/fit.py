@@ -8,18 +8,20 @@ import numpy as np
 
 from loclin.backends.base import RemotePartitions
 from loclin.backends.threads import partitions
-from loclin.data.blocks import Block
-from loclin.data.budget import size_of
-from loclin.data.dataset import Dataset
-from loclin.data.ragged import slice_block
+from loclin.dataset.budget import size_of
+from loclin.dataset.dataset import Dataset
 from loclin.errors import DataError
-from loclin.kernels.local import AnchorSet
-from loclin.kernels.simd import padded
+from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.runtime.alignment import aligned
+from loclin.kernels.runtime.simd import padded
+from loclin.losses.losses import loss_of
 from loclin.model.expansion import Expansion
 from loclin.model.history import Recorder, Verdict
-from loclin.model.losses import loss_of
-from loclin.model.parameters import aligned
+from loclin.model_selection.holdout import Split, sample_size, split_rows
+from loclin.model_selection.validation import ValidationSet
 from loclin.pool import ordered_map
+from loclin.rows.encoded import Block
+from loclin.rows.select import slice_rows
 from loclin.settings import Settings
 from loclin.training.effort import spending_of
 from loclin.training.local.cycles import plan_cycles
@@ -32,8 +34,6 @@ from loclin.training.local.sets import SetStepper, as_parameters
 from loclin.training.local.space import LocalSpace, choose_space
 from loclin.training.local.start import start_set
 from loclin.training.solver import HeldOut, Monitor, Solution
-from loclin.training.split import Split, sample_size, split_rows
-from loclin.training.validation import ValidationSet
 
 _COPIES_OF_THE_SETS = 4  # at work, the best so far, and both again in a checkpoint
 _PLACING_ROWS = 30_000  # of the sample, among which anchors are placed
@@ -44,8 +44,10 @@ def fit_local(dataset: Dataset, settings: Settings, monitor: Monitor) -> Solutio
         raise DataError("There is only 1 sample: the default model needs at least two rows.")
     encoder, loss = dataset.encoder, loss_of(settings)
     dataset.require(_term_bytes(dataset, settings), is_last=False)
-    split = split_rows(dataset, settings)
-    prior = loss.prior(split.sample, dataset.class_counts * encoder.class_weights, dataset.n_rows)
+    split = split_rows(dataset, settings, spending_of(settings, encoder).most_folded)
+    prior = loss.prior(
+        split.sample, dataset.class_counts * encoder.target.class_weights, dataset.n_rows
+    )
     term = GlobalTerm(
         split,
         ValidationSet(split.held_out.targets, split.weights, prior, loss),
@@ -86,7 +88,7 @@ def _train_sets(
     if split.n_folds > 1:
         sample = held_out = space.apply(sample)
     else:
-        sample = slice_block(sample, 0, min(len(sample.targets), _PLACING_ROWS))
+        sample = slice_rows(sample, 0, _PLACING_ROWS)
         sample, held_out = ordered_map(space.apply, (sample, split.held_out), threads)
     split.whole.require(_set_bytes(split.training, sample, space, recipe))
     cycles, finishes = plan_cycles(recipe, settings, split)

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.kernels.tables import CELLS
+from loclin.kernels.trees.leaves import CELLS
 from loclin.model.expansion import Basis
+from loclin.model_selection.holdout import Split
+from loclin.model_selection.validation import Blend, Term, ValidationSet
 from loclin.settings import Settings
 from loclin.training.deadline import Deadline
 from loclin.training.effort import spending_of
-from loclin.training.local.boosting import Boosting
 from loclin.training.local.linear_part import LinearPart
-from loclin.training.split import Split
-from loclin.training.validation import Blend, Term, ValidationSet
+from loclin.training.trees.boosting import Boosting
 
 SETS, TABLES, LINEAR = range(3)
 _USUAL_SHARES = 0.45, 0.45, 0.1

@@ -7,19 +7,19 @@ import numpy as np
 
 from loclin.backends.base import Partitions
 from loclin.backends.threads import ThreadPartitions, partitions
-from loclin.data.blocks import Block
-from loclin.data.ragged import slice_block
 from loclin.kernels.records import Parameters
-from loclin.model.losses import SQUARED_HINGE
+from loclin.losses.losses import SQUARED_HINGE
 from loclin.model.scores import score
+from loclin.model_selection.holdout import Split
 from loclin.pool import ordered_map
+from loclin.rows.encoded import Block
+from loclin.rows.select import slice_rows
 from loclin.settings import Settings
 from loclin.training.convex.fit import fit_linear
 from loclin.training.convex.pacing import STAGE
 from loclin.training.convex.problem import WeightLayout
 from loclin.training.deadline import Deadline
 from loclin.training.solver import Monitor
-from loclin.training.split import Split
 
 _TRIAL_CELLS = 3_000_000  # rows × columns × scores of the sample that it is tried on
 _FEWEST_TRIAL_ROWS = 4000
@@ -52,7 +52,7 @@ class LinearPart:
             tol=None,
             seed=settings.seed,
         )
-        self._sample = slice_block(split.sample, 0, n_rows)
+        self._sample = slice_rows(split.sample, 0, n_rows)
         began = now()
         self._tried = list(ordered_map(self._try, range(split.n_folds), split.whole.threads))
         self._seconds = now() - began
@@ -88,7 +88,7 @@ class LinearPart:
     ) -> Parameters:
         encoder, sample = self._encoder, self._sample
         layout = WeightLayout(encoder.n_scores, encoder.n_dense, encoder.n_sparse)
-        head = slice_block(sample, 0, min(len(sample.targets), _FEWEST_TRIAL_ROWS))
+        head = slice_rows(sample, 0, _FEWEST_TRIAL_ROWS)
         mean_weight = float(sample.weights.mean()) or 1.0
         threads = self._split.whole.threads
         return fit_linear(layout, blocks, head, n_rows, mean_weight, settings, monitor, threads)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.data.encoder import Encoder
-from loclin.kernels.local import Rates
-from loclin.kernels.simd import LANES, padded
-from loclin.model.losses import Loss, loss_of
+from loclin.kernels.local.learn import Rates
+from loclin.kernels.runtime.simd import LANES, padded
+from loclin.losses.losses import Loss, loss_of
+from loclin.preprocessing.encoder import Encoder
 from loclin.settings import Settings
 from loclin.training.effort import spending_of
 

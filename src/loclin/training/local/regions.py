@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.data.blocks import Block
-from loclin.data.ragged import join_blocks, slice_block
-from loclin.kernels.neighbors import aligned_zeros
+from loclin.kernels.local.forward import points
+from loclin.kernels.local.gather import find_inside, gather
 from loclin.kernels.records import Rows
-from loclin.kernels.regions import find_inside, gather
-from loclin.kernels.simd import padded
-from loclin.model.scores import points
+from loclin.kernels.runtime.alignment import aligned_zeros
+from loclin.kernels.runtime.simd import padded
+from loclin.rows.encoded import Block
+from loclin.rows.select import join_rows, slice_rows
 
 _CUTTING_ROWS = 8000
 
@@ -31,14 +31,14 @@ class RoutedBlock(NamedTuple):
         if n_slices == 1:
             return self
         first, last = (len(self.regions) * end // n_slices for end in (n, n + 1))
-        block = slice_block(self.block, first, last)
+        block = slice_rows(self.block, first, last)
         return RoutedBlock(block, self.regions[first:last], self.n_regions)
 
 
 def region_of(blocks: Sequence[RoutedBlock], r: int, n_regions: int) -> Block:
     """The blocks' rows in region r. With fewer regions than were cut, neighbours are joined."""
     if n_regions == 1:
-        return join_blocks([routed.block for routed in blocks])
+        return join_rows([routed.block for routed in blocks])
     step = blocks[0].n_regions // n_regions
     low, high = r * step, (r + 1) * step
     found, chosen, n_entries = np.empty(max(len(b.regions) for b in blocks), np.uint32), [], 0

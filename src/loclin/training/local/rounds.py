@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from loclin.backends.base import RemotePartitions, Tour
-from loclin.data.blocks import Block
-from loclin.data.budget import size_of
-from loclin.data.dataset import Dataset
-from loclin.kernels.local import AnchorSet
-from loclin.kernels.neighbors import nearest
-from loclin.model.scores import points
+from loclin.dataset.budget import size_of
+from loclin.dataset.dataset import Dataset
+from loclin.kernels.local.forward import points
+from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.local.neighbors import nearest
 from loclin.pool import ordered_map
-from loclin.training.local.changes import Copy, merged
+from loclin.rows.encoded import Block
+from loclin.training.local.adasum import Copy, merged
 from loclin.training.local.cycles import HELD_OUT, Step
 from loclin.training.local.regions import RoutedBlock, region_of
 from loclin.training.local.run import Trainer, TrainerState

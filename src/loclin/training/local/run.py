@@ -7,13 +7,16 @@ from functools import partial
 import numpy as np
 
 from loclin.backends.base import Partitions
-from loclin.data.blocks import Block
-from loclin.kernels.local import AnchorSet
+from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.runtime.alignment import aligned
 from loclin.model.history import Recorder, Verdict, verdict_of
-from loclin.model.parameters import aligned
 from loclin.model.scores import score
+from loclin.model_selection.holdout import Split
+from loclin.model_selection.validation import Blend, ValidationSet
 from loclin.pool import ordered_map
+from loclin.rows.encoded import Block
 from loclin.settings import Settings
+from loclin.training.divergence import check_divergence
 from loclin.training.local.cycles import HELD_OUT, Cycle, Step
 from loclin.training.local.pacing import Pacer
 from loclin.training.local.recipe import Recipe
@@ -21,9 +24,6 @@ from loclin.training.local.regions import RoutedBlock
 from loclin.training.local.sets import SetStepper, as_parameters, copied
 from loclin.training.local.start import grow
 from loclin.training.solver import Monitor, State
-from loclin.training.split import Split
-from loclin.training.stopping import check_divergence
-from loclin.training.validation import Blend, ValidationSet
 
 _CHEAP_CYCLE_ROWS, _DEAREST = 2_000_000, 5
 _HALVING_ROWS = 1_500_000  # of a cycle, for which sets that add little are dropped

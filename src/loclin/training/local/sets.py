@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.data.blocks import Block
-from loclin.data.ragged import slice_block
-from loclin.kernels.local import NOISE_STARTS, AnchorSet, Rates, Workspace, learn
+from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Rates, Workspace, learn
+from loclin.kernels.local.neighbors import search_scratch
 from loclin.kernels.losses import LossCode
-from loclin.kernels.neighbors import aligned_zeros, search_scratch
 from loclin.kernels.records import Parameters
-from loclin.kernels.simd import padded
-from loclin.model.parameters import aligned
+from loclin.kernels.runtime.alignment import aligned, aligned_zeros
+from loclin.kernels.runtime.simd import padded
+from loclin.rows.encoded import Block
+from loclin.rows.select import slice_rows
 
 CHUNK_ROWS = 96  # coded at once, before the anchors move again
 _BY_ANCHOR = "anchors", "metric", "weights", "biases", "weight_squares", "anchor_squares"
@@ -46,8 +46,8 @@ class SetStepper(NamedTuple):
         if self.input_noise and n_rows > 1 and block.rows.dense.size > _MOST_NOISY_CELLS:
             (first, last), half = multipliers, n_rows // 2
             middle = (first + last) / 2
-            early = self(anchor_set, slice_block(block, 0, half), (first, middle), (*seed, 1))
-            late = self(anchor_set, slice_block(block, half, n_rows), (middle, last), (*seed, 2))
+            early = self(anchor_set, slice_rows(block, 0, half), (first, middle), (*seed, 1))
+            late = self(anchor_set, slice_rows(block, half, n_rows), (middle, last), (*seed, 2))
             return np.concatenate([early, late])
         starts = np.arange(0, n_rows, CHUNK_ROWS)
         if self.shuffle:

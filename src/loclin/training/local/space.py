@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.data.blocks import Block
-from loclin.data.dataset import Dataset
-from loclin.data.ragged import slice_block
+from loclin.dataset.dataset import Dataset
 from loclin.kernels.records import Rows
 from loclin.model.expansion import Basis
+from loclin.rows.encoded import Block
+from loclin.rows.select import slice_rows
 from loclin.settings import Settings
 from loclin.training.local.bases import local_basis
 from loclin.training.local.relevance import target_groups
@@ -40,7 +40,7 @@ def choose_space(
     dataset: Dataset, sample: Block, evidence: np.ndarray, words: np.ndarray, settings: Settings
 ) -> LocalSpace:
     encoder, rng = dataset.encoder, np.random.default_rng(settings.seed)
-    head = slice_block(sample, 0, min(len(sample.targets), _BASIS_ROWS))
+    head = slice_rows(sample, 0, _BASIS_ROWS)
     groups = target_groups(head.targets, is_regression=not encoder.classes)
     basis, relevance = local_basis(head.rows.dense, groups, evidence, encoder.common_scale, rng)
     rows = _features(basis, relevance, head.rows)

@@ -3,16 +3,17 @@
 import numpy as np
 
 from loclin.columns.keys import is_word
-from loclin.data.blocks import Block
-from loclin.data.encoder import Encoder
-from loclin.data.ragged import slice_block
-from loclin.kernels.local import AnchorSet
-from loclin.kernels.neighbors import aligned_zeros, nearest
+from loclin.kernels.local.forward import points
+from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.local.neighbors import nearest
 from loclin.kernels.records import Rows
-from loclin.kernels.simd import padded
+from loclin.kernels.runtime.alignment import aligned, aligned_zeros
+from loclin.kernels.runtime.simd import padded
 from loclin.model.expansion import Basis
-from loclin.model.parameters import aligned
-from loclin.model.scores import points, score
+from loclin.model.scores import score
+from loclin.preprocessing.encoder import Encoder
+from loclin.rows.encoded import Block
+from loclin.rows.select import slice_rows
 from loclin.settings import Effort
 from loclin.training.anchors import kmeans
 from loclin.training.effort import EFFORTS
@@ -166,7 +167,7 @@ def grow(
     count = len(anchor_set.anchors) - 1
     n_rows = min(len(sample.targets), max(10 * (n_anchors - count), 2000))
     first = int(rng.integers(len(sample.targets) - n_rows + 1))
-    rows, targets, weights = slice_block(sample, first, first + n_rows)[:3]
+    rows, targets, weights = slice_rows(sample, first, first + n_rows)[:3]
     scores = score(as_parameters([anchor_set]), rows, min(recipe.n_neighbors, count), "softmax")
     errors = recipe.loss.squared_errors(scores, targets) ** 0.5 * weights
     odds = (errors + errors.mean() + 1e-12) * (weights > 0)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from loclin.data.entries import Entries
+from loclin.kernels.local.forward import points
 from loclin.model.model import Model
-from loclin.model.scores import points
+from loclin.rows.entries import Entries
 
 _FEWEST_ROWS = 3
 

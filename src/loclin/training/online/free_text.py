@@ -6,7 +6,7 @@ from loclin.columns.arrow import strings
 from loclin.columns.category import CATEGORY
 from loclin.columns.kinds import tally
 from loclin.columns.schema import Schema
-from loclin.columns.words import WORDS
+from loclin.columns.text import WORDS
 
 Texts = list[list[str | None]]  # each row's cells in the text columns
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from loclin.errors import ModelFileError
-from loclin.model.atomic import sync
+from loclin.model.file.atomic import sync
 from loclin.model.model import Model
 from loclin.training.online import saving
 from loclin.training.online.learner import Learner

@@ -14,27 +14,28 @@ from typing import Any
 import numpy as np
 
 from loclin.columns.schema import Schema
-from loclin.data.encoder import Encoder
-from loclin.data.entries import Entries
-from loclin.data.exposure import as_rates, with_exposure
-from loclin.data.feature_map import LARGEST
-from loclin.data.growing import GrowingEncoder
-from loclin.data.labels import Label, unified
-from loclin.data.new_words import NewWords
 from loclin.errors import ModelFileError, SettingsError
-from loclin.kernels.online.records import SHARPNESS, WATCHED_ROWS
+from loclin.io.memory.row_reader import RowReader, source_of_row
+from loclin.kernels.online.arrays import SHARPNESS, WATCHED_ROWS
+from loclin.losses.losses import loss_of
 from loclin.model.history import Recorder
-from loclin.model.losses import loss_of
+from loclin.model.intervals.recent_residuals import RecentMisses
 from loclin.model.model import Model
 from loclin.model.readout import Readout
-from loclin.model.recent_misses import RecentMisses
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.feature_map import LARGEST
+from loclin.preprocessing.growing import GrowingEncoder
+from loclin.preprocessing.labels import Label, unified
+from loclin.preprocessing.new_words import NewWords
+from loclin.rows.entries import Entries
+from loclin.rows.exposure import as_rates, with_exposure
 from loclin.settings import Settings
-from loclin.training.compatibility import check_compatible
+from loclin.training.compatibility import check_compatible, read_for
+from loclin.training.divergence import check_divergence
 from loclin.training.online.blurring import blur_anchors
-from loclin.training.online.entries import RowReader, schema_of
-from loclin.training.online.metrics import Outcome
+from loclin.training.online.cold_start import blank_model, follow_scales
 from loclin.training.online.plan import FitTerms, Plan
-from loclin.training.online.start import blank_model, follow_scales
+from loclin.training.online.progressive_metrics import Outcome
 from loclin.training.online.state import OnlineState
 from loclin.training.online.stepper import OnlineStepper, linear_rates
 from loclin.training.online.targets import (
@@ -46,7 +47,6 @@ from loclin.training.online.targets import (
 )
 from loclin.training.online.warm_up import WarmUp, without_rows
 from loclin.training.online.weights import WeightScale, class_factors
-from loclin.training.stopping import check_divergence
 
 _PERIOD = 4096  # rows between stops; the first stops are 1, 2, 3 and the powers of four
 _LATE_FEATURES = 2**17
@@ -80,7 +80,7 @@ class Learner:
     @classmethod
     def for_row(cls, settings: Settings, row: Any) -> "Learner":
         """A cold start with this row's columns. Later rows have a say in which are free text."""
-        self = cls(settings, schema_of(row, settings))
+        self = cls(settings, read_for(source_of_row(row), settings).schema)
         if self._warm_up and self.schema.text_columns:
             self._warm_up.texts = []
         return self
@@ -230,7 +230,7 @@ class Learner:
             outcome.predictions.extend(predictions)
             if losses is not None:
                 outcome.log_losses[start : start + len(losses)] = losses
-        if self.n_rows and self._growing.base.target_placeholder is not None:
+        if self.n_rows and self._growing.base.target.placeholder is not None:
             return outcome.take(np.flatnonzero(~self._placeholders_in(outcome.targets)))
         return outcome
 
@@ -260,7 +260,7 @@ class Learner:
             place, encoder = bisect.bisect(self.classes, label), self._growing.base
             self._state.add_class(place, self._loss.gives_log_odds, self.settings.fit_intercept)
             classes = (*self.classes[:place], label, *self.classes[place:])
-            encoder = replace(encoder, classes=classes, class_weights=np.ones(len(classes)))
+            encoder = encoder.with_target(classes=classes, class_weights=np.ones(len(classes)))
             self._growing.base = self._with_class_weights(encoder)
             self._number_classes()
             self._renew_stepper()
@@ -271,7 +271,7 @@ class Learner:
         return math.exp(-self._state.stream.gauges[SHARPNESS])
 
     def _placeholders_in(self, targets: list[Label]) -> np.ndarray:
-        return np.isnan(self._growing.base.target_values(np.array(targets, np.float64)))
+        return np.isnan(self._growing.base.target.values(np.array(targets, np.float64)))
 
     def _rows_to_stop(self) -> int:
         if self.n_rows >= _PERIOD:
@@ -291,7 +291,9 @@ class Learner:
         elif self.classes and not all(map(self._numbers.__contains__, targets)):
             count = next(at for at, label in enumerate(targets) if label not in self._numbers)
             targets = targets[:count]
-        if self.n_rows and self._growing.base.is_never_negative:  # later rows are read out anew
+        if (
+            self.n_rows and self._growing.base.target.is_never_negative
+        ):  # later rows are read out anew
             signs = np.less(np.array(targets), 0)
             targets = targets[: signs.argmax() + 1] if signs.any() else targets
         stop, losses = start + len(targets), None
@@ -330,16 +332,16 @@ class Learner:
             slots = self._state.slots[numbers] if self._state.has_many_classes else numbers
             encoded = np.array(slots, np.float32)
             if self.settings.class_weight:
-                weights = (weights * encoder.class_weights[numbers]).astype(np.float32)
+                weights = (weights * encoder.target.class_weights[numbers]).astype(np.float32)
         else:
             given: Any = targets
-            if encoder.target_placeholder is not None:
+            if encoder.target.placeholder is not None:
                 gaps = self._placeholders_in(targets)
-                given, weights = np.where(gaps, encoder.target_center, given), weights * ~gaps
-            if encoder.is_never_negative and min(given) < 0:
+                given, weights = np.where(gaps, encoder.target.center, given), weights * ~gaps
+            if encoder.target.is_never_negative and min(given) < 0:
                 growing.allow_negative()
-            values = (np.array(given) - encoder.target_center) / encoder.target_scale
-            low, high = (-LARGEST, LARGEST) if self._plan.n_watched else encoder.target_limits
+            values = (np.array(given) - encoder.target.center) / encoder.target.scale
+            low, high = (-LARGEST, LARGEST) if self._plan.n_watched else encoder.target.limits
             encoded = np.minimum(np.maximum(values, low), high).astype(np.float32)
         first = self.n_rows - self._n_recorded
         losses = np.empty_like(weights) if again else self._losses[first : first + len(targets)]
@@ -350,7 +352,7 @@ class Learner:
     ) -> None:
         if self.is_repeating:
             return
-        values = self._growing.base.target_values(np.array(targets, np.float64))
+        values = self._growing.base.target.values(np.array(targets, np.float64))
         if exposure is not None:
             predictions, values = predictions * exposure, values * exposure
         self._misses.add(predictions, values)
@@ -389,7 +391,7 @@ class Learner:
         self._rebalance_classes()
         if len(warm_up.targets) < self.n_rows:
             self._state.count_as(self.n_rows)
-            if not self.classes and not before.is_never_negative:
+            if not self.classes and not before.target.is_never_negative:
                 self._growing.allow_negative()
 
     def _maintain(self) -> None:
@@ -422,7 +424,7 @@ class Learner:
     def _with_class_weights(self, encoder: Encoder) -> Encoder:
         rows = self._state.class_rows
         factors = class_factors(self.settings.class_weight, encoder.classes, rows)
-        return replace(encoder, class_weights=factors)
+        return encoder.with_target(class_weights=factors)
 
     def _load(self, model: Model) -> None:
         self._base, self.settings, encoder = model, model.settings, model.encoder

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 
 from loclin.columns.cells import listed, quoted
-from loclin.data.labels import Label
 from loclin.errors import DataError, hint
+from loclin.preprocessing.labels import Label
 
 _MOST_NEW = 10  # at once
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from loclin.errors import ModelFileError, ResourceError
-from loclin.model import file
+from loclin.model.file import storage as file
 from loclin.model.model import Model
 from loclin.training.online.warm_up import rows_in, without_rows
 

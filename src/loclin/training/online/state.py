@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from loclin.kernels.local import AnchorSet
-from loclin.kernels.neighbors import aligned_zeros
-from loclin.kernels.online import records
-from loclin.kernels.online.records import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
+from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.online import arrays as records
+from loclin.kernels.online.arrays import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
 from loclin.kernels.records import Parameters
+from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.model.expansion import Expansion, feature_counts
 from loclin.model.model import Model
-from loclin.model.parameters import aligned
 from loclin.training.solver import State
 
 # The axes that grow: a for anchors, c for scores, k for classes, and for features f (after the

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from loclin.data.direct import Direct
-from loclin.kernels.local import Rates
-from loclin.kernels.neighbors import aligned_zeros
+from loclin.kernels.local.learn import Rates
+from loclin.kernels.online.arrays import Rules, Scratch
 from loclin.kernels.online.follow import follow
-from loclin.kernels.online.records import Rules, Scratch
 from loclin.kernels.records import Rows
-from loclin.kernels.simd import padded
+from loclin.kernels.runtime.alignment import aligned_zeros
+from loclin.kernels.runtime.direct import Direct
+from loclin.kernels.runtime.simd import padded
+from loclin.losses.losses import loss_of
 from loclin.model.expansion import Expansion, feature_counts, features
-from loclin.model.losses import loss_of
 from loclin.model.model import Model
 from loclin.settings import InverseTime, Settings
 from loclin.training.local.recipe import RATES
@@ -41,7 +41,7 @@ class OnlineStepper:
     def __init__(self, model: Model, state: OnlineState, plan: Plan, n_rows: int) -> None:
         settings, encoder, terms = model.settings, model.encoder, FitTerms.of(model)
         loss = loss_of(settings)
-        if (alpha := loss.scaled_alpha(settings.alpha, encoder.target_scale)) is None:
+        if (alpha := loss.scaled_alpha(settings.alpha, encoder.target.scale)) is None:
             alpha = terms.penalty / max(n_rows, 1)
         self._state, self._expansion = state, model.expansion or Expansion()
         n_sets, budget, room, width = state.sets.weights.shape

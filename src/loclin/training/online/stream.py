@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from loclin.columns.schema import Schema
-from loclin.data.cells import cells_of
-from loclin.data.entries import Entries, entries_of, join_entries
-from loclin.data.labels import Label, unified
-from loclin.data.statistics import check_weights
 from loclin.errors import DataError
-from loclin.sources.base import Source
-from loclin.sources.blocks import RawBlock
+from loclin.io.source import Source
+from loclin.preprocessing.labels import Label, unified
+from loclin.preprocessing.statistics import check_weights
+from loclin.rows.entries import Entries, entries_of, join_entries
+from loclin.rows.keyed import cells_of
+from loclin.rows.raw import RawBlock
 from loclin.training.online.learner import Learner
 from loclin.training.online.new_classes import StrangeLabelsError, refuse_strange
 from loclin.training.online.targets import MOST_CLASSES, is_gap

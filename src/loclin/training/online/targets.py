@@ -11,8 +11,8 @@ import numpy as np
 from loclin.columns.cells import BadCell, quoted
 from loclin.columns.ranges import RangeName, check_range
 from loclin.columns.schema import Schema
-from loclin.data.labels import UNSEEN, Label, match_labels
 from loclin.errors import DataError
+from loclin.preprocessing.labels import UNSEEN, Label, match_labels
 
 MOST_CLASSES = 1000
 _LONGEST_LABEL = 1000

@@ -12,11 +12,11 @@ import numpy as np
 
 from loclin.columns.keys import is_free_text, is_text
 from loclin.columns.schema import Schema
-from loclin.data.encoder import Encoder
-from loclin.data.entries import Entries, join_entries
-from loclin.data.labels import Label
+from loclin.io.memory.row_reader import RowReader
 from loclin.model.model import Model
-from loclin.training.online.entries import RowReader
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.labels import Label
+from loclin.rows.entries import Entries, join_entries
 from loclin.training.online.free_text import Texts, with_kinds_of
 from loclin.training.solver import State
 
@@ -97,7 +97,7 @@ class WarmUp:
         drawn.cells[is_free_text(drawn.keys, encoder.schema.word_columns)] = 0
         if not encoder.classes:
             values = rng.normal(means[-1], deviations[-1], len(rows))
-            has_sign = encoder.is_never_negative or encoder.schema.target_range
+            has_sign = encoder.target.is_never_negative or encoder.schema.target_range
             targets = (np.abs(values) if has_sign else values).tolist()
         return join_entries([self.entries, drawn]), self.targets + targets
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from loclin.data.labels import Label, match_labels
+from loclin.preprocessing.labels import Label, match_labels
 
 
 @dataclass

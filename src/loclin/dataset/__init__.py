@@ -1,0 +1,1 @@
+"""The training rows: read once, shuffled, and kept within the memory budget."""

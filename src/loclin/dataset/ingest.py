@@ -1,0 +1,100 @@
+"""The one read of the training input: statistics are gathered while the rows are stored."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from loclin.columns.arrow import reuse_freed_memory
+from loclin.dataset.budget import PROCESS_BYTES, parsing_bytes, return_freed_memory, size_of
+from loclin.dataset.order import placed
+from loclin.dataset.shuffle import RankedChunk, Store, chunk_of
+from loclin.io.source import Source
+from loclin.pool import ordered_map
+from loclin.preprocessing.statistics import Statistics, StatisticsMerger, count_usable, summarize
+from loclin.rows.exposure import block_of_rates
+from loclin.rows.keyed import narrowed
+from loclin.rows.raw import RawBlock
+from loclin.settings import Settings
+
+# Called with the share of the input that has been read, if known, and the rows so far.
+ReadProgress = Callable[[float | None, int], None]
+
+_READER_BYTES = 40 * 10**6  # a block being parsed and one being counted
+_MAX_RESIDENT = 512  # every block is gathered from every resident chunk
+_TABLE_COPIES = 4  # of the statistics, while they are merged
+
+
+def take_in(
+    source: Source,
+    settings: Settings,
+    store: Store,
+    threads: int,
+    progress: ReadProgress | None = None,
+    variance_power: float | None = None,
+) -> Statistics | None:
+    """Fill the store. Give the statistics, or None if there are no rows.
+
+    Rows that have an exposure are stored as rates, for a deviance of that power.
+    """
+    budget, workspace = store.budget, 0
+    if not source.in_memory:
+        parsing = parsing_bytes(len(source.schema.features))
+        if parsing > _READER_BYTES:
+            return_freed_memory()  # of inferring the schema
+        threads = min(threads, (budget.spare - PROCESS_BYTES) // (2 * _READER_BYTES + parsing * 2))
+        threads = max(1, threads)
+        workspace = (threads + 1) * _READER_BYTES + threads * parsing
+        budget.require(PROCESS_BYTES + workspace, "reading a file", is_last=False)
+        reuse_freed_memory()
+    # The rest of the memory is for encoded blocks, if they are worth keeping.
+    capacity, schema = budget.spare * (1 / 3 if budget.keeps_items else 0.85), source.schema
+
+    def digest(numbered: tuple[int, RawBlock]) -> tuple[RankedChunk, Statistics, int]:
+        cells, statistics = summarize(block_of_rates(numbered[1], variance_power), settings.task)
+        cells = placed(cells, numbered[0], schema, settings)
+        borrowed = source.lends_memory and not cells.numbers.flags.owndata
+        if not cells.numbers.flags.c_contiguous:
+            cells, borrowed = cells._replace(numbers=np.ascontiguousarray(cells.numbers)), False
+        chunk = chunk_of(cells, numbered[0], settings.seed if settings.shuffle else None)
+        if not source.in_memory:
+            # Sorting costs least now, while the rows are in the processor's cache.
+            chunk = chunk._replace(cells=narrowed(cells)).sorted()
+        return chunk, statistics, size_of(chunk) - borrowed * cells.numbers.nbytes
+
+    merger, n_rows, table = StatisticsMerger(), 0, 0
+    blocks = _numbered(source.blocks(threads))
+    for chunk, statistics, size in ordered_map(digest, blocks, threads):
+        merger.add(statistics)
+        store.add(chunk, size, threads)
+        n_rows += statistics.n_rows + statistics.n_skipped
+        if (growth := _TABLE_COPIES * merger.size - table) > 0:
+            if growth > budget.spare:
+                store.spill(threads)
+            budget.require(growth, "so many columns and categories", is_last=False)
+            table += growth
+        share = _share_read(source, n_rows)
+        if store.held > capacity or len(store.resident) >= _MAX_RESIDENT:
+            store.spill(threads)
+            store.check_room(share or 1)
+        if progress:
+            progress(share, n_rows)
+    if store.spilled_bytes and budget.keeps_items:
+        store.spill(threads)
+    if store.spilled_bytes or not source.in_memory:
+        return_freed_memory()
+    budget.release(workspace + table)
+    return merger.total()
+
+
+def _numbered(blocks: Iterator[RawBlock]) -> Iterator[tuple[int, RawBlock]]:
+    """Rows that are skipped get no number, so that they leave the shuffle as it would be."""
+    first_row = 0
+    for block in blocks:
+        yield first_row, block
+        first_row += count_usable(block)
+
+
+def _share_read(source: Source, n_rows: int) -> float | None:
+    if source.n_rows:
+        return n_rows / source.n_rows
+    return min(source.bytes_read / source.size_hint, 1.0) if source.size_hint else None

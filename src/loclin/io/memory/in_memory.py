@@ -1,0 +1,260 @@
+"""Arrays, sparse matrices and data frames as sources."""
+
+import functools
+import hashlib
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from loclin.columns.arrow import as_column
+from loclin.columns.category import CATEGORY
+from loclin.columns.cells import without_markers
+from loclin.columns.number import NUMBER
+from loclin.columns.schema import Schema
+from loclin.errors import DataError
+from loclin.io.header import Header, check_sparse_fits
+from loclin.io.layout import TableLayout, plan
+from loclin.io.memory.dask_collections import PartitionedSource, is_collection
+from loclin.io.memory.polars_lazy import LazyFrameSource, is_lazy_frame
+from loclin.io.memory.sequences import (
+    as_array,
+    as_groups,
+    as_target,
+    as_weights,
+    with_groups,
+    with_target,
+)
+from loclin.io.source import Source
+from loclin.pool import ordered_map
+from loclin.rows.ragged import SparseCells, slice_ragged
+from loclin.rows.raw import RawBlock
+
+_BLOCK_ROWS = 65_536
+_BLOCK_CELLS = 1 << 21
+_FEWEST_SHARED_ROWS = 4096  # converting a table has a fixed cost for each column
+_BLOCKS_SURVEYED = 4
+
+
+def as_source(X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Source:
+    """Wrap an array, a list of rows, a sparse matrix or a data frame. A source passes through."""
+    if isinstance(groups, str):
+        source = as_source(X, y, sample_weight)
+        return source.asking(side=source.request.side | {"group": groups})
+    if isinstance(X, Source):
+        if groups is not None:
+            raise DataError("a scanned file holds its own groups: name their column")
+        if y is not None or sample_weight is not None:
+            raise DataError("a scanned file holds its own target: pass no y or sample_weight")
+        return X
+    if is_lazy_frame(X):
+        return LazyFrameSource(X, y, sample_weight, groups)
+    if is_collection(X):
+        return PartitionedSource(X, y, sample_weight, groups, as_source)
+    held = _in_memory(X, y, sample_weight)
+    held.groups = None if groups is None else as_groups(groups, held.n_rows)
+    return held
+
+
+def _in_memory(X: Any, y: Any, sample_weight: Any) -> "_MemorySource":
+    if hasattr(X, "tocsr"):
+        return _SparseSource(X, y, sample_weight)
+    if hasattr(X, "iloc") and X.ndim == 2:  # pandas
+        named = all(isinstance(name, str) for name in X.columns)
+        columns = [as_column(_values_of(column)) for _, column in X.items()]
+        return _TableSource(columns, list(X.columns) if named else None, y, sample_weight)
+    if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
+        X = _by_column(X)
+    if isinstance(X, dict):
+        columns = [as_column(column) for column in X.values()]
+        return _TableSource(columns, list(map(str, X)), y, sample_weight)
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
+        table = pa.table(X)
+        return _TableSource(table.columns, table.column_names, y, sample_weight)
+    array = as_array(X, "X")
+    if array.ndim != 2:
+        raise DataError(
+            f"X must have rows and columns, but its shape is {array.shape}. Reshape your data with "
+            "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row"
+        )
+    if array.dtype.kind in "fiub":
+        return _ArraySource(array, y, sample_weight)
+    return _TableSource([as_column(column) for column in array.T], None, y, sample_weight)
+
+
+def _values_of(series: Any) -> Any:
+    """Arrow takes several times as long over a series as over the array in it."""
+    if isinstance(series.dtype, np.dtype):
+        return series.to_numpy() if series.dtype in (np.float64, np.int64) else series
+    return series.array if hasattr(series.array, "__arrow_array__") else series
+
+
+def _by_column(rows: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    if len(names) * len(rows) > max(_BLOCK_CELLS, 20 * sum(map(len, rows))):
+        raise DataError(
+            f"The rows of X have {len(names):,} keys in all, and few each: "
+            "make a sparse matrix of them, as scikit-learn's DictVectorizer does."
+        )
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+class _MemorySource(Source):
+    in_memory = True
+    n_rows: int
+    groups: np.ndarray | None = None
+
+    def __init__(self, shape: tuple[int, int], cells: int, y: Any, sample_weight: Any) -> None:
+        self.n_rows, self.width = shape
+        if not self.width:
+            raise DataError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+        self.target = None if y is None else as_target(y, self.n_rows)
+        self.target_name = name if isinstance(name := getattr(y, "name", None), str) else None
+        self.weights = None if sample_weight is None else as_weights(sample_weight, self.n_rows)
+        self.step = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS * self.n_rows // max(cells, 1)))
+
+    @abstractmethod
+    def _infer(self) -> Schema: ...
+
+    @abstractmethod
+    def _features(self, rows: slice) -> RawBlock: ...
+
+    @property
+    def schema(self) -> Schema:
+        if self.request.schema is not None:
+            return self.request.schema
+        schema = self._infer()
+        name = self.target_name if schema.named and self.target_name not in schema.columns else None
+        kind = CATEGORY if isinstance(self.target, pa.Array) else NUMBER
+        return replace(
+            schema, target=name, target_kind=kind.name, target_range=self.request.target_range
+        )
+
+    def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
+        return self._blocks(self.step, 1)
+
+    def _blocks(self, step: int, threads: int) -> Iterator[RawBlock]:
+        def block_at(start: int) -> RawBlock:
+            rows = slice(start, min(start + step, self.n_rows))
+            block = with_groups(self._features(rows), self.groups, start)
+            if self.target is None:
+                return block
+            return with_target(block, self.target, self.weights, start, self.request)
+
+        return ordered_map(block_at, range(0, self.n_rows, step), threads)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for block in self.blocks():
+            parts = block.numbers, *block.texts, *(block.sparse or ()), block.target, block.exposure
+            for part in (*parts, block.groups):
+                if isinstance(part, np.ndarray):
+                    digest.update(part.tobytes())
+                elif part is not None:
+                    digest.update(repr(part.to_pylist()).encode())
+        digest.update(b"" if self.weights is None else self.weights.tobytes())
+        return digest.hexdigest()
+
+
+@functools.lru_cache(maxsize=4)
+def _numbered(width: int) -> Schema:
+    names = Header(None, width, "X").names
+    return Schema(names, (NUMBER.name,) * width, named=False, columns=names)
+
+
+class _ArraySource(_MemorySource):
+    lends_memory = True
+
+    def __init__(self, array: np.ndarray, y: Any, sample_weight: Any) -> None:
+        super().__init__((array.shape[0], array.shape[1]), array.size, y, sample_weight)
+        self.array = array
+
+    def _infer(self) -> Schema:
+        if self.request.side:
+            return self._as_table(slice(1)).schema
+        return _numbered(self.width)
+
+    def _as_table(self, rows: slice) -> "_TableSource":
+        table = _TableSource([as_column(column) for column in self.array[rows].T], None, None, None)
+        return table.asking(**vars(self.request))
+
+    def _features(self, rows: slice) -> RawBlock:
+        numbers = self.array[rows]
+        model = self.request.schema
+        is_plain = not model or not model.features or model.is_all_numbers(self.width)
+        if (model or self.request).side or not is_plain:
+            table = self._as_table(rows)
+            return table._layout.read(table._table(slice(None)), "X", rows.start)
+        if numbers.dtype != np.float32 and numbers.dtype != np.float64:
+            numbers = numbers.astype(np.float32 if numbers.itemsize <= 2 else np.float64)
+        return RawBlock(without_markers(numbers, model.spelling.missing_numbers if model else ()))
+
+
+class _SparseSource(_MemorySource):
+    def __init__(self, matrix: Any, y: Any, sample_weight: Any) -> None:
+        if matrix.ndim != 2 or matrix.dtype.kind == "c":
+            raise DataError("a sparse X must have rows and columns of real numbers")
+        self.matrix = matrix.tocsr()
+        if not self.matrix.has_canonical_format:
+            self.matrix = self.matrix.copy()
+            self.matrix.sum_duplicates()
+        super().__init__(matrix.shape, self.matrix.nnz, y, sample_weight)
+
+    def _infer(self) -> Schema:
+        for role in self.request.side:
+            raise DataError(f"X is sparse, so it has no {role} column: give a data frame")
+        return Schema((), (), named=False)
+
+    def _features(self, rows: slice) -> RawBlock:
+        stored = self.matrix.indptr, self.matrix.indices, self.matrix.data
+        indptr, columns, values = slice_ragged(stored, rows.start, rows.stop)
+        if values.dtype != np.float32:
+            values = values.astype(np.float64, copy=False)
+        indptr = indptr.astype(np.int64)
+        if model := self.request.schema:
+            check_sparse_fits(model, "X", self.width)
+            values = without_markers(values, model.spelling.missing_numbers)
+            if model.index_base:
+                columns = columns.astype(np.int64) + model.index_base
+        return RawBlock(np.empty((len(indptr) - 1, 0)), sparse=SparseCells(indptr, columns, values))
+
+
+class _TableSource(_MemorySource):
+    def __init__(self, columns: list[Any], header: list[str] | None, y: Any, weights: Any) -> None:
+        if len(set(map(len, columns))) > 1:
+            raise DataError("the columns of X differ in length")
+        n_rows = len(columns[0]) if columns else 0
+        super().__init__((n_rows, len(columns)), n_rows * len(columns), y, weights)
+        self.columns, self.header = columns, header
+
+    @property
+    def _layout(self) -> TableLayout:
+        if self._reading is None:
+            names = Header(self.header, self.width, "X")
+            step = _BLOCKS_SURVEYED * self.step
+            tables = (self._table(slice(at, at + step)) for at in range(0, self.n_rows, step))
+            self._reading = plan(names, tables, self.request, has_target=False)
+        return self._reading
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._layout.notes)
+
+    def _infer(self) -> Schema:
+        return self._layout.schema
+
+    def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
+        step, _ = self.step, self._layout  # settled here, before the threads need it
+        if self.request.schema:  # no score depends on where its block ends
+            step = min(step, max(-(-self.n_rows // threads), _FEWEST_SHARED_ROWS))
+        return self._blocks(step, threads)
+
+    def _table(self, rows: slice) -> dict[int, pa.Array]:
+        parts = (column[rows] for column in self.columns)
+        return dict(enumerate(p if isinstance(p, pa.Array) else p.combine_chunks() for p in parts))
+
+    def _features(self, rows: slice) -> RawBlock:
+        return self._layout.read(self._table(rows), "X", rows.start)

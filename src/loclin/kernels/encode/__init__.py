@@ -1,0 +1,1 @@
+"""From parsed cells to features."""

@@ -1,0 +1,1 @@
+"""Parsers of CSV and LIBSVM text."""

@@ -1,0 +1,1 @@
+"""Growing and applying oblivious trees."""

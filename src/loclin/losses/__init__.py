@@ -1,0 +1,1 @@
+"""The loss functions, their links, and blending under them."""

@@ -1,0 +1,1 @@
+"""The model file: writing it safely, and migrating older ones."""

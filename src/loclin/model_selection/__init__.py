@@ -1,0 +1,1 @@
+"""Choosing held-out rows and folds, and measuring models on them."""

@@ -1,0 +1,1 @@
+"""Column statistics, and the encoder that turns cells into features."""

@@ -1,0 +1,117 @@
+"""Counting, by column, the values that training did not prepare a model for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from loclin.columns.keys import column_of, is_blank_category, is_category, read_only
+from loclin.kernels.encode.bounds import count_outside
+from loclin.kernels.hash_table import look_up
+from loclin.preprocessing.encoder import Encoder
+from loclin.progress import BEYOND_RANGE, UNSEEN_CATEGORIES, InColumn
+from loclin.rows.entries import Entries
+from loclin.rows.keyed import Cells
+from loclin.rows.raw import RawBlock
+
+_LONGEST_EXAMPLE = 60
+_FOLD = 32
+
+
+def count_in_entries(
+    encoder: Encoder, table: np.ndarray, entries: Entries, counts: Counter[Any]
+) -> None:
+    """`table` is that of the features, which a stream may have added to the encoder's."""
+    _, keys, cells, text_of = entries[:4]
+    features = _features(table, keys)
+    if encoder.placeholders:
+        cells = encoder.placeholders.blank(keys, cells)
+    _count_numbers(encoder, features, cells, counts)
+    _count_categories(encoder, keys, np.flatnonzero(features < 0), text_of, counts)
+
+
+def count_in_block(encoder: Encoder, raw: RawBlock, cells: Cells, counts: Counter[Any]) -> None:
+    """For a block that has been encoded, and so is known to be wide enough."""
+    table = encoder.feature_map.table
+    if encoder.placeholders:
+        cells = encoder.placeholders.blank_cells(cells, encoder.schema.index_base or 0)
+    if cells.sparse:
+        _, keys, values = cells.sparse
+        if encoder.n_dense:
+            _count_numbers(encoder, _features(table, keys), values, counts)
+        return
+    if encoder.ranges is not None and encoder.n_dense:
+        _count_table(encoder, cells.numbers, counts)
+    if cells.categories is not None:
+        keys, width = cells.categories.ravel(), len(raw.texts)
+        unknown = np.flatnonzero(_features(table, keys) < 0)
+        _count_categories(
+            encoder, keys, unknown, lambda at: raw.texts[at % width][at // width].as_py(), counts
+        )
+
+
+def _features(table: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    features = np.empty(len(keys), np.int64)
+    look_up(read_only(keys, np.int64), table, features)
+    return features
+
+
+def _count_table(encoder: Encoder, numbers: np.ndarray, counts: Counter[Any]) -> None:
+    bounds = encoder.column_bounds
+    # Short rows are laid side by side, so that the kernel's inner loop fills its vectors.
+    whole = len(numbers) // _FOLD * _FOLD if numbers.shape[1] == bounds.shape[1] < 256 else 0
+    count = count_outside(read_only(numbers[whole:]), bounds)
+    if whole:
+        folded = read_only(numbers[:whole]).reshape(whole // _FOLD, -1)
+        count += count_outside(folded, np.tile(bounds, _FOLD))
+    if count:
+        numbers = numbers[:, : bounds.shape[1]]
+        rows, columns = np.nonzero((numbers < bounds[0]) | (numbers > bounds[1]))
+        keys = columns + (encoder.schema.index_base or 0)
+        features = np.searchsorted(encoder.keys[: encoder.n_dense], keys)
+        _add_beyond(encoder, features, numbers[rows, columns], counts)
+
+
+def _count_numbers(
+    encoder: Encoder, features: np.ndarray, cells: np.ndarray, counts: Counter[Any]
+) -> None:
+    if encoder.ranges is not None:
+        is_dense = (features >= 0) & (features < encoder.n_dense)
+        features, cells = features[is_dense], cells[is_dense]
+        low, high = encoder.bounds()
+        if (beyond := (cells < low[features]) | (cells > high[features])).any():
+            _add_beyond(encoder, features[beyond], cells[beyond], counts)
+
+
+def _add_beyond(
+    encoder: Encoder, features: np.ndarray, cells: np.ndarray, counts: Counter[Any]
+) -> None:
+    for feature, first, rows in _tally(features):
+        column = int(encoder.feature_columns[feature])
+        example = encoder.schema.kind(column).show(float(str(cells[first])))
+        counts[InColumn(BEYOND_RANGE, encoder.column_name(column), example)] += rows
+
+
+def _count_categories(
+    encoder: Encoder,
+    keys: np.ndarray,
+    unknown: np.ndarray,
+    text_of: Callable[[int], str | None],
+    counts: Counter[Any],
+) -> None:
+    if not len(unknown):
+        return
+    unknown = unknown[is_category(keys[unknown]) & ~is_blank_category(keys[unknown])]
+    unknown = unknown[np.isin(column_of(keys[unknown]), encoder.used_text_columns)]
+    for column, first, rows in _tally(column_of(keys[unknown])):
+        name = encoder.column_name(encoder.schema.text_columns[column])
+        example = (text_of(int(unknown[first])) or "")[:_LONGEST_EXAMPLE]
+        counts[InColumn(UNSEEN_CATEGORIES, name, example)] += rows
+        counts["unseen categories"] += rows
+
+
+def _tally(values: np.ndarray) -> Iterator[tuple[int, int, int]]:
+    """Each distinct value, its first place, and how often it occurs."""
+    found = np.unique(values, return_index=True, return_counts=True)
+    return zip(*(array.tolist() for array in found), strict=True)

@@ -1,0 +1,103 @@
+"""Values such as -999 that stand for a gap. Left among the real ones, they would squash them."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from loclin.preprocessing.statistics import Statistics, dense_moments, tails_of
+from loclin.preprocessing.task import Sampler
+from loclin.rows.keyed import Cells
+from loclin.rows.ragged import SparseCells
+
+_NINES = re.compile(r"-?9{2,}\.9*0*")
+_FEWEST_ROWS = 3
+_FEWEST_OTHERS = 10  # distinct values, for a placeholder that is not all nines
+_FAR = 5  # times the others' range, likewise
+
+
+@dataclass(frozen=True, eq=False)
+class Placeholders:
+    """One for each of some numeric columns. It is encoded as missing."""
+
+    keys: np.ndarray  # int64, sorted
+    values: np.ndarray  # float32, so that they match whatever type the input has
+
+    def __post_init__(self) -> None:
+        is_typed = (self.keys.dtype, self.values.dtype) == (np.int64, np.float32)
+        if not (is_typed and self.keys.shape == self.values.shape == (self.keys.size or -1,)):
+            raise ValueError("the placeholders do not fit their columns")
+
+    @np.errstate(over="ignore")
+    def blank(self, keys: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """The cells, with NaN for a placeholder. `keys` has each cell's, or each column's."""
+        at = self.keys.searchsorted(keys)
+        is_listed = self.keys.take(at, mode="clip") == keys
+        is_equal = cells.astype(np.float32) == self.values.take(at, mode="clip")
+        return np.where(is_listed & is_equal, np.nan, cells)
+
+    def blank_cells(self, cells: Cells, index_base: int) -> Cells:
+        if cells.sparse:
+            indptr, keys, values = cells.sparse
+            return cells._replace(sparse=SparseCells(indptr, keys, self.blank(keys, values)))
+        keys = np.arange(cells.numbers.shape[1]) + index_base
+        return cells._replace(numbers=self.blank(keys, cells.numbers))
+
+
+def is_nines(value: float) -> bool:
+    return bool(_NINES.fullmatch(f"{value:.3f}"))
+
+
+def placeholder_in(values: np.ndarray) -> float | None:
+    """The least or greatest of a column's values, if it recurs and stands far from all others."""
+    distinct, rows = np.unique(values[values == values], return_counts=True)
+    if len(distinct) < 3:
+        return None
+    for end, others in ((0, distinct[1:]), (-1, distinct[:-1])):
+        value, span = float(distinct[end]), others[-1] - others[0]
+        gap = abs(value - others[end])
+        if is_nines(value):
+            is_apart = gap > span or value < 0 <= others[0]
+        else:
+            is_apart = gap > _FAR * span and len(others) >= _FEWEST_OTHERS
+        if is_apart and rows[end] >= _FEWEST_ROWS and 0 < abs(value) < 1e38:
+            return value
+    return None
+
+
+@np.errstate(over="ignore")
+def without_placeholder(targets: np.ndarray, placeholder: float | None) -> np.ndarray:
+    """The targets, with NaN in its place."""
+    if placeholder is None:
+        return targets
+    return np.where(targets.astype(np.float32) == np.float32(placeholder), np.nan, targets)
+
+
+def find_target_placeholder(
+    statistics: Statistics, sample: Sampler
+) -> tuple[float | None, Statistics, Sampler]:
+    """The placeholder, and the statistics and the sample as they would be without it.
+
+    A capped claim or a fixed loss also recurs far from the other targets, and leaving it out would
+    bias every prediction. So it takes nines, and unless they are negative a wide gap.
+    """
+    (low,), (high,), tails = statistics.target.low, statistics.target.high, statistics.target_tails
+    if not (is_nines(low) or is_nines(high)):
+        return None, statistics, sample
+    sampled = sample(np.zeros(0, np.int64))[:, -1]
+    values = np.append(tails, sampled[(low < sampled) & (sampled < high)])
+    value = placeholder_in(values)
+    real, sampled = values[values != value], sampled[sampled != value]
+    if value is None or not (is_nines(value) and len(sampled)):
+        return None, statistics, sample
+    if 0 < value <= real.max() + _FAR * np.ptp(real):
+        return None, statistics, sample
+
+    def blanked(keys: np.ndarray) -> np.ndarray:
+        rows = sample(keys)
+        return np.c_[rows[:, :-1], without_placeholder(rows[:, -1], value)]
+
+    target = dense_moments(sampled[:, None])
+    target.low[0], target.high[0] = real.min(), real.max()
+    tails = tails_of(np.union1d(sampled, tails[tails != value]))
+    return value, replace(statistics, target=target, target_tails=tails), blanked

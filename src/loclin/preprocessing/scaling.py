@@ -1,0 +1,364 @@
+"""Choosing an encoder from the statistics: which features there are, and how each is scaled."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.columns.calendar import PARTS
+from loclin.columns.schema import Schema
+from loclin.columns.text import TEXT_LENGTH
+from loclin.errors import DataError
+from loclin.preprocessing import labels
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.feature_map import LARGEST, unlimited
+from loclin.preprocessing.placeholders import (
+    Placeholders,
+    find_target_placeholder,
+    is_nines,
+    placeholder_in,
+)
+from loclin.preprocessing.statistics import Moments, Statistics
+from loclin.preprocessing.target_encoder import TargetEncoder
+from loclin.preprocessing.task import Sampler, infer_task
+from loclin.preprocessing.typos import typo_bounds
+from loclin.preprocessing.vocabulary import recurring
+from loclin.settings import Settings
+
+_PIXEL_COLUMNS = 32  # at least so many share one range in an image
+_FOREIGN = 100  # a wide table's column that is so much larger than the others has other units
+_SAMPLED_COLUMNS = 512  # at once
+_SQUASHED = 16  # outliers that multiply a column's deviation by so much are extreme
+_LOPSIDED = 10  # deviations: so far out lies the rarer of two values if 1% of rows have it
+
+
+class TargetScaling(NamedTuple):
+    """What a loss asks of the scaling of a numeric target."""
+
+    by_bulk: bool = False  # outliers must not set the scale
+    # Under a log link the variance goes with the mean to this power, and the mean is the unit.
+    variance_power: float | None = None
+
+    @property
+    def is_relative(self) -> bool:
+        return self.variance_power is not None
+
+
+class _Scaling(NamedTuple):
+    centers: np.ndarray
+    scales: np.ndarray
+    bounds: np.ndarray  # (2, columns), in the user's units
+
+
+@np.errstate(all="ignore")
+def choose_encoder(
+    statistics: Statistics,
+    schema: Schema,
+    settings: Settings,
+    sample: Sampler,
+    wanted: TargetScaling,
+    more_may_come: bool = False,
+) -> Encoder:
+    """The encoder for these rows, without classes. It depends on their values, not their form."""
+    n_rows = statistics.n_rows
+    task = settings.task or infer_task(statistics.labels, schema, sample)
+    target_placeholder = None
+    if task == "regression" and settings.standardize and not schema.exposure:
+        target_placeholder, statistics, sample = find_target_placeholder(statistics, sample)
+    columns = statistics.columns.with_zeros(n_rows)
+    flags = ~columns.keys[columns.missing > 0]
+    is_local = settings.kind == "local"
+    is_used = columns.nonzero > 0
+    if not is_local:  # a straight line cannot follow a cycle
+        is_used[schema.date_parts] = False
+    elif not more_may_come:
+        is_used[schema.date_parts] &= _shows_cycle(columns, schema)
+    columns = columns.take(np.flatnonzero(is_used))
+    vocabulary, words = recurring(statistics.vocabulary, schema)
+    if not len(columns.keys) + len(flags) + len(vocabulary.keys) + len(words.keys):
+        columns = _zero_column(statistics, schema)
+
+    is_dense, sparse_scales = _split_columns(columns, n_rows)
+    dense, placeholders = columns.take(is_dense), None
+    if settings.standardize and (placeholders := _find_placeholders(dense, sample)):
+        sample = partial(_blanked_sample, sample, placeholders)
+        _leave_out(placeholders, dense, sample, n_rows)
+        flags = ~np.union1d(~flags, placeholders.keys)
+    by_frequency = np.argsort(-columns.nonzero[~is_dense], kind="stable")
+    keys = [dense.keys, flags, vocabulary.keys, columns.keys[~is_dense][by_frequency], words.keys]
+    scales, centers = np.ones(sum(map(len, keys))), np.zeros(sum(map(len, keys)))
+    end = len(scales) - len(words.keys)
+    if settings.kind != "local":  # their default penalty suits texts of length 1
+        scales[end:] = TEXT_LENGTH
+    limits = unlimited(len(dense.keys))
+    target = _Scaling(np.zeros(1), np.ones(1), np.array([[-np.inf], [np.inf]]))
+    regressed = statistics if task == "regression" else None
+    # Local rates suit a unit target. A relative one's scale only moves the intercept.
+    if regressed and (is_local or wanted.is_relative) and not settings.standardize:
+        _, target = _standardize(
+            dense.take(np.arange(0)), regressed, settings, sample, target, wanted
+        )
+    if settings.standardize:
+        scaling, target = _standardize(dense, regressed, settings, sample, target, wanted)
+        centers[: len(dense.keys)], scales[: len(dense.keys)] = scaling.centers, scaling.scales
+        scales[end - len(by_frequency) : end] = sparse_scales[by_frequency]
+        limits = _limits(scaling)
+    if schema.exposure:  # over a short one an honest rate is wild, and has little weight
+        target.bounds[:, 0] = -np.inf, np.inf
+        if settings.fit_intercept and statistics.weighted_target:
+            target.scales[0] = statistics.weighted_target / statistics.weight
+
+    named = np.intersect1d(vocabulary.keys, np.fromiter(vocabulary.names, np.int64)).tolist()
+    low, high = _limits(target)[:, 0].tolist()
+    has_no_negative = regressed is not None and bool(statistics.target.low[0] >= 0)
+    return Encoder(
+        schema=schema,
+        target=TargetEncoder(
+            task,
+            center=float(target.centers[0]),
+            scale=float(target.scales[0]),
+            limits=(low, high),
+            placeholder=target_placeholder,
+            is_never_negative=is_local and not wanted.is_relative and has_no_negative,
+        ),
+        keys=np.concatenate(keys),
+        centers=centers,
+        scales=scales,
+        limits=limits,
+        category_names={str(key): vocabulary.names[key] for key in named},
+        wide=len(by_frequency) > 0,
+        common_scale=len(by_frequency) > 0 or bool(_pixel_like(dense).any()),
+        ranges=_ranges(dense, centers, scales, limits),
+        holds_ranges=is_local and not settings.extrapolate,
+        placeholders=placeholders,
+    )
+
+
+def add_classes(
+    encoder: Encoder, statistics: Statistics, settings: Settings, from_file: bool
+) -> tuple[Encoder, np.ndarray, float]:
+    """The encoder with its classes and their weights, each class's rows, and all rows' weight."""
+    class_rows, total = np.zeros(0, np.int64), float(statistics.weight)
+    if encoder.task == "classification" and (seen := statistics.labels):
+        classes = labels.classes_of(seen, from_file)
+        numbers = labels.match_labels(seen.labels, classes)
+        totals = np.bincount(numbers, seen.weights)
+        factors = labels.class_weights(settings.class_weight, classes, totals)
+        encoder = encoder.with_target(classes=classes, class_weights=factors)
+        class_rows, total = (
+            np.bincount(numbers, seen.rows).astype(np.int64),
+            float(totals @ factors),
+        )
+    if total == 0:
+        raise DataError("Every row has a weight of zero.")
+    return encoder, class_rows, total
+
+
+def _shows_cycle(columns: Moments, schema: Schema) -> np.ndarray:
+    """Which parts of dates vary, over a long enough time."""
+    spans = columns.high - columns.low
+    is_long = spans[schema.times, None] >= [part.least_span for part in PARTS]
+    return is_long & (spans[schema.date_parts] > 0)
+
+
+def _zero_column(statistics: Statistics, schema: Schema) -> Moments:
+    """One constant feature, for rows that hold nothing but zeros."""
+    if schema.kinds and not schema.number_columns:
+        raise DataError("No column can be learned from: each holds text that never recurs.")
+    return Moments(np.array([schema.index_base or 0]), *np.zeros((7, 1)))._replace(
+        filled=np.full(1, float(statistics.n_rows))
+    )
+
+
+def _split_columns(columns: Moments, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which numeric columns are dense, and the scales of the others."""
+    count = len(columns.keys)
+    density = columns.nonzero.sum() / (n_rows * max(count, 1))
+    if count <= 128 or density >= (0.25 if count > 1024 else 0.04):
+        return np.ones(count, bool), np.ones(0)
+    energy = columns.squares + columns.filled * columns.mean**2
+    sizes = np.sqrt(energy / columns.nonzero)
+    sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, np.maximum(columns.high, -columns.low))
+    typical = np.median(sizes)
+    foreign = sizes > _FOREIGN * typical
+    is_dense = foreign & (columns.nonzero > n_rows / 4)
+    # One scale for all gives rows a mean square norm of 1, and keeps rare columns small.
+    scales = np.where(foreign, sizes, typical)[~is_dense]
+    square_norm = np.sum(columns.nonzero[~is_dense] * (sizes[~is_dense] / scales) ** 2) / n_rows
+    return is_dense, scales * np.sqrt(square_norm)
+
+
+def _standardize(
+    columns: Moments,
+    regressed: Statistics | None,
+    settings: Settings,
+    sample: Sampler,
+    target: _Scaling,
+    wanted: TargetScaling,
+) -> tuple[_Scaling, _Scaling]:
+    """The scaling of the dense columns, and that of the target if it is regressed."""
+    scaling = _plain_scaling(columns)
+    constant = columns.low == columns.high
+    binary, pixels = _binary(columns), _pixel_like(columns)
+    reach = np.where(binary | pixels | constant, 0, _reach(columns, scaling))
+    binary &= ~pixels
+    scaling.centers[binary], scaling.scales[binary] = 0, 1
+    if pixels.any():
+        scaling.scales[pixels] = np.sqrt(np.mean(scaling.scales[pixels & ~constant] ** 2))
+    if settings.fit_intercept:
+        # Nothing was learned about other values, so they must not move a row.
+        scaling.bounds[:, constant] = columns.low[constant]
+
+    target_reach, is_robust = 0.0, False
+    if regressed:
+        target = _plain_scaling(regressed.target)
+        target_reach = _reach(regressed.target, target)[0]
+        is_robust = wanted.by_bulk and target_reach > 4
+        if settings.kind != "local" and 2 * reach.max(initial=0) > target_reach:
+            # Where the target goes as far out as a column does, a linear model should follow.
+            reach[reach < 2 * target_reach], target_reach = 0, 0.0
+    suspects = np.flatnonzero(reach > 4)
+    if len(suspects) or target_reach > 4 or is_robust:
+        values = sample(columns.keys[suspects])
+        for column, sampled in zip(suspects.tolist(), values.T, strict=False):
+            _limit_outliers(scaling, column, sampled)
+            # A value that few rows have would lie far out, and outweigh every other column.
+            is_lopsided = reach[column] > _LOPSIDED and _n_distinct(sampled) <= 2
+            if is_lopsided and settings.kind == "local":
+                scaling.scales[column] = columns.high[column] / 2 - columns.low[column] / 2
+        if regressed and target_reach > 4:
+            _limit_typos(target, regressed, values[:, -1])
+        if is_robust:
+            _scale_by_bulk(target, values[:, -1])
+    if regressed and wanted.is_relative:
+        has_level = settings.fit_intercept and target.centers[0] > 0
+        target.scales[0], target.centers[0] = target.centers[0] if has_level else 1, 0
+    if not settings.fit_intercept:
+        scaling.centers[:] = target.centers[:] = 0
+    return scaling, target
+
+
+def _plain_scaling(columns: Moments) -> _Scaling:
+    deviations = np.sqrt(columns.squares / columns.filled)
+    half_ranges = columns.high / 2 - columns.low / 2
+    # Squares overflow beyond 1e154 and vanish below 1e-154.
+    scales = np.where((deviations > 1e-150) & (deviations < np.inf), deviations, half_ranges)
+    centers = np.where(np.isfinite(columns.mean), columns.mean, columns.low + half_ranges)
+    constant = half_ranges < 1e-300
+    scales[constant] = np.maximum(np.abs(columns.low[constant]), 1)
+    centers[constant] = columns.low[constant]
+    return _Scaling(centers, scales, np.outer([-np.inf, np.inf], np.ones(len(scales))))
+
+
+def _reach(columns: Moments, scaling: _Scaling) -> np.ndarray:
+    """How many deviations the farthest value lies from the mean."""
+    distance = np.maximum(columns.high - scaling.centers, scaling.centers - columns.low)
+    return np.where(np.isfinite(columns.squares), distance / scaling.scales, np.inf)
+
+
+def _binary(columns: Moments) -> np.ndarray:
+    ones = np.abs(columns.mean * columns.filled - columns.nonzero) <= 1e-9 * columns.nonzero
+    return (columns.low == 0) & (columns.high == 1) & ones
+
+
+def _n_distinct(values: np.ndarray) -> int:
+    return len(np.unique(values[values == values]))
+
+
+def _pixel_like(columns: Moments) -> np.ndarray:
+    """The columns within a range that most columns span. Their small deviations are noise."""
+    graded = ~_binary(columns) & (columns.low < columns.high)
+    if graded.sum() >= _PIXEL_COLUMNS:
+        low, high = np.median(columns.low[graded]), np.median(columns.high[graded])
+        slack = (high - low) / 50
+        spanning = graded & (abs(columns.low - low) < slack) & (abs(columns.high - high) < slack)
+        if spanning.sum() >= max(_PIXEL_COLUMNS, 0.4 * graded.sum()):
+            return (columns.low > low - slack) & (columns.high < high + slack)
+    return np.zeros(len(graded), bool)
+
+
+def _limit_outliers(scaling: _Scaling, column: int, values: np.ndarray) -> None:
+    """If a few values would squash the others, bound the column and scale it by the others."""
+    values = np.sort(values[values == values])
+    distinct = np.unique(values)
+    if len(distinct) < 3:
+        return
+    # Trimming distinct values, not rows, leaves a column that is mostly zero its real range.
+    nearest = np.argsort(np.abs(distinct - values[len(values) // 2]), kind="stable")
+    core = distinct[nearest[: -max(1, len(distinct) // 100)]]
+    margin = 3 * (core.max() - core.min())
+    bounds = core.min() - margin, core.max() + margin
+    bounded = np.clip(values, *bounds)
+    rare = np.sum(bounded != values) <= max(1, len(values) // 100)
+    if rare and 0 < bounded.std() * _SQUASHED < scaling.scales[column]:
+        scaling.centers[column], scaling.scales[column] = bounded.mean(), bounded.std()
+        scaling.bounds[:, column] = bounds
+
+
+def _limit_typos(target: _Scaling, statistics: Statistics, values: np.ndarray) -> None:
+    bounds = typo_bounds(statistics.target_tails, values, statistics.n_rows)
+    bounded = np.clip(values[values == values], *bounds)
+    if np.isfinite(bounds).any() and 0 < bounded.std() < np.inf:
+        target.centers[0], target.scales[0] = bounded.mean(), bounded.std()
+        target.bounds[:, 0] = bounds
+
+
+def _find_placeholders(columns: Moments, sample: Sampler) -> Placeholders | None:
+    """Only columns whose moments allow one are sampled."""
+    below, above = columns.mean - columns.low, columns.high - columns.mean
+    is_lopsided = np.maximum(below, above) > 3 * np.minimum(below, above)
+    ends = zip(columns.low.tolist(), columns.high.tolist(), strict=True)
+    has_nines = np.array([is_nines(low) or is_nines(high) for low, high in ends], bool)
+    suspects = columns.keys[(is_lopsided | has_nines) & ~_binary(columns) & ~_pixel_like(columns)]
+    found = {}
+    for start in range(0, len(suspects), _SAMPLED_COLUMNS):
+        keys = suspects[start : start + _SAMPLED_COLUMNS]
+        for key, values in zip(keys.tolist(), sample(keys).T, strict=False):
+            if (value := placeholder_in(values)) is not None:
+                found[key] = value
+    if not found:
+        return None
+    return Placeholders(np.array([*found], np.int64), np.array([*found.values()], np.float32))
+
+
+def _blanked_sample(sample: Sampler, placeholders: Placeholders, keys: np.ndarray) -> np.ndarray:
+    return placeholders.blank(np.append(keys, -1), sample(keys))
+
+
+def _leave_out(placeholders: Placeholders, columns: Moments, sample: Sampler, n_rows: int) -> None:
+    """Change the columns' moments to those of the real values, as far as the sample shows them."""
+    at, values = np.searchsorted(columns.keys, placeholders.keys), sample(placeholders.keys)[:, :-1]
+    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    margins = (high - low) / 4 * (len(values) < n_rows)  # for the rows outside the sample
+    is_below = placeholders.values < low
+    columns.low[at] = np.where(is_below, low - margins, columns.low[at])
+    columns.high[at] = np.where(is_below, columns.high[at], high + margins)
+    columns.mean[at] = np.nanmean(values, axis=0)
+    columns.squares[at] = np.nanvar(values, axis=0) * columns.filled[at]
+    columns.missing[at] += 1
+
+
+def _scale_by_bulk(target: _Scaling, values: np.ndarray) -> None:
+    """Huber's delta is one standard deviation, so that is measured without the outliers."""
+    values = values[values == values]
+    bulk = np.clip(values, *np.quantile(values, [0.05, 0.95]))
+    if bulk.min() < bulk.max() and 0 < bulk.std() < target.scales[0]:
+        target.centers[0], target.scales[0] = bulk.mean(), bulk.std()
+
+
+def _limits(scaling: _Scaling) -> np.ndarray:
+    return np.clip((scaling.bounds - scaling.centers) / scaling.scales, -LARGEST, LARGEST)
+
+
+def _ranges(
+    columns: Moments, centers: np.ndarray, scales: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
+    ends, pixels = np.stack([columns.low, columns.high]), _pixel_like(columns)
+    if pixels.any():  # a pixel may be as bright as any other
+        ends[:, pixels] = [[ends[0, pixels].min()], [ends[1, pixels].max()]]
+    count = len(columns.keys)
+    ends = np.nan_to_num((ends - centers[:count]) * (1 / scales[:count]))  # as the kernels do it
+    ends = np.clip(ends, *limits)
+    gaps = columns.missing > 0  # encoded as 0
+    ends[0, gaps], ends[1, gaps] = np.minimum(ends[0, gaps], 0), np.maximum(ends[1, gaps], 0)
+    return ends.astype(np.float32)

@@ -1,0 +1,68 @@
+"""Whether a target holds classes or a quantity, where the user has not said."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from loclin.columns.schema import Schema
+from loclin.preprocessing.labels import LabelCounts
+from loclin.settings import Task
+
+NUMBERS_AS_CLASSES = "The target's numbers are taken as classes. For a quantity: --task regression."
+_FEW_LABELS = 12
+_MOST_COLUMNS = 64
+
+# Given numeric columns' keys, a float64 (rows, keys + 1) sample whose last column is the target.
+Sampler = Callable[[np.ndarray], np.ndarray]
+
+
+def infer_task(counts: LabelCounts | None, schema: Schema, sample: Sampler) -> Task:
+    """Text labels are classes. So are whole numbers that recur, unless they act as a quantity."""
+    if counts is None or schema.target_unit or np.any(counts.keys != np.round(counts.keys)):
+        return "regression"
+    distinct = len(counts.keys)
+    if distinct <= 2 or isinstance(counts.labels[0], str):
+        return "classification"
+    # Many labels need more evidence. A long tail of values seen once is the mark of a count.
+    rows_a_label = 2 if distinct <= 10 else 5
+    recur = counts.rows.sum() >= rows_a_label * distinct
+    if not recur or np.sum(counts.rows == 1) > max(1, distinct // 50):
+        return "regression"
+    if distinct <= _FEW_LABELS or not schema.features:
+        return "classification"
+    columns = np.arange(len(schema.number_columns))
+    votes = _smooth_columns(sample(columns[:: len(columns) // _MOST_COLUMNS + 1]))
+    is_quantity = votes.mean() > 0.5 if len(votes) else _is_spread_like_a_quantity(counts)
+    return "regression" if is_quantity else "classification"
+
+
+@np.errstate(all="ignore")
+def _smooth_columns(sample: np.ndarray) -> np.ndarray:
+    """For each column that tells labels apart: whether adjacent labels have like means in it.
+
+    This is von Neumann's ratio of successive differences to variance, with noise taken from both.
+    """
+    votes = []
+    for column in sample[:, :-1].T:
+        is_filled = column == column
+        _, labels, rows = np.unique(sample[is_filled, -1], return_inverse=True, return_counts=True)
+        values, n_labels = column[is_filled], len(rows)
+        if not _FEW_LABELS < n_labels < len(values):
+            continue
+        means = np.bincount(labels, values) / rows
+        noise = np.square(values - means[labels]).sum() / (len(values) - n_labels)
+        spread = rows @ np.square(means - values.mean()) / (n_labels - 1) - noise
+        steps = np.mean(np.diff(means) ** 2 / (1 / rows[1:] + 1 / rows[:-1])) - noise
+        if spread > 5 * noise * np.sqrt(2 / n_labels) and np.ptp(values):
+            votes.append(steps < 0.3 * spread)
+    return np.array(votes)
+
+
+def _is_spread_like_a_quantity(counts: LabelCounts) -> bool:
+    """Classes are numbered from 0 or 1 or have scattered codes, and their sizes follow no curve."""
+    steps = np.diff(counts.keys)
+    if np.mean(steps == steps.min()) < 0.8:
+        return False
+    is_curved = np.mean(np.diff(counts.rows) ** 2) < counts.rows.var() / 2
+    is_uneven = counts.rows.var() > 2 * counts.rows.mean()
+    return counts.keys[0] not in (0, 1) or bool(is_curved and is_uneven)

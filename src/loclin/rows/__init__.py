@@ -1,0 +1,1 @@
+"""The records that hold rows, from raw to encoded."""

@@ -1,0 +1,83 @@
+"""Rows as (key, cell) entries: the form that can hold a feature which is not known yet."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from loclin.columns.schema import Schema
+from loclin.errors import INDEX_FROM_ZERO, DataError
+from loclin.rows.keyed import Cells, infinity_error
+from loclin.rows.ragged import join_ragged, side_by_side, slice_ragged, take_ragged
+
+
+class Entries(NamedTuple):
+    """Compressed rows of the keys of columns/keys.py. A category's cell is 1, a missing one NaN."""
+
+    starts: np.ndarray  # int64 (rows + 1,), from 0
+    keys: np.ndarray  # int64
+    cells: np.ndarray  # float64
+    text_of: Callable[[int], str | None] = lambda entry: None  # a category's name
+    exposure: np.ndarray | None = None  # of each row
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.starts) - 1
+
+    def slice(self, start: int, stop: int) -> "Entries":
+        if stop - start == self.n_rows:
+            return self
+        first, arrays = self.starts[start], slice_ragged(self[:3], start, stop)
+        exposure = None if self.exposure is None else self.exposure[start:stop]
+        return Entries(*arrays, lambda entry: self.text_of(first + entry), exposure)
+
+    def take(self, rows: np.ndarray) -> "Entries":
+        starts, keys, places = take_ragged((*self[:2], np.arange(len(self.keys))), rows)
+        cells, exposure = self.cells[places], None if self.exposure is None else self.exposure[rows]
+        return Entries(starts, keys, cells, lambda entry: self.text_of(places[entry]), exposure)
+
+
+def join_entries(parts: Sequence[Entries]) -> Entries:
+    if len(parts) == 1:
+        return parts[0]
+    firsts = np.cumsum([0, *(len(part.keys) for part in parts)])
+
+    def text_of(entry: int) -> str | None:
+        part = int(np.searchsorted(firsts, entry, "right")) - 1
+        return parts[part].text_of(entry - firsts[part])
+
+    exposures = [part.exposure for part in parts if part.exposure is not None]
+    exposure = np.concatenate(exposures) if exposures else None
+    return Entries(*join_ragged([part[:3] for part in parts]), text_of, exposure)
+
+
+def entries_of(
+    cells: Cells, schema: Schema, name_of: Callable[[int, int, int], str | None]
+) -> Entries:
+    """name_of gives a category's text, from its key, its row and its text column."""
+    if np.isinf(cells.sparse.values if cells.sparse else cells.numbers).any():
+        raise infinity_error(cells)
+    if cells.sparse:
+        starts, columns, values = cells.sparse
+        if columns.min(initial=1) < (schema.index_base or 0):
+            raise DataError("index 0 turned up in input that counts from 1; " + INDEX_FROM_ZERO)
+        if schema.features and columns.max(initial=0) >= len(schema.features):
+            raise DataError(f"the input has more columns than the model's {len(schema.features)}")
+        return Entries(starts.astype(np.int64), columns.astype(np.int64), values.astype(np.float64))
+    n_rows, n_numbers = cells.numbers.shape
+    width = n_numbers + (0 if cells.categories is None else cells.categories.shape[1])
+    keys, values = np.empty((n_rows, width), np.int64), np.ones((n_rows, width))
+    keys[:, :n_numbers] = np.arange(n_numbers) + (schema.index_base or 0)
+    values[:, :n_numbers] = cells.numbers
+    if cells.categories is not None:
+        keys[:, n_numbers:] = cells.categories
+
+    table = np.arange(n_rows + 1) * width, keys.ravel(), values.ravel()
+    ragged = side_by_side([table, cells.words]) if cells.words else table
+
+    def text_of(entry: int) -> str | None:
+        row = int(np.searchsorted(ragged[0], entry, "right")) - 1
+        column = int(entry - ragged[0][row])
+        return name_of(int(keys[row, column]), row, column - n_numbers)
+
+    return Entries(ragged[0], ragged[1], ragged[2], text_of)

@@ -1,0 +1,33 @@
+"""Rows as read from a source."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from loclin.rows.ragged import SparseCells
+from loclin.rows.select import slice_rows
+
+
+@dataclass(frozen=True)
+class RawBlock:
+    """Consecutive rows of a source, typed but in the user's units."""
+
+    numbers: np.ndarray  # float32 or float64 (rows, number and date columns); NaN where missing
+    texts: tuple[pa.Array, ...] = ()  # one array of strings a text column; null where missing
+    sparse: SparseCells | None = None
+    target: np.ndarray | pa.Array | None = None  # numbers (NaN) or strings (null where missing)
+    weights: np.ndarray | None = None
+    kept: pa.Table | None = None  # columns to copy to the output
+    blank: np.ndarray | None = None  # which rows only hold their place in the output
+    exposure: np.ndarray | None = None
+    groups: np.ndarray | None = None  # int64 keys; 0 where blank
+    ignores_case: bool = True  # of the texts
+    word_columns: tuple[int, ...] = ()  # which of the texts are free text
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def slice(self, start: int, stop: int) -> "RawBlock":
+        """Some of the rows, sharing their memory."""
+        return slice_rows(self, start, stop)

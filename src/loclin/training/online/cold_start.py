@@ -1,0 +1,175 @@
+"""The cold start: scales, a projection and the first anchors, from the rows seen so far."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from loclin.columns.keys import blank_keys, is_free_text, is_text
+from loclin.columns.schema import Schema
+from loclin.kernels.online.arrays import CLIPPED, LOW, REACH, SQUARES, TOTAL
+from loclin.kernels.records import Parameters, Rows
+from loclin.losses.losses import loss_of, settled
+from loclin.model.expansion import Basis, Expansion
+from loclin.model.history import History
+from loclin.model.model import Model
+from loclin.model.parameters import zero_parameters
+from loclin.pool import one_blas_thread
+from loclin.preprocessing import labels
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.growing import GrowingEncoder
+from loclin.preprocessing.labels import Label
+from loclin.preprocessing.notes import notes_on_placeholders
+from loclin.preprocessing.scaling import choose_encoder
+from loclin.preprocessing.statistics import Statistics, column_moments, dense_moments, tails_of
+from loclin.preprocessing.task import NUMBERS_AS_CLASSES, infer_task
+from loclin.preprocessing.vocabulary import CategoryCounts
+from loclin.rows.entries import Entries
+from loclin.rows.keyed import Cells, sample_columns
+from loclin.rows.ragged import SparseCells, slice_ragged
+from loclin.settings import Settings, Task
+from loclin.training.local.sets import as_parameters
+from loclin.training.local.start import shared_projection, start_set
+from loclin.training.online.state import OnlineState
+
+_MOST_CLIPPED = 60  # values of a column between two stops
+_STRAYED = 2.0  # a mean or a deviation beyond this calls for a new scale
+_FEWEST_ROWS = 16  # for anchors
+_NARROW = 128  # in a table up to this width, a column of zeros is kept for what may come
+_NEIGHBORS = 6
+_SETS = {"fast": 1, "balanced": 2, "best": 4}
+
+
+def blank_model(
+    settings: Settings,
+    schema: Schema,
+    entries: Entries,
+    targets: Sequence[Label],
+    known: Sequence[Label],
+) -> Model:
+    """A model that suits these rows and has learned none of them."""
+    cells = _numeric_cells(schema, entries)
+    task = settings.task or _task_of(schema, cells, targets)
+    is_guess = not settings.task and task == "classification" and not isinstance(targets[0], str)
+    settings = settled(settings, task)
+    encoder = _encoder(settings, schema, entries, cells, targets, known)
+    parameters, n_neighbors = zero_parameters(len(encoder.keys), encoder.n_scores), 0
+    if settings.kind == "local" and len(targets) >= _FEWEST_ROWS:
+        with one_blas_thread():
+            parameters = _first_anchors(settings, encoder, entries)
+        n_neighbors = min(settings.n_neighbors or _NEIGHBORS, parameters.anchors.shape[1])
+    model = Model(settings, encoder, Expansion(), parameters, n_neighbors, 1.0, History(), 0)
+    return replace(
+        model, notes=(NUMBERS_AS_CLASSES,) * is_guess + tuple(notes_on_placeholders(encoder))
+    )
+
+
+def _numeric_cells(schema: Schema, entries: Entries) -> Cells:
+    starts, keys, values = entries[:3]
+    numbers = np.zeros((entries.n_rows, len(schema.number_columns)))
+    if not schema.features:
+        return Cells(SparseCells(starts, keys, values), numbers, None)
+    rows, is_number = np.repeat(np.arange(entries.n_rows), np.diff(starts)), keys >= 0
+    numbers[rows[is_number], keys[is_number]] = values[is_number]
+    return Cells(None, numbers, None)
+
+
+def _task_of(schema: Schema, cells: Cells, targets: Sequence[Label]) -> Task:
+    if isinstance(targets[0], str):
+        return "classification"
+    values = np.array(targets, np.float64)
+    sample = partial(sample_columns, cells._replace(target=values), np.arange(len(values)))
+    return infer_task(labels.count_labels(values, values, None, len(values)), schema, sample)
+
+
+def _first_anchors(settings: Settings, encoder: Encoder, entries: Entries) -> Parameters:
+    rows, n_rows = encoder.feature_map.encode(entries), entries.n_rows
+    rows = Rows(rows.dense, *slice_ragged(rows[1:], 0, n_rows))
+    n_anchors = max(round(n_rows**0.5), settings.n_neighbors or _NEIGHBORS)
+    n_anchors = min(n_anchors, settings.n_anchors or n_anchors)
+    rng = np.random.default_rng(settings.seed)
+    shared, sizes = shared_projection(rows, Basis(), encoder, settings.effort, rng)
+    # Whitening scales a constant column most, so it would dominate once it starts to vary.
+    varies, dense = rows.dense.any(axis=0), shared[: encoder.n_dense]
+    lengths = np.linalg.norm(dense, axis=1) + 1e-9
+    dense[~varies] *= np.minimum(lengths[varies].min(initial=np.inf) / lengths[~varies, None], 1)
+    prior = np.zeros(encoder.n_scores)
+    return as_parameters(
+        [
+            start_set(rows, shared, sizes, prior, n_anchors, rng)
+            for _ in range(_SETS[settings.effort])
+        ]
+    )
+
+
+def _encoder(
+    settings: Settings,
+    schema: Schema,
+    entries: Entries,
+    cells: Cells,
+    targets: Sequence[Label],
+    known: Sequence[Label],
+) -> Encoder:
+    """As a batch fit would choose it, but ready for values that have not been seen yet."""
+    keys = entries.keys
+    is_regression, n_rows = settings.task == "regression", entries.n_rows
+    n_numbers, target = (
+        len(schema.number_columns),
+        np.array(targets if is_regression else [], float),
+    )
+    cells = cells._replace(target=target if is_regression else None)
+    columns = column_moments(cells)
+    if 0 < n_numbers <= _NARROW:
+        low, high = (np.where(columns.filled > 0, end, 0) for end in (columns.low, columns.high))
+        columns = columns._replace(nonzero=np.maximum(columns.nonzero, 1), low=low, high=high)
+    # With its blank, free text has a feature before any word recurs.
+    keys = np.append(keys[is_text(keys) & (entries.cells != 0)], blank_keys(schema.word_columns))
+    texts, counts = np.unique(keys, return_counts=True)
+    may_recur = ~is_free_text(texts, schema.word_columns)
+    recurring = CategoryCounts(texts, counts + may_recur)
+    statistics = Statistics(
+        n_rows, columns, recurring, dense_moments(target[:, None]), tails_of(target)
+    )
+    sample = partial(sample_columns, cells, np.arange(n_rows))
+    scaling = loss_of(settings).target_scaling
+    encoder = choose_encoder(statistics, schema, settings, sample, scaling, more_may_come=True)
+    classes = () if is_regression else tuple(sorted({*known, *targets}))
+    encoder = encoder.with_target(classes=classes, class_weights=np.ones(len(classes)))
+    if not (settings.standardize and settings.fit_intercept):  # or scales could not follow
+        return encoder
+    limits = np.outer([-REACH, REACH], np.ones(encoder.n_dense))
+    return replace(encoder, limits=limits).with_target(limits=(-REACH, REACH))
+
+
+def follow_scales(growing: GrowingEncoder, state: OnlineState, n_rows: int) -> Encoder | None:
+    """Standardise afresh the columns, or the target, that n_rows recent rows show to be far off."""
+    encoder = growing.base
+    total, squares, low, high, n_clipped, logs = moments = state.stream.moments
+    means, ranges = total / n_rows, high - low
+    deviations = np.sqrt(np.maximum(squares / n_rows - means**2, 0))
+    is_beyond = n_clipped > _MOST_CLIPPED
+    is_large = ~is_beyond & ((np.abs(means) > _STRAYED) | (deviations > _STRAYED))
+    is_small = (ranges > 0) & (ranges < 0.5) & (not encoder.common_scale)
+    # The geometric mean of the clipped values is not swayed by the wildest of them.
+    sizes = np.exp(logs / np.maximum(n_clipped, 1)), np.maximum(deviations, 1), ranges / 4
+    factors = np.select([is_beyond, is_large, is_small], sizes, 1)
+    shifts = np.where(is_large | is_small, means, 0)
+    moments[CLIPPED:] = 0
+    if not (is_beyond | is_large | is_small).any():
+        return None
+    encoder = growing.encoder()
+    moments[SQUARES] = (squares - n_rows * shifts**2) / factors**2
+    moments[TOTAL] = (total - n_rows * shifts) / factors
+    moments[LOW:CLIPPED] = (moments[LOW:CLIPPED] - shifts) / factors
+    state.rescale_features(shifts[:-1], factors[:-1])
+    state.rescale_target(shifts[-1], factors[-1])
+    centers, scales, dense = encoder.centers.copy(), encoder.scales.copy(), slice(encoder.n_dense)
+    centers[dense] += shifts[:-1] * scales[dense]
+    scales[dense] *= factors[:-1]
+    if encoder.ranges is not None:
+        encoder.ranges[:] = (encoder.ranges - shifts[:-1]) / factors[:-1]
+    center, scale = encoder.target.center, encoder.target.scale
+    return replace(encoder, centers=centers, scales=scales).with_target(
+        center=float(center + shifts[-1] * scale), scale=float(scale * factors[-1])
+    )

@@ -1,0 +1,30 @@
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.linear_model import Ridge
+
+from loclin.dataset.dataset import prepare
+from loclin.io.memory.in_memory import as_source
+from loclin.kernels.encode.tokens import add_word_scores
+from loclin.settings import Resources, Settings
+from loclin.training.trees.word_scores import fit_word_scores
+from tests.estimators.test_free_text import reviews
+
+
+def test_only_telling_columns_are_scored_and_as_by_ridge_regression():
+    X, y = reviews(2000)
+    X.insert(0, "idle", reviews(2000, seed=1)[0].review)
+    dataset = prepare(as_source(X, y), Settings(), Resources())
+    encoder, (rows, targets, weights, *_) = dataset.encoder, dataset.blocks[0]
+    targets = targets - targets.mean()
+    found = fit_word_scores(encoder, rows, targets[None], weights)
+    assert encoder.feature_columns[found.features].tolist() == [2]
+
+    scores = np.zeros((1, len(y)), np.float32)
+    add_word_scores(rows, found.score_of, found.weights, scores)
+    matrix = csr_array((rows.values, rows.indices, rows.indptr), (len(y), encoder.n_sparse))
+    np.testing.assert_allclose(scores[0], matrix @ found.weights[:, 0], atol=1e-5)
+    own = matrix[:, encoder.feature_columns[encoder.n_dense :] == 2]
+    expected = Ridge(10, fit_intercept=False).fit(own, targets).predict(own)
+    assert np.abs(scores[0] - expected).mean() < 0.02
+    # A row's own target is not in the score that tables learn from.
+    assert np.square(found.left_out[0] - targets).mean() > 1.2 * np.square(scores - targets).mean()
