@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from loclin.export.encoding import Encoded
 from loclin.export.features import weighted
 from loclin.graph.builder import Graph, Value
+from loclin.graph.encoded import Encoded
 from loclin.kernels.local.codes import RIDGE
 from loclin.model.model import Model
 

@@ -1,7 +1,6 @@
 """From the graph's inputs to encoded rows, as the encoder does it."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +13,8 @@ from loclin.export.categories import category_features
 from loclin.export.inputs import Inputs
 from loclin.export.words import word_features
 from loclin.graph.builder import Graph, Value
+from loclin.graph.encoded import Encoded
 from loclin.preprocessing.encoder import Encoder
-
-
-class Encoded(NamedTuple):
-    """Rows with no ragged part. Sparse features are numbered from 0, as in `Rows`."""
-
-    numbers: Value  # float32 (rows, columns): the dense features, and then the sparse numbers
-    sparse_numbers: np.ndarray  # which sparse features those last are
-    levels: Value | None  # int64 (rows, slots): the sparse feature that each slot has, or -1
-    slot_of: np.ndarray  # for each sparse feature, its slot or -1: a slot is a flag or a column
-    words: tuple[Value, Value] | None  # (rows, words): sparse features or -1, and their values
 
 
 def encode(g: Graph, inputs: Inputs, encoder: Encoder, n_rows: Value) -> Encoded:
@@ -115,7 +105,7 @@ def _scaled(g: Graph, cells: Value, encoder: Encoder, features: np.ndarray) -> V
     scaled = g.Min(g.Max((cells - centers) * factors, lows), highs).cast(np.float32)
     scaled = g.Where(g.IsNaN(cells), 0.0, scaled)
     if later := encoder.later_times:
-        lasts, stand_ins = np.full((2, len(features)), np.inf, np.float32)
-        lasts[later.features], stand_ins[later.features] = later.lasts, later.stand_ins
-        scaled = g.Where(scaled > lasts, stand_ins, scaled)
+        lasts, imputed = np.full((2, len(features)), np.inf, np.float32)
+        lasts[later.features], imputed[later.features] = later.lasts, later.imputed
+        scaled = g.Where(scaled > lasts, imputed, scaled)
     return scaled

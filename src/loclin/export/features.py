@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from loclin.export.encoding import Encoded
 from loclin.graph.builder import Graph, Value
+from loclin.graph.encoded import Encoded
 from loclin.kernels.trees.leaves import CELLS, DEPTH, MISSING
 from loclin.model.expansion import Basis, feature_counts
 from loclin.model.tables import Tables

@@ -225,6 +225,6 @@ def _reader_for_format(input: Input, request: Request) -> Reader:
     if request.format is None:
         refuse_foreign(head.text, input.name)
     formats = [FORMATS[name]] if name else FORMATS.values()
-    readers = (pkgutil.resolve_name(f"loclin.sources.{format.reader}") for format in formats)
+    readers = (pkgutil.resolve_name(f"loclin.io.formats.{format.reader}") for format in formats)
     reader = next(reader for reader in readers if name or reader.recognises(head.text, request))
     return reader(input, head, request)

@@ -7,8 +7,6 @@ from typing import Any
 import numba
 import numpy as np
 
-from loclin.columns.keys import read_only
-from loclin.kernels.encode.features import encode_entries
 from loclin.kernels.encode.splines import expand
 from loclin.kernels.encode.tokens import add_word_scores
 from loclin.kernels.local import one_row
@@ -23,7 +21,7 @@ from loclin.model.expansion import Basis, Expansion
 from loclin.model.model import Model
 from loclin.model.tables import Tables
 from loclin.preprocessing.feature_map import empty_rows
-from loclin.preprocessing.later_times import LaterTimes
+from loclin.preprocessing.row_encoder import RowEncoder
 from loclin.rows.entries import Entries
 from loclin.rows.exposure import with_exposure
 
@@ -45,9 +43,7 @@ class RowScorer:
         """(1, scores), which the next call overwrites. Placeholders are blanked in place."""
         if len(entries.keys) > self._room:
             self._plan(entries)
-        if self._blank:
-            self._blank(entries.keys, entries.cells, *self._placeholders)
-        self._encode(entries[:3], *self._encoding)
+        self._encode(entries)
         for step in self._steps:
             step()
         return with_exposure(self._scores, entries.exposure)
@@ -55,18 +51,9 @@ class RowScorer:
     def _plan(self, entries: Entries) -> None:
         """For rows of up to twice as many entries."""
         encoder, parameters, room = self._encoder, self._parameters, 2 * len(entries.keys)
-        row, features = _empty_row(encoder.n_dense, room), encoder.feature_map
-        self._encoding = _FIRST, features.table, features.scaling, features.blank, row, _FIRST
-        self._encode = _compiled(
-            encode_entries, tuple(map(read_only, entries[:3])), *self._encoding
-        )
-        self._blank = None
-        if marked := encoder.placeholders:
-            self._placeholders = marked.keys.copy(), marked.values.copy()
-            self._blank = _compiled(one_row.blank_placeholders, *entries[1:3], *self._placeholders)
+        self._encode = RowEncoder(encoder, entries, room)
+        row = self._encode.row
         self._steps: list[Callable[[], Any]] = []
-        if encoder.later_times:
-            self._steps.append(partial(_replace_later, row.dense[0], _each(encoder.later_times)))
 
         # One row of sums for each set, one for the global term and one for the intercept.
         n_sets, n_anchors, n_scores = parameters.biases.shape
@@ -152,17 +139,6 @@ def _compiled(kernel: Any, *arguments: Any) -> Callable[..., Any]:
 
 def _empty_row(n_dense: int, room: int) -> Rows:
     return empty_rows(np.zeros((1, n_dense), np.float32), 1, room)
-
-
-def _each(later: LaterTimes) -> list[tuple[int, float, float]]:
-    arrays = later.features, later.lasts, later.stand_ins
-    return list(zip(*(array.tolist() for array in arrays), strict=True))
-
-
-def _replace_later(dense: np.ndarray, times: list[tuple[int, float, float]]) -> None:
-    for feature, last, stand_in in times:
-        if dense.item(feature) > last:
-            dense[feature] = stand_in
 
 
 def _grouped(anchors: np.ndarray) -> np.ndarray:

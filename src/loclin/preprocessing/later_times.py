@@ -14,10 +14,10 @@ class LaterTimes:
 
     features: np.ndarray  # int64: the dense features that are times
     lasts: np.ndarray  # float32
-    stand_ins: np.ndarray  # float32
+    imputed: np.ndarray  # float32
 
     def fits(self, n_dense: int) -> bool:
-        features, times = self.features, (self.lasts, self.stand_ins)
+        features, times = self.features, (self.lasts, self.imputed)
         return bool(
             (features.dtype, features.ndim) == (np.int64, 1)
             and np.all((features >= 0) & (features < n_dense))
@@ -26,4 +26,4 @@ class LaterTimes:
 
     def replace_in(self, dense: np.ndarray) -> None:
         times = dense[:, self.features]
-        dense[:, self.features] = np.where(times > self.lasts, self.stand_ins, times)
+        dense[:, self.features] = np.where(times > self.lasts, self.imputed, times)

@@ -11,3 +11,5 @@ def make_column_records(model: dict[str, Any], tensors: dict[str, np.ndarray]) -
     for name in ("center", "scale", "limits", "placeholder"):
         target[name] = encoder.pop(f"target_{name}")
     encoder["target"] = target
+    if later := encoder["later_times"]:
+        later["imputed"] = later.pop("stand_ins")
