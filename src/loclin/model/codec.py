@@ -1,6 +1,7 @@
 """Turn records into JSON and named arrays, and back.
 
 The type hints of our own classes say what to build. A file never names a class or a function.
+In a union of records, the one is built whose literal field `kind` has the saved value.
 """
 
 import dataclasses
@@ -70,7 +71,8 @@ def _has_form(hint: Any, value: Any) -> bool:
     if origin is Literal:
         return value in get_args(hint)
     if origin in (dict, np.ndarray) or _fields(origin):
-        return isinstance(value, dict)
+        tag = _fields(origin).get("kind")
+        return isinstance(value, dict) and (not tag or _has_form(tag, value.get("kind")))
     if origin in (tuple, list):
         return isinstance(value, list)
     return type(value) is hint or (hint is float and type(value) is int)
