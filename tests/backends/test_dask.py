@@ -191,7 +191,7 @@ def test_workers_cut_the_same_folds(workers, shards):
 
 
 @pytest.mark.parametrize("blur", [0, 0.01])
-def test_workers_keep_twins_in_one_fold(workers, tmp_path, blur):
+def test_workers_keep_duplicates_in_one_fold(workers, tmp_path, blur):
     rng, subject = np.random.default_rng(0), np.arange(600) % 120
     rows = rng.normal(size=(120, 7))[subject] + blur * rng.normal(size=(600, 7))
     for part, each in enumerate(np.split(rows, 2)):

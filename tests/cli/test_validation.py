@@ -10,7 +10,7 @@ from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 
 from loclin import scan
 from loclin.dataset.dataset import prepare
-from loclin.model_selection.duplicate_folds import twin_folds
+from loclin.model_selection.duplicate_folds import duplicate_folds
 from loclin.model_selection.kfold import FoldRows, plan_folds
 from loclin.settings import Resources, Settings
 
@@ -122,12 +122,12 @@ def test_cv_does_not_reward_memorising_repeated_rows(loclin, blur):
 
 
 @pytest.mark.parametrize("blur", [0, 0.01])
-def test_twins_beyond_the_sample_stay_together_too(loclin, monkeypatch, blur):
+def test_duplicates_beyond_the_sample_stay_together_too(loclin, monkeypatch, blur):
     _snapshots(blur)
     monkeypatch.setattr("loclin.model_selection.holdout._SAMPLE_ROWS", 300)
     source, settings = scan("snapshots.csv", target="y"), Settings(task="regression")
     with prepare(source, settings, Resources()) as dataset:
-        folds = plan_folds([source], 3, settings, 1).keeping(twin_folds(dataset, 3))
+        folds = plan_folds([source], 3, settings, 1).keeping(duplicate_folds(dataset, 3))
     for fold in range(3):
         sides = (FoldRows(source, folds, fold, scored=each).blocks() for each in (False, True))
         learned, scored = (np.concatenate([raw.target for raw in side]) for side in sides)

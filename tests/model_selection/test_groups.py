@@ -114,7 +114,7 @@ def test_the_latest_rows_are_learned_in_the_end():
 
 
 def patients(count, seed):
-    """Each has one outcome and visits that are alike, but too loosely to be found as twins."""
+    """Each has one outcome and visits that are alike, but too loosely to be found as duplicates."""
     rng = np.random.default_rng(seed)
     traits, groups = rng.normal(size=(count, 12)), np.repeat(np.arange(count), 40)
     y = traits[:, 0] + rng.logistic(size=count) > 0

@@ -1,4 +1,4 @@
-"""Twins must not fool validation. The bar is the same model on one row of each subject."""
+"""Duplicates must not fool validation. The bar is the same model on one row of each subject."""
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,8 @@ from sklearn.metrics import log_loss
 from loclin import LinearClassifier, LocallyLinearClassifier, LocallyLinearRegressor
 from loclin.dataset.dataset import prepare
 from loclin.io.memory.in_memory import as_source
-from loclin.model_selection.duplicates import find_twins
+from loclin.model_selection.duplicates import find_duplicates
 from loclin.model_selection.holdout import split_rows
-from loclin.preprocessing.factors import factors_of
 from loclin.settings import Resources, Settings
 
 
@@ -119,9 +118,6 @@ def grid():
         grid,
     ],
 )
-def test_honest_neighbours_are_no_twins(rows):
+def test_honest_neighbours_are_no_duplicates(rows):
     with prepare(as_source(*rows()), Settings(), Resources()) as dataset:
-        encoder, sample = dataset.encoder, dataset.sample(10**6)
-        assert (
-            find_twins(sample, factors_of(encoder), encoder.n_sparse, bool(encoder.classes)) is None
-        )
+        assert find_duplicates(dataset.sample(10**6), dataset.encoder) is None

@@ -67,7 +67,7 @@ def prepare_on_cluster(
     budget = Budget(resources.memory)
     budget.require(0 if source.in_memory else PROCESS_BYTES, "the program itself", is_last=False)
     with connect(resources.cluster, resources.threads, resources.temp_dir) as cluster:
-        chunks, statistics = _take_in(cluster, source, settings, target_scaling, progress)
+        chunks, statistics = _ingest(cluster, source, settings, target_scaling, progress)
         survey = survey_of(
             statistics, source, settings, partial(_sample, cluster, chunks), target_scaling
         )
@@ -81,7 +81,7 @@ def prepare_on_cluster(
             yield ClusterDataset.of(survey, blocks, source, budget, resources.threads)
 
 
-def _take_in(
+def _ingest(
     cluster: Cluster,
     source: Source,
     settings: Settings,

@@ -1,8 +1,6 @@
 """An input as parts that workers read for themselves."""
 
-import hashlib
 import os
-import pickle
 import socket
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from loclin.backends.dask_cluster import Cluster, Future
-from loclin.columns.schema import Schema
+from loclin.dataset.cached import CachedRows
 from loclin.errors import ResourceError
 from loclin.io.memory.dask_collections import PartitionedSource
 from loclin.io.source import Source
@@ -20,34 +18,15 @@ from loclin.rows.raw import RawBlock
 
 
 def parts_of(cluster: Cluster, source: Source) -> list[Future]:
-    """Futures of sources, in order and dealt out to the workers in turn."""
+    """Return futures of the source's parts, in order, assigned to the workers in turn."""
     if isinstance(source, PartitionedSource):
         return cluster.client.compute(source.delayed())
     makers: Iterator[Any]
     if source.in_memory:
-        makers = (partial(_SentRows, source.schema, _detached(raw)) for raw in source.blocks())
+        makers = (partial(CachedRows, [_detached(raw)], source.schema) for raw in source.blocks())
     else:
         makers = (partial(_if_visible, part, _sizes(part)) for part in source.partitions())
     return [cluster.submit(make, lane=lane) for lane, make in enumerate(makers)]
-
-
-class _SentRows(Source):
-    """Rows that were in the driver's memory."""
-
-    in_memory = True
-
-    def __init__(self, schema: Schema, raw: RawBlock) -> None:
-        self._schema, self._raw = schema, raw
-
-    @property
-    def schema(self) -> Schema:
-        return self._schema
-
-    def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
-        yield self._raw
-
-    def fingerprint(self) -> str:
-        return hashlib.sha256(pickle.dumps(self._raw)).hexdigest()
 
 
 def _sizes(source: Source) -> dict[str, int | None]:
@@ -67,7 +46,7 @@ def _if_visible(source: Source, drivers_sizes: dict[str, int | None]) -> Source:
 
 
 def _detached(block: RawBlock) -> RawBlock:
-    """A slice of an Arrow array would be pickled with all of the array."""
+    """Copy the Arrow arrays, since a slice would be pickled with the whole of its parent."""
 
     def copied(array: Any) -> Any:
         return pa.concat_arrays([array]) if isinstance(array, pa.Array) else array

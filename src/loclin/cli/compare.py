@@ -13,7 +13,7 @@ from loclin.errors import DataError, SettingsError
 from loclin.settings import Resources, Settings, Task
 
 if TYPE_CHECKING:
-    from loclin.dataset.cached import HeldRows
+    from loclin.dataset.cached import CachedRows
 
 _MOST_HELD_OUT = 20_000  # enough to tell models apart, and the kernel SVM predicts slowly
 _COPIES = 8  # of the rows at once: raw, split, encoded, and the peers' own
@@ -124,10 +124,10 @@ def _split(
     reading: Reading,
     resources: Resources,
     settings: Settings,
-) -> tuple["HeldRows", "HeldRows"]:
+) -> tuple["CachedRows", "CachedRows"]:
     import numpy as np
 
-    from loclin.dataset.cached import hold
+    from loclin.dataset.cached import cache_rows
 
     rng = np.random.default_rng(settings.seed)
     sources = [reading.scan(data, columns).for_task(settings.task)]
@@ -135,14 +135,14 @@ def _split(
         sources.append(reading.scan(test).conform(sources[0].schema, need_target=True))
     parts = []
     for source in sources:
-        rows, n_read = hold(source, resources.memory // _COPIES, resources.threads, rng)
+        rows, n_read = cache_rows(source, resources.memory // _COPIES, resources.threads, rng)
         if rows.n_rows < n_read:
             say(f"Using a random {rows.n_rows:,} of {n_read:,} rows; a larger --memory uses more.")
         parts.append(rows)
     if not test:
-        parts = list(
-            parts[0].split(min(parts[0].n_rows // 5, _MOST_HELD_OUT), rng, keeps_groups=True)
-        )[::-1]
+        parts = list(parts[0].split(min(parts[0].n_rows // 5, _MOST_HELD_OUT), rng, by_group=True))[
+            ::-1
+        ]
     if not parts[1].n_rows:
         raise DataError("there are too few rows to score the models on")
     return parts[0], parts[1]

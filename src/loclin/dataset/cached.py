@@ -1,6 +1,10 @@
-"""Raw rows held in memory, so that several models can be timed on the same ones."""
+"""Raw rows cached in memory, so that they can be split and read again cheaply."""
 
+import hashlib
+import pickle
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,54 +15,44 @@ from loclin.rows.raw import RawBlock
 from loclin.rows.select import take_rows
 
 
-class HeldRows(Source):
+@dataclass(eq=False, slots=True)  # slots let the fields replace the properties of `Source`
+class CachedRows(Source):
+    """Blocks in memory, with what their source inferred."""
+
     in_memory = True
-    n_rows: int
+    parts: list[RawBlock]
+    schema: Schema = field()
+    notes: list[str] = field(default_factory=list)
+    from_file: bool = False
 
-    def __init__(self, blocks: list[RawBlock], origin: Source) -> None:
-        self._blocks, self._origin = [block for block in blocks if len(block)], origin
-        self.n_rows = sum(map(len, blocks))
-
-    @property
-    def schema(self) -> Schema:
-        return self._origin.schema
-
-    @property
-    def notes(self) -> list[str]:
-        return self._origin.notes
-
-    @property
-    def from_file(self) -> bool:
-        return self._origin.from_file
+    def __post_init__(self) -> None:
+        self.parts = [block for block in self.parts if len(block)]
+        self.n_rows: int = sum(map(len, self.parts))
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
-        return iter(self._blocks)
+        return iter(self.parts)
 
     def fingerprint(self) -> str:
-        return f"{self._origin.fingerprint()}/{self.n_rows}"
+        return hashlib.sha256(pickle.dumps(self.parts)).hexdigest()
 
-    def split(
-        self, n: int, rng: np.random.Generator, *, keeps_groups: bool = False
-    ) -> tuple["HeldRows", "HeldRows"]:
-        """n random rows, or about as many in whole groups; and the others."""
-        keys = [block.groups for block in self._blocks if block.groups is not None]
-        if keeps_groups and keys:
+    def split(self, n: int, rng: np.random.Generator, by_group: bool = False) -> tuple[Self, Self]:
+        """Return n random rows, or about as many in whole groups, and then the other rows."""
+        keys = [block.groups for block in self.parts if block.groups is not None]
+        if by_group and keys:
             distinct, at = np.unique(groups_of(np.concatenate(keys), 0), return_inverse=True)
             chosen = (rng.permutation(len(distinct)) < len(distinct) * n / self.n_rows)[at]
         else:
             chosen = rng.permutation(self.n_rows) < n
-        masks = np.split(chosen, np.cumsum([len(block) for block in self._blocks]))
-        pairs = list(zip(self._blocks, masks, strict=False))
-        return (
-            HeldRows([select_rows(block, mask) for block, mask in pairs], self._origin),
-            HeldRows([select_rows(block, ~mask) for block, mask in pairs], self._origin),
-        )
+        masks = np.split(chosen, np.cumsum([len(block) for block in self.parts]))
+        first = map(select_rows, self.parts, masks)
+        second = map(select_rows, self.parts, map(np.logical_not, masks))
+        return replace(self, parts=[*first]), replace(self, parts=[*second])
 
 
-def hold(
+def cache_rows(
     source: Source, most_bytes: int, threads: int, rng: np.random.Generator
-) -> tuple[HeldRows, int]:
-    """All rows, or if they are too large a uniform sample; and the number that were read."""
+) -> tuple[CachedRows, int]:
+    """Return all rows, or a uniform sample if they exceed `most_bytes`, and the number read."""
     blocks: list[RawBlock] = []
     share, size, n_read = 1.0, 0, 0
     for block in source.blocks(threads):
@@ -66,11 +60,9 @@ def hold(
         blocks.append(select_rows(block, rng.random(len(block)) < share))
         size += _size(blocks[-1])
         while size > most_bytes:
-            blocks = [
-                select_rows(each, rng.random(len(each)) < 0.5) for each in blocks if len(each)
-            ]
+            blocks = [select_rows(b, rng.random(len(b)) < 0.5) for b in blocks if len(b)]
             share, size = share / 2, sum(map(_size, blocks))
-    return HeldRows(blocks, source), n_read
+    return CachedRows(blocks, source.schema, source.notes, source.from_file), n_read
 
 
 def select_rows(block: RawBlock, mask: np.ndarray) -> RawBlock:

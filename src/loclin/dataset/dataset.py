@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from loclin.dataset.budget import Budget, Lazy, return_freed_memory
-from loclin.dataset.ingest import ReadProgress, take_in
+from loclin.dataset.ingest import ReadProgress, ingest
 from loclin.dataset.shuffle import Store, sort_ranks
 from loclin.dataset.survey import Survey, survey_of
 from loclin.io.source import Source
@@ -176,7 +176,7 @@ def prepare(
     store = Store(resources.temp_dir, budget)
     try:
         power = target_scaling.variance_power
-        statistics = take_in(source, settings, store, resources.threads, progress, power)
+        statistics = ingest(source, settings, store, resources.threads, progress, power)
         survey = survey_of(statistics, source, settings, store.sample, target_scaling)
         bounds = survey.bounds(survey.n_blocks)
         size = int(survey.row_bytes * survey.n_rows)

@@ -24,7 +24,7 @@ _MAX_RESIDENT = 512  # every block is gathered from every resident chunk
 _TABLE_COPIES = 4  # of the statistics, while they are merged
 
 
-def take_in(
+def ingest(
     source: Source,
     settings: Settings,
     store: Store,

@@ -1,56 +1,41 @@
-"""Groups of rows that stay on one side of every split, and the latest rows."""
+"""Holding out whole groups of rows, or the latest rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from loclin.errors import DataError, hint
+from loclin.model_selection.folds import random_argsort
 from loclin.rows.encoded import Block
 
-_FEWEST_HELD, _MOST_SHARE = 10, 0.2  # groups or dates: so many if that share has them
+# At least this many groups or dates are held out, unless they are more than this share of all.
+_FEWEST_HELD, _MOST_SHARE = 10, 0.2
 
 
 class Groups(NamedTuple):
     keys: np.ndarray  # sorted
     sizes: np.ndarray
-    lasts: np.ndarray  # the time of each one's latest row
+    last_times: np.ndarray  # of each group's latest row
 
     @classmethod
     def of(
         cls, keys: np.ndarray, times: np.ndarray | None, sizes: np.ndarray | None = None
-    ) -> "Groups":
+    ) -> Self:
         distinct, at = np.unique(keys, return_inverse=True)
-        lasts = np.full(len(distinct), -np.inf)
+        last_times = np.full(len(distinct), -np.inf)
         if times is not None:
-            np.maximum.at(lasts, at, times)
-        return cls(distinct, np.bincount(at, sizes).astype(np.int64), lasts)
+            np.maximum.at(last_times, at, times)
+        return cls(distinct, np.bincount(at, sizes).astype(np.int64), last_times)
 
     @classmethod
-    def merged(cls, parts: Sequence["Groups"]) -> "Groups":
-        keys, sizes, lasts = map(np.concatenate, zip(*parts, strict=True))
-        return cls.of(keys, lasts, sizes)
-
-    def find(self, keys: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.keys, keys)
-
-    def by_time(self, seed: int) -> np.ndarray:
-        """Their numbers from the earliest to the latest, and otherwise in random order."""
-        return self._sorted(self.lasts, seed)
-
-    def dealt(self, n_folds: int, seed: int) -> np.ndarray:
-        """Each one's fold. Dealing the largest first, to and fro, leaves folds of like size."""
-        folds, turns = np.empty(len(self.keys), np.int64), np.arange(len(self.keys)) % (2 * n_folds)
-        folds[self._sorted(-self.sizes, seed)] = np.minimum(turns, 2 * n_folds - 1 - turns)
-        return folds
-
-    def _sorted(self, values: np.ndarray, seed: int) -> np.ndarray:
-        order = np.random.default_rng([seed, 2]).permutation(len(self.keys))
-        return order[np.argsort(values[order], kind="stable")]
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        keys, sizes, last_times = map(np.concatenate, zip(*parts, strict=True))
+        return cls.of(keys, last_times, sizes)
 
 
 class Boundary(NamedTuple):
-    """Beyond it lie the rows of some groups, and those later than some time."""
+    """Marks rows as held out if they are in one of `groups`, or later than `time`."""
 
     groups: np.ndarray | None = None
     time: float | None = None
@@ -65,7 +50,7 @@ class Boundary(NamedTuple):
 
 
 def choose_boundary(sample: Block, share: float, seed: int) -> Boundary:
-    """For about that share of the rows: the latest, or whole groups, or the latest groups."""
+    """Hold out about `share` of the rows: the latest rows, whole groups, or the latest groups."""
     if sample.groups is None:
         assert sample.times is not None
         times, sizes = np.unique(sample.times, return_counts=True)
@@ -76,15 +61,13 @@ def choose_boundary(sample: Block, share: float, seed: int) -> Boundary:
             )
         return Boundary(time=float(times[_first_held(sizes, share) - 1]))
     groups = several_groups(sample)
-    order = groups.by_time(seed)
+    order = random_argsort(groups.last_times, seed)
     if sample.times is None:  # a group that is a large part of the rows is needed in training
-        is_small = groups.sizes[order] <= max(
-            groups.sizes.min(), 2 * _MOST_SHARE * len(sample.groups)
-        )
-        order = order[np.argsort(is_small, kind="stable")]
+        largest = max(groups.sizes.min(), 2 * _MOST_SHARE * len(sample.groups))
+        order = order[np.argsort(groups.sizes[order] <= largest, kind="stable")]
     held = order[_first_held(groups.sizes[order], share) :]
-    # The time keeps later groups out of training that the sample did not meet.
-    time = None if sample.times is None else float(groups.lasts[held[0]])
+    # The time also holds out later groups that are missing from the sample.
+    time = None if sample.times is None else float(groups.last_times[held[0]])
     return Boundary(groups.keys[held], time)
 
 
@@ -96,6 +79,6 @@ def several_groups(block: Block) -> Groups:
 
 
 def _first_held(sizes: np.ndarray, share: float) -> int:
-    """Where to cut a line of groups or dates, so that neither side is empty."""
+    """Return where to cut a sequence of groups or dates, leaving neither side empty."""
     share = max(share, min(_FEWEST_HELD / len(sizes), _MOST_SHARE))
     return 1 + int(np.abs(1 - np.cumsum(sizes[:-1]) / sizes.sum() - share).argmin())

@@ -11,7 +11,8 @@ from loclin.dataset.dataset import Dataset
 from loclin.dataset.order import date_number
 from loclin.kernels.records import Rows
 from loclin.losses.losses import Loss
-from loclin.model_selection.duplicates import Marker, Twins, find_twins
+from loclin.model_selection.duplicates import Duplicates, Marker, find_duplicates
+from loclin.model_selection.folds import deal_folds
 from loclin.model_selection.groups import choose_boundary, several_groups
 from loclin.preprocessing.factors import factors_of
 from loclin.rows.encoded import Block
@@ -166,8 +167,7 @@ def _split_by_rule(
         if sample.times is None and len(groups.keys) <= most_folded:
             block, n_folds = dataset.blocks[0], _FOLDS if len(groups.keys) >= _FOLDS else 2
             assert block.groups is not None
-            groups = several_groups(block)
-            folds = groups.dealt(n_folds, seed)[groups.find(block.groups)]
+            folds = deal_folds(block.groups, n_folds, seed)
             return Split(dataset, dataset, block, block, block.weights, folds, n_folds, n_rows)
     share = min(count / n_sampled, 0.1) if sample.times is None else _LATEST_SHARE
     boundary = choose_boundary(sample, share, seed)
@@ -186,7 +186,7 @@ def _split_by_rule(
     return split._replace(finish_with="whole")
 
 
-def _by_subject(block: Block, twins: Twins | None) -> tuple[np.ndarray, np.ndarray]:
+def _by_subject(block: Block, twins: Duplicates | None) -> tuple[np.ndarray, np.ndarray]:
     """Each row's subject, numbered from 0, and its share of that subject's weight."""
     if not twins:
         return np.arange(len(block.targets)), block.weights
@@ -196,10 +196,9 @@ def _by_subject(block: Block, twins: Twins | None) -> tuple[np.ndarray, np.ndarr
     return subjects, (block.weights / sizes[subjects]).astype(np.float32)
 
 
-def _with_twins(dataset: Dataset, sample: Block) -> tuple[Dataset, Block, Twins | None]:
+def _with_twins(dataset: Dataset, sample: Block) -> tuple[Dataset, Block, Duplicates | None]:
     """The rows' twins, and the rows without the columns that only name their subjects."""
-    encoder = dataset.encoder
-    twins = find_twins(sample, factors_of(encoder), encoder.n_sparse, bool(encoder.classes))
+    twins = find_duplicates(sample, dataset.encoder)
     if twins:
         dataset, sample = _without_ids(dataset, sample, twins.size, twins.subjects)
     return dataset, sample, twins
@@ -235,7 +234,7 @@ def _without_features(features: np.ndarray, block: Block) -> Block:
 
 
 def _held_subjects(
-    dataset: Dataset, sample: Block, twins: Twins, count: int
+    dataset: Dataset, sample: Block, twins: Duplicates, count: int
 ) -> tuple[Dataset, Block, Block] | None:
     """The training rows, the held-out ones and the sample. None if one subject is most rows."""
     marker = partial(_marked, twins.marker(sample.rows, min(count / len(sample.targets), 0.1)))

@@ -1,4 +1,4 @@
-"""Cross-validation: a whole fit for each fold, scored on rows that it has not met."""
+"""Cross-validation: a whole fit for each fold, scored on rows that it was not trained on."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from loclin.errors import DataError
 from loclin.io.source import Source
-from loclin.model_selection.duplicate_folds import twin_folds
+from loclin.model_selection.duplicate_folds import duplicate_folds
 from loclin.model_selection.kfold import FoldRows, plan_folds
 from loclin.pool import one_blas_thread
 from loclin.progress import Progress, silent
@@ -31,9 +31,9 @@ def cross_validate(
     progress: Progress = silent,
     tell: Callable[[str], None] = lambda note: None,
 ) -> Figures:
-    """The mean of each figure, with its deviation, its baseline and each fold's own.
+    """Return each metric's mean, standard deviation, baseline, and value in each fold.
 
-    The settings name the task, or each fold would infer its own.
+    The settings must name the task, or each fold would infer its own.
     """
     source, cluster = read_for(source, settings), resources.cluster
     progress("Reading", None)
@@ -41,11 +41,11 @@ def cross_validate(
     folds = plan_folds(parts, n_folds, settings, resources.threads)
     if folds.groups is None and folds.cuts is None:
         with dataset_of(source, settings, resources, progress) as dataset, one_blas_thread():
-            folds = folds.keeping(twin_folds(dataset, n_folds))
-    if folds.twins:
+            folds = folds.keeping(duplicate_folds(dataset, n_folds))
+    if folds.repeats:
         tell(
             "Cross-validation: rows repeat, as copies or as snapshots of one subject "
-            f"({folds.twins.twins.size:.1f} rows each), so those stay in one fold. "
+            f"({folds.repeats.duplicates.size:.1f} rows each), so those stay in one fold. "
             "To say which rows belong together, give --group."
         )
     summaries: list[Figures] = []
@@ -63,9 +63,9 @@ def cross_validate(
         except DataError as error:
             raise DataError(f"{name}: " + error.args[0]) from None
         summaries.append(summary | {"training_rows": model.n_rows})
-    result: Figures = {
+    return {
         "rows": sum(each["rows"] for each in summaries),
-        "repeats_kept_together": folds.twins is not None,
+        "repeats_kept_together": folds.repeats is not None,
         **_over_folds(summaries, np.mean),
         "std": _over_folds(summaries, np.std),
         "baseline": _over_folds([each["baseline"] for each in summaries], np.mean),
@@ -74,10 +74,9 @@ def cross_validate(
             for each in summaries
         ],
     }
-    return result
 
 
 def _over_folds(summaries: list[Figures], statistic: Any) -> dict[str, float]:
-    """A fold may lack a figure, as one with a single class lacks an AUC."""
+    """Aggregate each metric over the folds that have it. A fold of one class has no AUC."""
     found = {key: [each[key] for each in summaries if each.get(key) is not None] for key in FIGURES}
     return {key: float(statistic(values)) for key, values in found.items() if values}

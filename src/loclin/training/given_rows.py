@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from loclin.columns.schema import Schema
-from loclin.dataset.cached import hold
+from loclin.dataset.cached import cache_rows
 from loclin.dataset.dataset import Dataset
 from loclin.errors import DataError
 from loclin.io.source import Source
@@ -27,7 +27,7 @@ def with_given_rows(dataset: Dataset, source: Source, settings: Settings) -> Dat
     try:
         _check_width(source, encoder.schema)
         source = source.conform(encoder.schema, need_target=True)
-        rows, n_read = hold(source, most_bytes, dataset.threads, rng)
+        rows, n_read = cache_rows(source, most_bytes, dataset.threads, rng)
     except DataError as error:
         raise DataError("In the validation rows: " + error.args[0]) from None
     rows, _ = rows.split(most_held_out(dataset), rng)

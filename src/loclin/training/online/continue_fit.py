@@ -10,7 +10,7 @@ import numpy as np
 
 from loclin.columns.keys import positions_in
 from loclin.dataset.budget import Budget, size_of
-from loclin.dataset.ingest import take_in
+from loclin.dataset.ingest import ingest
 from loclin.dataset.shuffle import RANKS, Store, even_bounds, sort_ranks
 from loclin.errors import DataError
 from loclin.io.source import Source
@@ -47,7 +47,7 @@ def add_rows(
     learner = Learner.of(model)
     source = source.conform(learner.schema, need_target=True)
     with closing(Store(resources.temp_dir, budget)) as store:
-        statistics = take_in(
+        statistics = ingest(
             source,
             settings,
             store,
