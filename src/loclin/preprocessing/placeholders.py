@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loclin.preprocessing.statistics import Statistics, dense_moments, tails_of
+from loclin.preprocessing.moments import dense_moments
+from loclin.preprocessing.statistics import Statistics, tails_of
 from loclin.preprocessing.task import Sampler
 from loclin.rows.keyed import Cells
 from loclin.rows.ragged import SparseCells

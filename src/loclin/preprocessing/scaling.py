@@ -12,13 +12,14 @@ from loclin.errors import DataError
 from loclin.preprocessing import labels
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.feature_map import LARGEST, unlimited
+from loclin.preprocessing.moments import Moments
 from loclin.preprocessing.placeholders import (
     Placeholders,
     find_target_placeholder,
     is_nines,
     placeholder_in,
 )
-from loclin.preprocessing.statistics import Moments, Statistics
+from loclin.preprocessing.statistics import Statistics
 from loclin.preprocessing.target_encoder import TargetEncoder
 from loclin.preprocessing.task import Sampler, infer_task
 from loclin.preprocessing.typos import typo_bounds

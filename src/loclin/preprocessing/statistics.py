@@ -3,62 +3,21 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from loclin.columns.arrow import from_numbers, to_mask
-from loclin.columns.keys import read_only
 from loclin.errors import DataError, hint
-from loclin.kernels.encode.features import (
-    FILLED,
-    HIGH,
-    LOW,
-    MISSING,
-    NONZERO,
-    SHIFT,
-    add_dense_sums,
-    add_sparse_sums,
-)
 from loclin.preprocessing import labels
 from loclin.preprocessing.labels import LabelCounts
+from loclin.preprocessing.moments import Moments, column_moments, dense_moments, merge_moments
 from loclin.preprocessing.vocabulary import CategoryCounts, count_categories, merge_vocabularies
-from loclin.rows.keyed import Cells, cells_of, infinity_error
+from loclin.rows.keyed import Cells, cells_of
 from loclin.rows.raw import RawBlock
 from loclin.rows.select import take_rows
 from loclin.settings import Task
 
 _TAIL = 64
-_DIRECT_COLUMNS = 2**16
-
-
-class Moments(NamedTuple):
-    """One entry a numeric column. The last four describe its filled cells."""
-
-    keys: np.ndarray  # int64, sorted
-    nonzero: np.ndarray
-    missing: np.ndarray
-    filled: np.ndarray  # the zeros of sparse input are not among them
-    mean: np.ndarray
-    squares: np.ndarray  # about the mean
-    low: np.ndarray
-    high: np.ndarray
-
-    def take(self, chosen: np.ndarray) -> "Moments":
-        return Moments(*(field[chosen] for field in self))
-
-    @np.errstate(all="ignore")
-    def with_zeros(self, n_rows: int) -> "Moments":
-        """The moments when cells that are neither filled nor missing count as zeros."""
-        filled = n_rows - self.missing
-        zeros, share = filled - self.filled, self.filled / np.maximum(filled, 1)
-        return self._replace(
-            filled=filled,
-            mean=self.mean * share,
-            squares=self.squares + np.where(zeros > 0, self.mean**2 * share * zeros, 0),
-            low=np.where(zeros > 0, np.minimum(self.low, 0), self.low),
-            high=np.where(zeros > 0, np.maximum(self.high, 0), self.high),
-        )
 
 
 @dataclass(frozen=True)
@@ -140,13 +99,6 @@ def count_usable(raw: RawBlock) -> int:
     return int(np.count_nonzero(usable if raw.weights is None else usable & (raw.weights != 0)))
 
 
-def column_moments(cells: Cells) -> Moments:
-    columns = _sparse_moments(*cells.sparse[1:]) if cells.sparse else dense_moments(cells.numbers)
-    if np.any(columns.low == -np.inf) or np.any(columns.high == np.inf):
-        raise infinity_error(cells)
-    return columns
-
-
 def merge(parts: Sequence[Statistics]) -> Statistics:
     if len(parts) == 1:
         return parts[0]
@@ -160,9 +112,9 @@ def merge(parts: Sequence[Statistics]) -> Statistics:
         n_missing=sum(part.n_missing for part in parts),
         weight=sum(part.weight for part in parts),
         weighted_target=sum(part.weighted_target for part in parts),
-        columns=_merge_moments([part.columns for part in parts]),
+        columns=merge_moments([part.columns for part in parts]),
         vocabulary=merge_vocabularies([part.vocabulary for part in parts]),
-        target=_merge_moments([part.target for part in parts]),
+        target=merge_moments([part.target for part in parts]),
         target_tails=tails_of(np.concatenate([part.target_tails for part in parts])),
         labels=_checked(counts, limit),
         label_limit=limit,
@@ -202,69 +154,3 @@ def _checked(counts: LabelCounts | None, limit: int) -> LabelCounts | None:
             + hint(" (--task)?", "?")
         )
     return None
-
-
-@np.errstate(all="ignore")
-def dense_moments(numbers: np.ndarray) -> Moments:
-    n_rows, width = numbers.shape
-    sums = _empty_sums(width).T
-    if numbers.size:
-        sums[SHIFT] = numbers[0]
-        for column in np.flatnonzero(np.isnan(numbers[0])):
-            sums[SHIFT, column] = np.nan_to_num(
-                numbers[np.isnan(numbers[:, column]).argmin(), column]
-            )
-        # Short rows are laid side by side, so that the kernel's inner loop fills its vectors.
-        fold = max(1, 256 // width)
-        folded, whole = np.tile(sums, fold).copy(), n_rows - n_rows % fold
-        add_dense_sums(read_only(numbers[:whole]).reshape(-1, fold * width), folded)
-        add_dense_sums(read_only(numbers[whole:]).reshape(1, -1), folded)
-        parts = folded.reshape(8, fold, width)
-        sums[NONZERO:LOW] = parts[NONZERO:LOW].sum(1)
-        sums[LOW], sums[HIGH] = parts[LOW].min(0), parts[HIGH].max(0)
-        sums[FILLED] = n_rows - sums[MISSING]
-    return _moments(np.arange(width), sums.T)
-
-
-def _sparse_moments(columns: np.ndarray, values: np.ndarray) -> Moments:
-    width = int(columns.max(initial=-1)) + 1
-    if width > _DIRECT_COLUMNS:
-        keys, columns = np.unique(columns, return_inverse=True)
-    else:
-        keys = np.arange(width)
-    sums = _empty_sums(len(keys))
-    add_sparse_sums(read_only(columns), read_only(values), sums)
-    moments = _moments(keys.astype(np.int64), sums)
-    return moments.take(np.flatnonzero(moments.nonzero + moments.missing))
-
-
-def _empty_sums(n_columns: int) -> np.ndarray:
-    sums = np.zeros((n_columns, 8))
-    sums[:, LOW], sums[:, HIGH] = np.inf, -np.inf
-    return sums
-
-
-@np.errstate(all="ignore")
-def _moments(keys: np.ndarray, sums: np.ndarray) -> Moments:
-    shift, filled, nonzero, missing, total, squares, low, high = sums.T
-    mean = total / np.maximum(filled, 1)
-    squares = np.maximum(squares - total * mean, 0)
-    return Moments(keys, nonzero, missing, filled, shift + mean, squares, low, high)
-
-
-@np.errstate(all="ignore")
-def _merge_moments(parts: Sequence[Moments]) -> Moments:
-    keys = np.unique(np.concatenate([part.keys for part in parts]))
-    nonzero, missing, filled, mean, squares = np.zeros((5, len(keys)))
-    low, high = np.full(len(keys), np.inf), np.full(len(keys), -np.inf)
-    for part in parts:
-        at = slice(None) if len(part.keys) == len(keys) else np.searchsorted(keys, part.keys)
-        share = part.filled / np.maximum(filled[at] + part.filled, 1)
-        gap = part.mean - mean[at]
-        squares[at] += part.squares + gap * (gap * share * filled[at])
-        mean[at] += gap * share
-        filled[at] += part.filled
-        nonzero[at] += part.nonzero
-        missing[at] += part.missing
-        low[at], high[at] = np.minimum(low[at], part.low), np.maximum(high[at], part.high)
-    return Moments(keys, nonzero, missing, filled, mean, squares, low, high)

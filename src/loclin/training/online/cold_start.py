@@ -20,9 +20,10 @@ from loclin.preprocessing import labels
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.growing import GrowingEncoder
 from loclin.preprocessing.labels import Label
+from loclin.preprocessing.moments import column_moments, dense_moments
 from loclin.preprocessing.notes import notes_on_placeholders
 from loclin.preprocessing.scaling import choose_encoder
-from loclin.preprocessing.statistics import Statistics, column_moments, dense_moments, tails_of
+from loclin.preprocessing.statistics import Statistics, tails_of
 from loclin.preprocessing.task import NUMBERS_AS_CLASSES, infer_task
 from loclin.preprocessing.vocabulary import CategoryCounts
 from loclin.rows.entries import Entries
