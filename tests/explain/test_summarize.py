@@ -28,7 +28,15 @@ def test_a_wild_value_is_far_even_where_the_model_clamps_it_and_ordinary_rows_ar
     assert [row.out_of_range for row in wild] == [["1"], ["2"], ["4"], ["1", "4"]]
 
 
-@pytest.mark.parametrize("model", [loclin.LocallyLinearClassifier(), KINDS[2]])
+@pytest.mark.parametrize(
+    "model",
+    [
+        loclin.LocallyLinearClassifier(),
+        # With its own 32 anchors, the gaps along the ring can be as wide as the way to the centre.
+        loclin.LocallyLinearClassifier(effort="fast", n_anchors=64),
+        KINDS[2],
+    ],
+)
 def test_ordinary_values_in_a_new_combination_are_far(model):
     X, _ = make_circles(2000, noise=0.02, factor=0.9, random_state=0)
     center, ring = model.fit(X, X[:, 0] * X[:, 1] > 0).explain([[0, 0], [0, 0.95]])

@@ -101,6 +101,13 @@ def test_early_stopping_of_a_linear_model_is_not_fooled():
         for stops in (True, False)
     )
     assert stopped < 0.7 * unstopped
+    # The default alpha falls with the number of rows, so a fair comparison fixes it.
+    model = LinearClassifier(early_stopping=True, alpha=1 / 300)
+    once, copied = (
+        log_loss(y[300:], model.fit(*each).predict_proba(X[300:]))
+        for each in ((X[:300], y[:300]), rows)
+    )
+    assert copied < 1.15 * once
 
 
 def grid():

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import loclin
 from loclin.errors import SettingsError
@@ -56,7 +57,9 @@ def test_widths_follow_the_local_noise(model, n_rows):
     for deviation in np.unique(deviations):
         widths = np.diff(bounds[deviations == deviation])
         assert widths.mean() == pytest.approx(2 * 1.645 * deviation, rel=0.3)
-    assert inside(model.predict_interval(X, 0.5), y).mean() == pytest.approx(0.5, abs=0.07)
+    # The noise is known, so this coverage is exact: it has no error from drawing the new targets.
+    below = norm.cdf(model.predict_interval(X, 0.5).T, 3 * X.a, deviations)
+    assert np.mean(below[1] - below[0]) == pytest.approx(0.5, abs=0.05)
     assert inside(bounds, model.predict(X)).all()
 
 
@@ -88,6 +91,11 @@ def test_skewed_noise_gives_skewed_bounds_of_the_targets_sign(sign):
     ("kind", "method"), [(LINEAR, "fit"), (DEFAULT, "fit"), (LINEAR, "partial_fit")]
 )
 def test_bounds_are_of_totals_over_the_exposure(kind, method):
+    model = getattr(kind(loss="gamma", exposure="years"), method)(*policies("gamma")[:2])
+    X, _, means = policies("gamma", seed=1)
+    shares = np.median(model.predict_interval(X) / means[:, None], axis=0)
+    assert shares == pytest.approx([0.342, 1.938], rel=0.12)  # of a Gamma with shape 4
+
     X, _, means = policies("poisson")
     X, means = X.assign(years=400 * X.years), 400 * means
     y = np.random.default_rng(0).poisson(means)
