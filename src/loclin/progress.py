@@ -1,11 +1,14 @@
-"""How a long job tells its caller where it is, and what it met."""
+"""How a long job reports its progress, and the unusual values that it found."""
 
 import re
 import sys
+import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self
+from datetime import timedelta
+from typing import Any
 
 # The stage's name, and the share of it that is done; None where the size is unknown.
 Progress = Callable[[str, float | None], None]
@@ -17,50 +20,63 @@ _HEADINGS[DRIFT] = "Drift from training"
 _FORMS = dict.fromkeys(_HEADINGS, "rows: {rows:,}, such as {example!r}")
 _FORMS[DRIFT] = "{cells}: {training:.0%} then, {now:.0%} now"
 _NAMED_COLUMNS = 5
+_BAR_WIDTH = 25
 
-# Control and text-direction characters, with which a cell or a file name could drive a terminal.
+# Control and text-direction characters.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+_bar = ""  # what is drawn on the last line of standard error
 
 
 def silent(stage: str, fraction: float | None) -> None:
-    """The progress of a job that nobody watches."""
+    """Discard the progress."""
 
 
-class TextBar:
-    """One line on standard error, redrawn in place, which notebooks show as terminals do."""
+def say(*messages: str) -> None:
+    """Print messages on standard error, in place of any progress bar."""
+    for message in messages:
+        _draw("")
+        print(printable(message), file=sys.stderr)
 
-    _WIDTH = 25
 
-    def __init__(self) -> None:
-        self._line = ""
+@contextmanager
+def progress_bar(delay: float = 0) -> Iterator[Progress]:
+    """Draw one line on standard error from `delay` seconds on, and erase it at the end."""
+    due, firsts = time.monotonic() + delay, dict[str, tuple[float, float]]()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error: object, *_: object) -> None:
-        if self._line:
-            if error is None:  # a fit that stops early is done all the same
-                self.update("Training", 1.0)
-            print(file=sys.stderr)
-
-    def update(self, stage: str, fraction: float | None) -> None:
-        line = stage
+    def update(stage: str, fraction: float | None) -> None:
+        now, line = time.monotonic(), stage
         if fraction is not None:
-            done = int(min(fraction, 1) * self._WIDTH)
-            line = f"{stage} [{'#' * done:{self._WIDTH}}] {done / self._WIDTH:4.0%}"
-        if line != self._line:
-            print(f"\r{line:{len(self._line)}}", end="", file=sys.stderr, flush=True)
-            self._line = line
+            start, first = firsts.setdefault(stage, (now, fraction))
+            line = bar_line(stage, fraction)
+            if now > start + 1 and first < fraction < 1:
+                left = (now - start) * (1 - fraction) / (fraction - first)
+                line += f" {timedelta(seconds=round(min(left, 1e8)))} left"
+        if now >= due:
+            _draw(line)
 
-    def say(self, message: str) -> None:
-        start = "\r" if self._line else ""
-        print(f"{start}{printable(message):{len(self._line)}}", file=sys.stderr)
-        self._line = ""
+    try:
+        yield update
+    finally:
+        _draw("")
+
+
+def bar_line(stage: str, fraction: float) -> str:
+    percent = int(100 * min(fraction, 1))
+    return f"{stage} [{'#' * (percent * _BAR_WIDTH // 100):{_BAR_WIDTH}}] {percent:3}%"
+
+
+def _draw(line: str) -> None:
+    """Redraw with carriage returns alone, which notebooks show as terminals do."""
+    global _bar
+    if line != _bar:
+        print("\r" + line.ljust(len(_bar)), end="" if line else "\r", file=sys.stderr, flush=True)
+        _bar = line
 
 
 @dataclass(frozen=True)
 class InColumn:
-    """A key in a count of odd values. When counts are added, the first example stays."""
+    """A key in a counter of unusual values. When counts are added, the first example stays."""
 
     what: str  # BEYOND_RANGE or UNSEEN_CATEGORIES
     column: str
@@ -68,8 +84,8 @@ class InColumn:
 
 
 @dataclass(frozen=True)
-class Moved:
-    """A key in the same count, for a column whose distribution is not training's."""
+class Drifted:
+    """A key in the same counter, for a column whose distribution has drifted since training."""
 
     column: str
     cells: str = field(compare=False)  # those whose share changed most, such as "above 52"
@@ -78,19 +94,19 @@ class Moved:
 
 
 def by_column(counts: Counter[Any]) -> dict[str, dict[str, dict[str, Any]]]:
-    """For JSON: {"beyond_range": {"age": {"rows": 1, "example": 350.0}}}, most rows first."""
+    """Nest counts as in {"beyond_range": {"age": {"rows": 1, "example": 35}}}, most rows first."""
     found: dict[str, dict[str, dict[str, Any]]] = {}
     for key, rows in counts.most_common():
         if isinstance(key, InColumn):
             found.setdefault(key.what, {})[key.column] = {"rows": rows, "example": key.example}
-        elif isinstance(key, Moved):
+        elif isinstance(key, Drifted):
             change = {"cells": key.cells, "training": key.training, "now": key.now}
             found.setdefault(DRIFT, {})[key.column] = change
     return found
 
 
 def totals(counts: Counter[Any]) -> dict[str, int]:
-    """The counts that belong to no column."""
+    """Return the counts that belong to no column."""
     return {name: count for name, count in counts.items() if isinstance(name, str) and count}
 
 
@@ -110,5 +126,5 @@ def notes_on_counts(counts: Counter[Any]) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it stays text."""
+    """Escape the control characters in a user's text, so that it cannot drive a terminal."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -142,3 +142,43 @@ def test_regression_figures_match_scikit_learn_at_a_large_offset():
             "r2": peer.r2_score(truth, predictions),
         }
     )
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_weighted_classification_figures_match_scikit_learn(n_classes):
+    truth, scores, probabilities = scored_rows(n_classes)
+    weights = np.random.default_rng(0).exponential(1 + 3 * (truth == 0))
+    ours = in_merged_parts(
+        lambda: ClassificationMetrics(range(n_classes)), truth, scores, probabilities, weights
+    )
+    predicted, weighted = probabilities.argmax(axis=1), {"sample_weight": weights}
+    ranked = probabilities[:, 1] if n_classes == 2 else probabilities
+    auc = peer.roc_auc_score(truth, ranked, multi_class="ovr", **weighted)
+    assert ours["rows"] == len(truth)
+    assert ours["auc"] == pytest.approx(auc, abs=2e-5)
+    assert ours["accuracy"] == pytest.approx(peer.accuracy_score(truth, predicted, **weighted))
+    assert ours["log_loss"] == pytest.approx(peer.log_loss(truth, probabilities, **weighted))
+    assert ours["baseline"]["accuracy"] == pytest.approx(np.average(truth == 0, weights=weights))
+    expected = peer.confusion_matrix(truth, predicted, **weighted)
+    np.testing.assert_allclose(ours["confusion"], expected)
+
+
+@pytest.mark.parametrize("has_exposure", [False, True])
+def test_a_weight_counts_as_that_many_copies_of_a_value(has_exposure):
+    rng = np.random.default_rng(0)
+    exposure, copies = rng.uniform(0.1, 2, 500), rng.integers(1, 5, 500)
+    columns = [rng.poisson(3 * exposure).astype(float), 3 * exposure, exposure][: 2 + has_exposure]
+    weighted, repeated = RegressionMetrics(TWEEDIE), RegressionMetrics(TWEEDIE)
+    weighted.add(*columns, weights=copies.astype(float))
+    repeated.add(*(np.repeat(column, copies) for column in columns))
+    ours, expected = weighted.summary(), repeated.summary()
+    assert ours.pop("baseline") == pytest.approx(expected.pop("baseline"))
+    assert ours == pytest.approx(expected | {"rows": 500})
+
+
+def test_an_unknown_label_is_a_mistake_of_its_weight():
+    metrics = ClassificationMetrics("ab")
+    metrics.add(np.ones(1, int), np.ones((1, 1)), np.full((1, 2), 0.5), np.array([2.0]))
+    metrics.add_unknown("cd", np.array([1.0, 5.0]))
+    summary = metrics.summary()
+    assert (summary["rows"], summary["accuracy"], summary["log_loss"]) == (3, 0.25, np.log(2))

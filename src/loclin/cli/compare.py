@@ -8,8 +8,9 @@ import typer
 
 from loclin.cli import results
 from loclin.cli.options import Columns, Data, Json, Machine, Reading, Test
-from loclin.cli.terminal import say, show_json, working
+from loclin.cli.terminal import show_json, working
 from loclin.errors import DataError, SettingsError
+from loclin.progress import say
 from loclin.settings import Resources, Settings, Task
 
 if TYPE_CHECKING:

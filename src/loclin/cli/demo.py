@@ -1,7 +1,8 @@
 """loclin demo"""
 
 from loclin.cli import results
-from loclin.cli.terminal import say, working
+from loclin.cli.terminal import working
+from loclin.progress import say
 from loclin.settings import Resources, Settings
 
 

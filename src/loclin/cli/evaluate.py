@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from loclin.cli import options, results
-from loclin.cli.terminal import counting, say, show_json, working
-from loclin.progress import by_column, totals
+from loclin.cli.terminal import counting, show_json, working
+from loclin.progress import by_column, say, totals
 
 
 def evaluate(

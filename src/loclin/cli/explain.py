@@ -11,9 +11,9 @@ import typer
 
 from loclin.cli import results
 from loclin.cli.options import Data, Json, Machine, ModelFile, Reading
-from loclin.cli.terminal import counting, say, show_json, show_table, working
+from loclin.cli.terminal import counting, show_json, show_table, working
 from loclin.errors import DataError, SettingsError
-from loclin.progress import Progress
+from loclin.progress import Progress, say
 from loclin.scoring.figures import percent
 
 if TYPE_CHECKING:

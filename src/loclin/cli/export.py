@@ -7,8 +7,8 @@ import typer
 
 from loclin.cli import results
 from loclin.cli.options import ModelFile
-from loclin.cli.terminal import say
 from loclin.errors import SettingsError
+from loclin.progress import say
 
 
 def export(

@@ -22,9 +22,10 @@ from loclin.cli.options import (
     SaveEvery,
     TrackDrift,
 )
-from loclin.cli.terminal import counting, say, show_json, show_table, working
+from loclin.cli.terminal import counting, show_json, show_table, working
 from loclin.cores import all_cores
 from loclin.errors import DataError, SettingsError
+from loclin.progress import say
 from loclin.settings import Effort, Kind, LossName, Settings, Task
 
 if TYPE_CHECKING:

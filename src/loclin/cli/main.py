@@ -22,10 +22,10 @@ from loclin.cli.learn import learn
 from loclin.cli.options import with_groups
 from loclin.cli.predict import predict
 from loclin.cli.serve import serve
-from loclin.cli.terminal import say
 from loclin.cli.train import train
 from loclin.cli.warmup import warmup
 from loclin.errors import LoclinError, for_command_line
+from loclin.progress import say
 
 
 class _Command(TyperCommand):

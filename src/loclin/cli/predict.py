@@ -9,7 +9,8 @@ import typer
 
 from loclin.cli import options, results
 from loclin.cli.options import ClusterAddress, Data, Machine, ModelFile, Reading
-from loclin.cli.terminal import counting, say, working
+from loclin.cli.terminal import counting, working
+from loclin.progress import say
 
 
 def predict(

@@ -6,8 +6,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loclin.cli.terminal import cell, say, show_table
+from loclin.cli.terminal import cell, show_table
 from loclin.errors import SettingsError
+from loclin.progress import say
 from loclin.scoring.figures import FIGURES, percent, shown_figures
 
 if TYPE_CHECKING:

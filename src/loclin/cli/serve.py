@@ -9,8 +9,9 @@ import typer
 
 from loclin.cli.learn import recovered
 from loclin.cli.options import ModelFile, NewClasses, SaveEvery, TrackDrift
-from loclin.cli.terminal import say, working
+from loclin.cli.terminal import working
 from loclin.errors import ResourceError
+from loclin.progress import say
 
 
 def serve(

@@ -1,21 +1,15 @@
-"""Everything that the commands print. Results go to stdout, messages and progress to stderr."""
+"""How the commands print. Results go to stdout, messages and progress to stderr."""
 
 import json
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
-from loclin.progress import Progress, notes_on_counts, printable, silent
+from loclin.progress import Progress, notes_on_counts, printable, progress_bar, say, silent
 
 _QUIET_SECONDS = 0.3  # a shorter job shows no bar
-
-
-def say(*messages: str) -> None:
-    for message in messages:
-        print(printable(message), file=sys.stderr)
 
 
 def show_json(result: dict[str, Any]) -> None:
@@ -46,7 +40,7 @@ def cell(value: object) -> str:
 
 @contextmanager
 def counting() -> Iterator[Counter[str]]:
-    """A count of odd values and rows, which is reported once the work is done."""
+    """Yield a counter of unusual values and rows, and report it once the work is done."""
     counts: Counter[str] = Counter()
     yield counts
     say(*notes_on_counts(counts))
@@ -60,7 +54,7 @@ def working(*, bar: bool = True) -> Iterator[Progress]:
     from loclin.kernels.runtime.cache import writable_folder
 
     class Announcer(event.Listener):
-        """Numba tells it only of a real compilation, not of code read from the cache."""
+        """Numba calls it only when compiling, not when loading code from the cache."""
 
         announced = False
 
@@ -73,29 +67,5 @@ def working(*, bar: bool = True) -> Iterator[Progress]:
         def on_end(self, _: object) -> None:
             """Numba requires this method."""
 
-    with event.install_listener("numba:compile", Announcer()), _Bar() as drawn:
-        yield drawn.update if bar else silent
-
-
-class _Bar(ExitStack):
-    def __init__(self) -> None:
-        super().__init__()
-        self._due = time.monotonic() + _QUIET_SECONDS
-        self._bar: Any = None
-        self._stage: str | None = None
-
-    def update(self, stage: str, fraction: float | None) -> None:
-        if self._bar is None:
-            if time.monotonic() < self._due or not sys.stderr.isatty():
-                return
-            from rich.console import Console
-            from rich.progress import Progress as Bar
-
-            bar = Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._bar = self.enter_context(bar)
-        if stage != self._stage:
-            if self._stage is not None:
-                self._bar.remove_task(self._task)
-            self._stage = stage
-            self._task: int = self._bar.add_task(stage, total=None if fraction is None else 1)
-        self._bar.update(self._task, completed=fraction)
+    with event.install_listener("numba:compile", Announcer()), progress_bar(_QUIET_SECONDS) as draw:
+        yield draw if bar and sys.stderr.isatty() else silent

@@ -10,8 +10,9 @@ import typer
 
 from loclin.cli import options, results
 from loclin.cli.learn import recovered
-from loclin.cli.terminal import counting, say, show_json, working
+from loclin.cli.terminal import counting, show_json, working
 from loclin.errors import SettingsError
+from loclin.progress import say
 
 
 def train(

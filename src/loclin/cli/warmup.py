@@ -1,7 +1,8 @@
 """loclin warmup"""
 
-from loclin.cli.terminal import say, working
+from loclin.cli.terminal import working
 from loclin.errors import ResourceError
+from loclin.progress import say
 
 
 def warmup() -> None:

@@ -1,7 +1,6 @@
 """What the estimators share: parameters become settings, and a fit leaves a model."""
 
 import os
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -29,18 +28,17 @@ from loclin.io.memory.dask_collections import is_collection
 from loclin.io.memory.in_memory import as_source
 from loclin.io.memory.sequences import as_target
 from loclin.io.source import Source
-from loclin.model.file import storage as file
+from loclin.model.file import storage
 from loclin.model.file.atomic import sole_writer
 from loclin.model.history import History
 from loclin.model.model import Model
 from loclin.preprocessing.labels import Label
-from loclin.progress import BEYOND_RANGE, TextBar, by_column, printable, silent
+from loclin.progress import BEYOND_RANGE, bar_line, by_column, progress_bar, say, silent
 from loclin.rows.raw import RawBlock
 from loclin.scoring.drift import drift_in
 from loclin.scoring.evaluate import evaluate
 from loclin.scoring.intervals import Intervals
 from loclin.scoring.predict import map_scores
-from loclin.scoring.weighted import weighted_score
 from loclin.settings import InverseTime, Resources, Settings, parse_memory
 from loclin.training.fit import fit
 
@@ -50,14 +48,14 @@ if TYPE_CHECKING:
     from loclin.training.online.learner import Learner
 
 SETTING_NAMES = frozenset(field.name for field in fields(Settings))
-_COMMON = 0.1  # of the rows
+_COMMON = 0.1  # the share of rows beyond a column's range from which to warn
 MOST_DENSE_WEIGHTS = 2**27  # indices in the billions would make coef_ larger than memory
 
 
 def _warn_if_common(counts: Counter[Any], n_rows: int) -> None:
     beyond = by_column(counts).get(BEYOND_RANGE, {})
     if names := [name for name, found in beyond.items() if found["rows"] >= _COMMON * n_rows]:
-        # With no figures in its text, Python shows it once for each caller.
+        # The text holds no counts, so Python shows the warning once for each caller.
         message = (
             f"Values beyond the training range are common in: {listed(names, 5)}. "
             "Check the units, or train on rows like these."
@@ -71,7 +69,7 @@ class Estimator(BaseEstimator):
     _kind: ClassVar[settings.Kind]
     _task: ClassVar[settings.Task]
     _fitted = cast("Model | Learner | None", None)  # not annotated, or it would be a parameter
-    # Where scikit-learn routes groups to a splitter, the fit's own splits keep to them too.
+    # Where scikit-learn routes groups to a splitter, the fit's own splits respect them too.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
     solver: settings.SolverName = "auto"
@@ -110,17 +108,12 @@ class Estimator(BaseEstimator):
         """
         source = training_source(self, X, y, sample_weight, groups)
         given = validation_source(self, X_val, y_val)
-        with TextBar() as bar:
-            progress, tell = (bar.update, bar.say) if self.verbose else (silent, self._tell)
-            model = fit(
-                source,
-                self._settings(),
-                self._resources(),
-                given=given,
-                progress=progress,
-                tell=tell,
-            )
+        job = source, self._settings(), self._resources()
+        with progress_bar() as draw:
+            progress = draw if self.verbose else silent
+            model = fit(*job, given=given, progress=progress, tell=self._tell)
         self._adopt(model)
+        self._tell(bar_line("Training", 1))  # a fit that stops early is done all the same
         self._tell(f"{model.history.passes} passes: {model.history.summary}")
         return self
 
@@ -143,7 +136,7 @@ class Estimator(BaseEstimator):
         return Explanation(explainer, list(map_scores(model, source, explainer, self._threads())))
 
     def drift(self, X: Any) -> dict[str, dict[str, Any]]:
-        """The columns whose distribution in X has moved from training's, the farthest first.
+        """Return the columns whose distribution in X has drifted since training, farthest first.
 
         >>> import loclin
         >>> model = loclin.LinearRegressor().fit({"city": ["Oslo", "Lima"] * 200}, [1, 2] * 200)
@@ -157,10 +150,10 @@ class Estimator(BaseEstimator):
         """Write the model file that `loclin.load` and the command line read."""
         model = self.model_
         with sole_writer(path):
-            file.save(model, path)
+            storage.save(model, path)
 
     def to_onnx(self) -> "onnx.ModelProto":
-        """The model with its encoding, as an ONNX graph. See docs/onnx.md.
+        """Export the model with its encoding as an ONNX graph. See docs/onnx.md.
 
         >>> import loclin
         >>> model = loclin.LinearRegressor().fit({"rooms": [1, 2, 3]}, [100, 200, 300])
@@ -175,7 +168,7 @@ class Estimator(BaseEstimator):
     def feature_importances_(self) -> Any:
         """Each input column's share in how far the columns move the score. The shares sum to 1.
 
-        It is worked out when it is read. `explain(X).importance` measures the same on given rows.
+        It is computed on each access. `explain(X).importance` measures the same on given rows.
         """
         model = self.model_
         columns, shares = importance_shares(model)
@@ -234,7 +227,7 @@ class Estimator(BaseEstimator):
 
     def _tell(self, message: str) -> None:
         if self.verbose:
-            print(printable(message), file=sys.stderr)
+            say(message)
 
     def _from_scores(
         self,
@@ -242,12 +235,12 @@ class Estimator(BaseEstimator):
         finish: Callable[[np.ndarray], np.ndarray],
         with_rows: Callable[[RawBlock, np.ndarray], np.ndarray] = lambda raw, scores: scores,
     ) -> np.ndarray:
-        """`with_rows` runs first, and on a cluster where the rows are."""
+        """Score X and apply `with_rows`, on the cluster if there is one, and then `finish`."""
         model = self.model_
         source = scoring_source(self, model, X)
         threads = self._threads()
         counts: Counter[Any] = Counter()
-        # Rows that are already here are scored here.
+        # Rows in this process's memory are not worth sending to a cluster.
         if self.cluster is None or (source.in_memory and not is_collection(X)):
             parts = list(
                 map_scores(model, source, lambda *both: finish(with_rows(*both)), threads, counts)
@@ -262,11 +255,10 @@ class Estimator(BaseEstimator):
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _score_source(self, X: Source, y: Any, sample_weight: Any, figure: str) -> float:
-        source = as_source(X, y, sample_weight)
-        if WEIGHT.name in source.request.side:
-            return weighted_score(self.model_, source, self._threads(), self.cluster)
-        counts: Counter[Any] = Counter()
-        metrics = evaluate(self.model_, source, self._threads(), counts, cluster=self.cluster)
+        source, counts = as_source(X, y, sample_weight), Counter[Any]()
+        weighted = WEIGHT.name in source.request.side
+        job = self.model_, source, self._threads(), None if weighted else counts
+        metrics = evaluate(*job, cluster=self.cluster, weighted=weighted)
         _warn_if_common(counts, metrics.rows)
         return np.nan if (found := metrics.summary()[figure]) is None else found
 
@@ -284,30 +276,30 @@ class Classifier(ClassifierMixin, Estimator):
     class_weight: Literal["balanced"] | dict[Any, float] | None = None
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's label."""
+        """Predict each row's label."""
         readout = self.model_.readout
         return self._from_scores(X, lambda scores: self.classes_[readout.predictions(scores)])
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Scores: (rows, classes), or for two classes (rows,) and positive for `classes_[1]`."""
+        """Return (rows, classes) scores, or for two classes (rows,), positive for the second."""
         scores = self._from_scores(X, self.model_.readout.decisions)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities: (rows, classes), in the order of `classes_`."""
+        """Return probabilities: (rows, classes), in the order of `classes_`."""
         return self._from_scores(X, self.model_.readout.probabilities)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
+        """Return the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Accuracy, against `y` or against the target of `loclin.scan(...)`."""
+        """Return the accuracy, against `y` or against the target of `loclin.scan(...)`."""
         if isinstance(X, Source):
             return self._score_source(X, y, sample_weight, "accuracy")
         predictions, encoder = self.predict(X), self.model_.encoder
-        if y is not None and isinstance(encoder.classes[0], str):  # as dates and intervals become
+        if y is not None and isinstance(encoder.classes[0], str):  # dates and intervals become text
             numbers = encoder.target.class_numbers(as_target(y, len(predictions)))
             hits = (numbers >= 0) & (self.classes_[np.maximum(numbers, 0)] == predictions)
             return float(np.average(hits, weights=sample_weight))
@@ -329,11 +321,11 @@ class Regressor(RegressorMixin, Estimator):
     exposure: str | None = None
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's value, in the target's units."""
+        """Predict each row's value, in the target's units."""
         return self._from_scores(X, self.model_.readout.predictions)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """(rows, 2): a lower and an upper bound, between which this share of new targets fall.
+        """Return (rows, 2) lower and upper bounds, between which this share of new targets fall.
 
         The widths follow the noise around each row. See docs/losses.md.
 
@@ -348,7 +340,7 @@ class Regressor(RegressorMixin, Estimator):
         return self._from_scores(X, lambda bounds: bounds.reshape(-1, 2).astype(float), intervals)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """R², against `y` or against the target of `loclin.scan(...)`."""
+        """Return R², against `y` or against the target of `loclin.scan(...)`."""
         if isinstance(X, Source):
             return self._score_source(X, y, sample_weight, "r2")
         return r2_score(y, self.predict(X), sample_weight=sample_weight)

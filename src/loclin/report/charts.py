@@ -40,7 +40,9 @@ def as_data_url(draw: Callable[[Axes], object], size: tuple[float, float] = (4.6
 
 def roc(rankings: dict[str, Ranking], point: tuple[float, float] | None, ax: Axes) -> None:
     for name, ranking in rankings.items():
-        ax.plot(*_thinned(np.r_[0, ranking.false_alarms], np.r_[0, ranking.recall]), label=name)
+        ax.plot(
+            *_thinned(np.r_[0, ranking.false_positive_rate], np.r_[0, ranking.recall]), label=name
+        )
     ax.plot([0, 1], [0, 1], label="baseline", **_GUIDE)
     ax.set(xlabel="false alarms: share of other rows flagged", ylabel="recall: share found")
     _finish_curves(ax, point, "lower right")

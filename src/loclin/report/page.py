@@ -11,7 +11,7 @@ import jinja2
 import numpy as np
 
 from loclin.columns.kinds import KINDS
-from loclin.dataset.reservoir import RowSample
+from loclin.dataset.reservoir import Reservoir, RowSample
 from loclin.explain.explanation import Explainer
 from loclin.explain.overview import Overview
 from loclin.io.source import Source
@@ -28,6 +28,7 @@ from loclin.rows.raw import RawBlock
 from loclin.scoring.decisions import Decision
 from loclin.scoring.evaluate import evaluate
 from loclin.scoring.figures import percent, shown_figures
+from loclin.scoring.means import Means
 from loclin.scoring.metrics import ClassificationMetrics, commonest_mistakes
 from loclin.scoring.ranking import Ranking
 from loclin.version import __version__
@@ -45,31 +46,28 @@ class _Assessment(Overview):
 
     def __init__(self, model: Model) -> None:
         super().__init__(Explainer(model))
-        self._model, self._rng = model, np.random.default_rng(0)
-        self._points = np.zeros((0, 3))  # a random rank, the target and the prediction
-        self.sample = RowSample(model.encoder)
-        self._totals = np.zeros(5)  # of the rows, and of the terms of `values`
+        self._model, self.sample = model, RowSample(model.encoder)
+        self._pairs = Reservoir[np.ndarray](_POINTS)  # of a target and its prediction
+        self._means = Means(4)
 
     def add(self, raw: RawBlock, scores: np.ndarray) -> None:
         super().add(raw, scores)
         self.sample.add(raw)
         if not self._model.is_classifier:
-            ranks, predictions = self._rng.random(len(raw)), self._model.readout.predictions(scores)
+            predictions = self._model.readout.predictions(scores)
             targets = self._model.encoder.target.values(np.asarray(raw.target))
-            known = ~np.isnan(targets)
-            # The deviance of a total is that of its rate, times this.
+            # The deviance of a total is that of its rate, times this power of the exposure.
             power = 2 - (self._model.readout.loss.target_scaling.variance_power or 2)
             sizes = np.ones(len(raw)) if raw.exposure is None else raw.exposure**power
-            terms = np.c_[known, targets, predictions, targets <= predictions, sizes]
-            self._totals += terms[known].sum(axis=0)
-            points = np.vstack([self._points, np.c_[ranks, targets, predictions][known]])
-            self._points = points[np.argsort(points[:, 0], kind="stable")[:_POINTS]]
+            known = ~np.isnan(targets)
+            terms = np.c_[targets, predictions, targets <= predictions, sizes]
+            self._means.add_known(terms[known].T)
+            self._pairs.offer(terms[:, :2], known)
 
     @property
     def values(self) -> Values:
-        rows, actual, predicted, n_below, sizes = self._totals
-        targets, predictions = self._points[:, 1:].T
-        return Values(targets, predictions, actual, predicted, n_below / rows, sizes / rows)
+        sums, n_rows = self._means.sums, self._means.weights[0]
+        return Values(*np.asarray(self._pairs.rows).T, *sums[:2], *sums[2:] / n_rows)
 
 
 def write_report(

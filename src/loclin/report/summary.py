@@ -98,7 +98,7 @@ def _on_ranking(ranking: Ranking, positive: str) -> list[str]:
     rows, top = ranking.positives + ranking.negatives, 0.01 if ranking.share < _RARE else 0.1
     found = float(np.interp(top, np.r_[0, rows.cumsum() / rows.sum()], np.r_[0, ranking.recall]))
     return [
-        f"{ranking.positives.sum():,} rows ({percent(ranking.share)}) are {positive}. "
+        f"{ranking.positives.sum():,.0f} rows ({percent(ranking.share)}) are {positive}. "
         f"The model expected {rows @ ranking.probabilities:,.0f}.",
         f"The {top:.0%} of rows that it rates highest hold {found:.0%} of them, "
         f"{float(f'{found / top:.2g}'):g} times as many as a random pick.",

@@ -20,7 +20,7 @@ from loclin.io.source import Source
 from loclin.model.marginals import Marginals
 from loclin.model.model import Model
 from loclin.preprocessing.encoder import Encoder
-from loclin.progress import DRIFT, Moved, by_column
+from loclin.progress import DRIFT, Drifted, by_column
 from loclin.rows.keyed import Cells, cells_of, sample_columns
 from loclin.rows.raw import RawBlock
 
@@ -69,7 +69,7 @@ def counting_drift(model: Model, counts: Counter[Any] | None) -> Iterator[RowSam
 
 
 def _count_drift(model: Model, sample: RowSample, counts: Counter[Any]) -> None:
-    """Add a `Moved` for each column that has, the farthest first."""
+    """Add a `Drifted` for each column that has, the farthest first."""
     if model.marginals is None or (raw := sample.rows) is None:
         return
     encoder, known, cells = model.encoder, model.marginals, cells_of(raw)
@@ -77,7 +77,7 @@ def _count_drift(model: Model, sample: RowSample, counts: Counter[Any]) -> None:
     for change in sorted(changes, key=lambda change: -change.distance):
         column = encoder.column_name(int(encoder.feature_columns[change.feature]))
         shares = round(float(change.training), 2), round(float(change.now), 2)
-        counts[Moved(column, change.cells, *shares)] = 1  # a column's first change stays
+        counts[Drifted(column, change.cells, *shares)] = 1  # a column's first change stays
 
 
 def _threshold(known: Marginals, n_training: Any, n_now: Any) -> Any:

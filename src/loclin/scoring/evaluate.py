@@ -14,6 +14,7 @@ from loclin.model.model import Model
 from loclin.preprocessing.labels import UNSEEN
 from loclin.progress import Progress, silent
 from loclin.rows.raw import RawBlock
+from loclin.rows.select import take_rows
 from loclin.scoring.decisions import Decision, decision_for
 from loclin.scoring.drift import counting_drift
 from loclin.scoring.metrics import ClassificationMetrics, Metrics, RegressionMetrics
@@ -34,24 +35,27 @@ def evaluate(
     cluster: Any = None,
     watch: Watch | None = None,
     decision: Decision | None = None,
+    weighted: bool = False,
 ) -> Metrics:
     """Score every row that has a target. `counts` gathers what was missing, unseen or drifted.
 
-    Without a cluster, `watch` is shown each piece of rows with its scores.
+    Without a cluster, `watch` is called with each piece of rows and its scores. Rows count by
+    their weights only if `weighted`.
     """
     source = source.conform(model.encoder.schema, need_target=True)
     decision = decision or decision_for(model)
-    measure = partial(_measure, decision)
+    measure = partial(_measure, decision, weighted)
     with counting_drift(model, counts) as sample:
         if cluster is None:
             metrics = measure(model, source, counts, sample, threads, progress, watch)
         else:
-            metrics, job = new_metrics(model, decision), (threads, counts, progress, sample)
+            metrics, job = _new_metrics(model, decision), (threads, counts, progress, sample)
             part: Any
             for part in map_parts(measure, model, source, cluster, *job):
                 metrics.merge(part)
     if not metrics.rows:
-        raise DataError("there are no rows with a target to measure the model against")
+        needed = "a target and a weight" if weighted else "a target"
+        raise DataError(f"there are no rows with {needed} to measure the model against")
     if isinstance(metrics, ClassificationMetrics) and not metrics.confusion.any():
         raise DataError(
             f"none of the labels occurred in training: found {name_some(metrics.unknown)}, "
@@ -62,6 +66,7 @@ def evaluate(
 
 def _measure(
     decision: Decision,
+    weighted: bool,
     model: Model,
     source: Source,
     counts: Counter[str] | None,
@@ -70,47 +75,49 @@ def _measure(
     progress: Progress = silent,
     watch: Watch | None = None,
 ) -> Metrics:
-    metrics, n_rows = new_metrics(model, decision), 0
+    metrics, unused = _new_metrics(model, decision), Counter[str]()
     scored = map_scores(model, source, lambda *both: both, threads, counts, progress, sample=sample)
     for raw, scores in scored:
-        add_rows(metrics, model, raw, scores)
-        n_rows += len(raw)
-        if counts is not None and raw.weights is not None and (raw.weights != 1).any():
-            counts[_UNWEIGHTED] += int(np.count_nonzero(raw.weights != 1))
+        weights = raw.weights.astype(float) if weighted and raw.weights is not None else None
+        if raw.weights is not None and not weighted:
+            unused[_UNWEIGHTED] += int(np.count_nonzero(raw.weights != 1))
+        n_added = _add_rows(metrics, model, raw, scores, weights)
+        unused["rows without a target" + " or a weight" * weighted] += len(raw) - n_added
         if watch:
             watch(raw, scores)
-    if counts is not None and n_rows > metrics.rows:
-        counts["rows without a target"] += n_rows - metrics.rows
+    if counts is not None:
+        counts.update(+unused)
     return metrics
 
 
-def new_metrics(model: Model, decision: Decision) -> Metrics:
-    classes = model.encoder.classes
-    return (
-        ClassificationMetrics(classes, decision)
-        if model.is_classifier
-        else RegressionMetrics(model.readout.loss)
-    )
+def _new_metrics(model: Model, decision: Decision) -> Metrics:
+    if model.is_classifier:
+        return ClassificationMetrics(model.encoder.classes, decision)
+    return RegressionMetrics(model.readout.loss)
 
 
-def add_rows(metrics: Metrics, model: Model, raw: RawBlock, scores: np.ndarray) -> None:
-    """Count scored rows, leaving out those whose target is missing."""
-    target = raw.target
-    if target is None:
+def _add_rows(
+    metrics: Metrics, model: Model, raw: RawBlock, scores: np.ndarray, weights: np.ndarray | None
+) -> int:
+    """Count the scored rows that have a target and a weight, and return their number."""
+    if (target := raw.target) is None:
         raise DataError("the rows have no target to measure the model against")
+    has_weight = weights is None or weights > 0
     if isinstance(metrics, RegressionMetrics):
         if not isinstance(target, np.ndarray):
             raise DataError("the model predicts numbers, but the target holds text")
-        known = ~np.isnan(model.encoder.target.values(target))
-        exposure = None if raw.exposure is None else raw.exposure[known]
-        metrics.add(target[known], model.readout.predictions(scores[known]), exposure)
-        return
+        known = np.flatnonzero(~np.isnan(model.encoder.target.values(target)) & has_weight)
+        predictions = model.readout.predictions(scores)
+        metrics.add(*take_rows((target, predictions, raw.exposure, weights), known))
+        return len(known)
     truth = model.encoder.target.class_numbers(target)
-    if (unseen := truth == UNSEEN).any():
-        labels = target.tolist()
-        metrics.add_unknown(_spelling(labels[row]) for row in np.flatnonzero(unseen))
-    truth, scores = truth[truth >= 0], scores[truth >= 0]
-    metrics.add(truth, scores, model.readout.probabilities(scores))
+    if len(unseen := np.flatnonzero((truth == UNSEEN) & has_weight)):
+        labels = map(_spelling, take_rows(target, unseen).tolist())
+        metrics.add_unknown(labels, take_rows(weights, unseen))
+    known = np.flatnonzero((truth >= 0) & has_weight)
+    truth, scores, weights = take_rows((truth, scores, weights), known)
+    metrics.add(truth, scores, model.readout.probabilities(scores), weights)
+    return len(truth) + len(unseen)
 
 
 def name_some(labels: Iterable[object]) -> str:

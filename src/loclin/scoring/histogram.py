@@ -8,7 +8,7 @@ _MOST_BINS = 8192
 class Histogram:
     """Values share a bin if their leading bits agree, so no scale, offset or outlier matters.
 
-    It drops as few bits as it must, whatever the order of the rows. Few values are kept exactly.
+    It drops as few bits as it must, whatever the order of the rows, and none if values are few.
     """
 
     def __init__(self) -> None:
@@ -21,7 +21,7 @@ class Histogram:
         return self._sums / self.weights
 
     def add(self, values: np.ndarray, weights: np.ndarray | None = None) -> None:
-        """Weights are positive."""
+        """Add values, whose weights must be positive."""
         if weights is None:
             values, weights = np.sort(values), np.ones(len(values))  # quicker than sorting keys
         values = values.astype(np.float64)

@@ -1,4 +1,8 @@
-"""Metrics gathered block by block in bounded memory. Two of a kind merge into one."""
+"""Metrics accumulated block by block in bounded memory. Two of a kind merge into one.
+
+Rows may have positive weights. `rows` is always their number, but the confusion matrix and the
+counts by class and by bin are then sums of weights, as in scikit-learn.
+"""
 
 import math
 from collections import Counter
@@ -11,6 +15,7 @@ from loclin.losses.losses import SQUARED, Loss
 from loclin.model.readout import best_class
 from loclin.scoring.baseline import ValueBaseline
 from loclin.scoring.decisions import Decision, ThresholdCounts
+from loclin.scoring.means import Means, ratio
 from loclin.scoring.ranking import SMALLEST, RankCounts
 
 CALIBRATION_BINS = 15
@@ -23,71 +28,86 @@ class ClassificationMetrics:
     def __init__(self, classes: Sequence[object], decision: Decision | None = None) -> None:
         self.classes, self.decision = tuple(classes), decision or Decision()
         n_classes = len(classes)
-        self.confusion = np.zeros((n_classes, n_classes), np.int64)  # (true, predicted)
+        self.rows = 0
+        self.confusion = np.zeros((n_classes, n_classes))  # (true, predicted)
         self.unknown_rows = 0  # whose label is no class; each counts as a mistake
         self.unknown: Counter[str] = Counter()  # the commonest of those labels
-        self._log_loss = 0.0
+        self._means = Means(2)  # accuracy and log loss
         self._calibration = np.zeros((3, CALIBRATION_BINS))  # rows, confidence, hits
         self.ranks = RankCounts([self.decision.positive] if n_classes == 2 else [*range(n_classes)])
         self._thresholds = ThresholdCounts(self.decision) if n_classes == 2 else None
 
-    @property
-    def rows(self) -> int:
-        return int(self.confusion.sum()) + self.unknown_rows
-
-    def add(self, truth: np.ndarray, scores: np.ndarray, probabilities: np.ndarray) -> None:
+    def add(
+        self,
+        truth: np.ndarray,
+        scores: np.ndarray,
+        probabilities: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> None:
         """Count rows, given each one's class number, scores and probabilities."""
         rows, likeliest = np.arange(len(truth)), best_class(scores)
+        weights = np.ones(len(truth)) if weights is None else weights
         predicted = self.decision.classes(scores, probabilities)
-        np.add.at(self.confusion.reshape(-1), truth * len(self.classes) + predicted, 1)
-        self._log_loss -= np.log(np.maximum(probabilities[rows, truth], SMALLEST)).sum()
-        self._add_calibration(probabilities[rows, likeliest], likeliest == truth)
-        self.ranks.add(truth, probabilities)
+        log_losses = -np.log(np.maximum(probabilities[rows, truth], SMALLEST))
+        self._means.add([predicted == truth, log_losses], weights)
+        np.add.at(self.confusion.reshape(-1), truth * len(self.classes) + predicted, weights)
+        confidence = probabilities[rows, likeliest]
+        bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
+        for total, term in zip(self._calibration, (1, confidence, likeliest == truth), strict=True):
+            total += np.bincount(bins, weights * term, CALIBRATION_BINS)
+        self.ranks.add(truth, probabilities, weights)
         if self._thresholds:
             self._thresholds.add(truth, probabilities)
+        self.rows += len(truth)
 
-    def add_unknown(self, labels: Iterable[str]) -> None:
+    def add_unknown(self, labels: Iterable[str], weights: np.ndarray | None = None) -> None:
+        """Count rows whose label is no class."""
         found = Counter(labels)
+        # They are mistakes, so they add only weight to the accuracy. They have no log loss.
+        self._means.weights[0] += found.total() if weights is None else weights.sum()
         self._merge_unknown(found, found.total())
+        self.rows += found.total()
 
     def merge(self, other: "ClassificationMetrics") -> None:
+        self.rows += other.rows
         self.confusion += other.confusion
         self._merge_unknown(other.unknown, other.unknown_rows)
-        self._log_loss += other._log_loss
+        self._means.merge(other._means)
         self._calibration += other._calibration
         self.ranks.merge(other.ranks)
         if self._thresholds and other._thresholds:
             self._thresholds.merge(other._thresholds)
 
     def summary(self) -> dict[str, Any]:
-        """The figures as plain values. One that the rows leave undefined is None."""
-        hits, rankings = self.confusion.diagonal(), self.ranks.rankings().values()
-        counts, confidence, calibrated_hits = self._calibration
+        """Return the metrics as plain values. One that the rows leave undefined is None."""
+        is_whole = (self.confusion % 1 == 0).all()
+        confusion = self.confusion.astype(np.int64) if is_whole else self.confusion
+        rankings, (accuracy, log_loss) = self.ranks.rankings().values(), self._means.values()
+        counts, confidence, hits = self._calibration
+        by_class = self.classes, confusion.diagonal(), confusion.sum(1), confusion.sum(0)
         return {
             "rows": self.rows,
-            "accuracy": _ratio(hits.sum(), self.rows),
-            "log_loss": _ratio(self._log_loss, counts.sum()),
+            "accuracy": accuracy,
+            "log_loss": log_loss,
             "auc": _mean([each.auc for each in rankings]),
             "average_precision": _mean([each.average_precision for each in rankings]),
-            "ece": _ratio(np.abs(confidence - calibrated_hits).sum(), counts.sum()),
+            "ece": ratio(np.abs(confidence - hits).sum(), counts.sum()),
             "baseline": self._baseline([each.share for each in rankings]),
             **self._decisions(),
             "classes": [
                 {
                     "label": label,
-                    "rows": int(true),
-                    "precision": _ratio(hit, predicted),
-                    "recall": _ratio(hit, true),
-                    "f1": _ratio(2 * hit, true + predicted),
+                    "rows": true.item(),
+                    "precision": ratio(hit, predicted),
+                    "recall": ratio(hit, true),
+                    "f1": ratio(2 * hit, true + predicted),
                 }
-                for label, hit, true, predicted in zip(
-                    self.classes, hits, self.confusion.sum(1), self.confusion.sum(0), strict=True
-                )
+                for label, hit, true, predicted in zip(*by_class, strict=True)
             ],
-            "confusion": self.confusion.tolist(),
+            "confusion": confusion.tolist(),
             "calibration": [
-                {"rows": int(n), "confidence": _ratio(sure, n), "accuracy": _ratio(hit, n)}
-                for n, sure, hit in self._calibration.T
+                {"rows": n if n % 1 else int(n), "confidence": total / n, "accuracy": hit / n}
+                for n, total, hit in self._calibration.T.tolist()
                 if n
             ],
             "unknown_rows": self.unknown_rows,
@@ -95,13 +115,13 @@ class ClassificationMetrics:
         }
 
     def _baseline(self, ranked_shares: list[float]) -> dict[str, Any]:
-        """The figures of a model that knows only each class's share of these rows."""
+        """Return the metrics of a model that knows only each class's share of these rows."""
         rows = self.confusion.sum(axis=1)
         found = rows[rows > 0]
         return {
             "prediction": self.classes[rows.argmax()],
-            "accuracy": _ratio(rows.max(), self.rows),
-            "log_loss": _ratio(found @ np.log(found.sum() / found), found.sum()),
+            "accuracy": ratio(rows.max(), self._means.weights[0]),
+            "log_loss": ratio(found @ np.log(found.sum() / found), found.sum()),
             "auc": 0.5 if ranked_shares else None,
             "average_precision": _mean(ranked_shares),
             "ece": 0.0,
@@ -121,64 +141,66 @@ class ClassificationMetrics:
         self.unknown = Counter(dict((self.unknown + labels).most_common(_UNKNOWN_LABELS)))
         self.unknown_rows += rows
 
-    def _add_calibration(self, confidence: np.ndarray, hit: np.ndarray) -> None:
-        bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
-        for total, weights in zip(self._calibration, (None, confidence, hit), strict=True):
-            total += np.bincount(bins, weights, CALIBRATION_BINS)
-
 
 class RegressionMetrics:
     """RMSE, MAE and R², and the loss's own figure if it has one, in the target's units."""
 
     def __init__(self, loss: Loss = SQUARED) -> None:
-        self.rows = 0
-        self._loss, self._measured = loss, 0.0
-        self._absolute = self._squared = 0.0  # sums of errors
-        self._mean = self._spread = 0.0  # of the target; centred, so an offset costs no precision
+        self.rows, self._loss = 0, loss
+        self._errors = Means(2 + bool(loss.figure))  # squared, absolute, and the loss's own
+        # The target's sum of squares is about its mean, so that an offset costs no precision.
+        self._weight = self._mean = self._squares = 0.0
         self._baseline = ValueBaseline(loss)
 
     def add(
-        self, truth: np.ndarray, predictions: np.ndarray, exposure: np.ndarray | None = None
+        self,
+        truth: np.ndarray,
+        predictions: np.ndarray,
+        exposure: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        if len(truth):
-            errors = truth.astype(np.float64) - predictions
-            part = RegressionMetrics()
-            part.rows = len(truth)
-            part._absolute, part._squared = np.abs(errors).sum(), np.square(errors).sum()
-            part._mean = float(truth.mean(dtype=np.float64))
-            part._spread = float(truth.var(dtype=np.float64)) * part.rows
-            if self._loss.figure:
-                part._measured = self._loss.measure(predictions, truth.astype(np.float64)).sum()
-            self.merge(part)
-            self._baseline.add(truth, exposure)
+        if not len(truth):
+            return
+        self._baseline.add(truth, exposure, weights)
+        truth, weights = truth.astype(float), np.ones(len(truth)) if weights is None else weights
+        residuals = truth - predictions
+        own = [self._loss.measure(predictions, truth)] if self._loss.figure else []
+        self._errors.add([np.square(residuals), np.abs(residuals), *own], weights)
+        mean = np.einsum("i,i", weights, truth) / (weight := weights.sum())
+        self._add_moments(weight, mean, np.einsum("i,i", weights, np.square(truth - mean)))
+        self.rows += len(truth)
 
     def merge(self, other: "RegressionMetrics") -> None:
-        shift, share = other._mean - self._mean, other.rows / max(self.rows + other.rows, 1)
-        self._spread += other._spread + shift * shift * self.rows * share
-        self._mean += shift * share
-        self._absolute += other._absolute
-        self._squared += other._squared
-        self._baseline.merge(other._baseline)
-        self._measured += other._measured
-        self.rows += other.rows
+        if other.rows:
+            self._add_moments(other._weight, other._mean, other._squares)
+            self._errors.merge(other._errors)
+            self._baseline.merge(other._baseline)
+            self.rows += other.rows
 
     def summary(self) -> dict[str, Any]:
-        unexplained = _ratio(self._squared, self._spread)
+        mse, mae, *own = self._errors.values()
+        unexplained = ratio(self._errors.sums[0], self._squares)
         return {
             "rows": self.rows,
-            "rmse": math.sqrt(self._squared / self.rows) if self.rows else None,
-            "mae": _ratio(self._absolute, self.rows),
+            "rmse": mse and math.sqrt(mse),
+            "mae": mae,
             "r2": None if unexplained is None else 1 - unexplained,
-            **({self._loss.figure: _ratio(self._measured, self.rows)} if self._loss.figure else {}),
-            "baseline": self._baseline.figures(self.rows, self._mean, self._spread),
+            **({self._loss.figure: own[0]} if self._loss.figure else {}),
+            "baseline": self._baseline.figures(self._weight, self._mean, self._squares),
         }
+
+    def _add_moments(self, weight: float, mean: float, squares: float) -> None:
+        shift, share = mean - self._mean, weight / (self._weight + weight)
+        self._squares += squares + shift * shift * self._weight * share
+        self._mean += float(shift * share)
+        self._weight += weight
 
 
 Metrics = ClassificationMetrics | RegressionMetrics
 
 
 def commonest_mistakes(summary: dict[str, Any], count: int) -> list[tuple[str, str, int]]:
-    """From a classifier's summary: the true label, the predicted one, and the rows."""
+    """List the true label, the predicted one and the rows, from a classifier's summary."""
     labels, confusion = [str(each["label"]) for each in summary["classes"]], summary["confusion"]
     mistakes = [
         (labels[true], labels[predicted], rows)
@@ -190,8 +212,4 @@ def commonest_mistakes(summary: dict[str, Any], count: int) -> list[tuple[str, s
 
 
 def _mean(values: list[float]) -> float | None:
-    return _ratio(sum(values), len(values))
-
-
-def _ratio(numerator: float, denominator: float) -> float | None:
-    return float(numerator / denominator) if denominator else None
+    return ratio(sum(values), len(values))

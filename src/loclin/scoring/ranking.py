@@ -10,15 +10,11 @@ _SQUASH = 4  # half of the bins lie within these log odds of 0
 
 
 class Ranking(NamedTuple):
-    """One class against the rest, in bins that hold rows, from the likeliest down."""
+    """One class against the rest: the bins that hold rows, in falling order of probability."""
 
     probabilities: np.ndarray
     positives: np.ndarray
     negatives: np.ndarray
-
-    @property
-    def has_both(self) -> bool:
-        return bool(self.positives.any() and self.negatives.any())
 
     @property
     def share(self) -> float:
@@ -33,7 +29,7 @@ class Ranking(NamedTuple):
         return self.positives.cumsum() / (self.positives + self.negatives).cumsum()
 
     @property
-    def false_alarms(self) -> np.ndarray:
+    def false_positive_rate(self) -> np.ndarray:
         return self.negatives.cumsum() / self.negatives.sum()
 
     @property
@@ -46,7 +42,7 @@ class Ranking(NamedTuple):
         return float(self.precision @ self.positives / self.positives.sum())
 
     def calibration(self, n_groups: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows, the mean probability and the share of positives, in groups of like rows.
+        """Return the rows, mean probability and share of positives in groups of adjacent bins.
 
         Groups hold about equal parts of the rows and the expected positives taken together. By
         rows alone, nearly all of a rare class would fall in one.
@@ -60,13 +56,13 @@ class Ranking(NamedTuple):
 
 
 class RankCounts:
-    """For each of some classes, histograms of its log odds over other rows and over its own."""
+    """Two histograms of each listed class's log odds: over the other rows, and over its own."""
 
     def __init__(self, classes: list[int]) -> None:
         self.classes = classes
-        self._counts = np.zeros((len(classes), 2, max(256, _BINS // len(classes))), np.int64)
+        self._counts = np.zeros((len(classes), 2, max(256, _BINS // len(classes))))
 
-    def add(self, truth: np.ndarray, probabilities: np.ndarray) -> None:
+    def add(self, truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> None:
         n_ranked, _, n_bins = self._counts.shape
         # Log odds, unlike scores, compare across rows and have one scale whatever the model.
         clipped = probabilities[:, self.classes].clip(SMALLEST, 1 - SMALLEST)
@@ -74,17 +70,19 @@ class RankCounts:
         squashed = 0.5 + 0.5 * log_odds / (_SQUASH + np.abs(log_odds))
         bins = np.minimum(squashed * n_bins, n_bins - 1).astype(np.intp)
         histograms = 2 * np.arange(n_ranked) + (truth[:, None] == self.classes)
-        np.add.at(self._counts.reshape(-1), (histograms * n_bins + bins).reshape(-1), 1)
+        places = (histograms * n_bins + bins).reshape(-1)
+        np.add.at(self._counts.reshape(-1), places, np.repeat(weights, n_ranked))
 
     def merge(self, other: "RankCounts") -> None:
         self._counts += other._counts
 
     def rankings(self) -> dict[int, Ranking]:
-        """By class number, of the classes that some rows have and others do not."""
+        """Return the ranking of each class that has both positive and negative rows."""
         found = {}
         for number, counts in zip(self.classes, self._counts, strict=True):
-            bins = np.flatnonzero(counts.any(axis=0))[::-1]
-            centered = (2 * bins + 1) / counts.shape[1] - 1
-            log_odds = (_SQUASH * centered / (1 - np.abs(centered))).clip(-50, 50)
-            found[number] = Ranking(1 / (1 + np.exp(-log_odds)), counts[1, bins], counts[0, bins])
-        return {number: ranking for number, ranking in found.items() if ranking.has_both}
+            if counts.any(axis=1).all():
+                bins = np.flatnonzero(counts.any(axis=0))[::-1]
+                centered = (2 * bins + 1) / counts.shape[1] - 1
+                log_odds = (_SQUASH * centered / (1 - np.abs(centered))).clip(-50, 50)
+                found[number] = Ranking(1 / (1 + np.exp(-log_odds)), *counts[::-1, bins])
+        return found

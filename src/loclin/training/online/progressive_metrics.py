@@ -1,4 +1,4 @@
-"""Progressive figures in bounded memory, beside those of two guesses that need no model."""
+"""Progressive validation: the metrics of predictions made before learning, and two baselines."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loclin.preprocessing.labels import Label
+from loclin.scoring.means import Means
 from loclin.training.online.warm_up import WARM_UP_ROWS
 
 WINDOW = 1000
@@ -26,8 +27,8 @@ class Outcome(NamedTuple):
 class ProgressiveMetrics:
     """A row's error is 1 for a wrong class, or its squared error.
 
-    The usual guess is the commonest class so far, or the mean so far. The other repeats the last
-    target. On the very first row every guess is wrong, or for numbers left out.
+    One baseline predicts the commonest class so far, or the mean so far. The other repeats the
+    last target. On the very first row every class is wrong, and a number is left out.
     """
 
     def __init__(self, window: int | None = None) -> None:
@@ -36,7 +37,7 @@ class ProgressiveMetrics:
         self._start(is_classifier=True)
 
     def add(self, outcome: Outcome, is_classifier: bool) -> None:
-        """A cold start may change its mind about the task. The first rows are then recounted."""
+        """Count rows. If a cold start has changed the task, the first rows are counted again."""
         if is_classifier != self.is_classifier:
             self._start(is_classifier)
             for earlier in self._head:
@@ -46,13 +47,13 @@ class ProgressiveMetrics:
         self._add(outcome)
 
     def summary(self) -> dict[str, Any]:
-        """The figures as plain values; None where they are undefined."""
-        recent = self._figures(*_sums(self._recent))
-        overall = self._figures(self._sums, self._counts)
-        return {"rows": self.rows, **overall, "window": {"rows": self._recent.shape[1], **recent}}
+        """Return the metrics as plain values, with None for those that are undefined."""
+        recent = self._figures(Means(4).add_known(self._recent))
+        window = {"rows": self._recent.shape[1], **recent}
+        return {"rows": self.rows, **self._figures(self._errors), "window": window}
 
-    def _figures(self, sums: np.ndarray, counts: np.ndarray) -> dict[str, float | None]:
-        means = [float(s / n) if n else None for s, n in zip(sums, counts, strict=True)]
+    def _figures(self, errors: Means) -> dict[str, float | None]:
+        means = errors.values()
         if self.is_classifier:
             names = "accuracy", "majority_accuracy", "last_label_accuracy"
             rates = {n: None if m is None else 1 - m for n, m in zip(names, means, strict=False)}
@@ -62,9 +63,10 @@ class ProgressiveMetrics:
 
     def _start(self, is_classifier: bool) -> None:
         self.is_classifier, self.rows = is_classifier, 0
-        self._sums, self._counts, self._recent = np.zeros(4), np.zeros(4), np.zeros((4, 0))
+        # The errors of the model and of both baselines, and the model's log loss.
+        self._errors, self._recent = Means(4), np.zeros((4, 0))
         self._labels: dict[Label, int] = {}
-        self._usual: Any = None
+        self._baseline: Any = None
         self._last: Any = None
 
     def _add(self, outcome: Outcome) -> None:
@@ -73,31 +75,26 @@ class ProgressiveMetrics:
             return
         lasts = [self._last, *targets[:-1]]
         if self.is_classifier:
-            guesses = np.array([predictions, self._majorities(targets), lasts], object)
-            errors = np.vstack([guesses != np.array(targets, object), log_losses])
+            predicted = np.array([predictions, self._majorities(targets), lasts], object)
+            errors = np.vstack([predicted != np.array(targets, object), log_losses])
         else:
             values = np.array(targets, np.float64)
-            before = self._usual or 0.0
+            before = self._baseline or 0.0
             means = before + np.cumsum(values - before) / (self.rows + 1 + np.arange(len(values)))
-            guesses = np.array([predictions, [self._usual, *means[:-1]], lasts], np.float64)
-            errors = np.vstack([np.square(guesses - values), np.full(len(values), np.nan)])
-            self._usual = means[-1]
-        sums, counts = _sums(errors)
-        self._sums, self._counts = self._sums + sums, self._counts + counts
+            predicted = np.array([predictions, [self._baseline, *means[:-1]], lasts], np.float64)
+            errors = np.vstack([np.square(predicted - values), np.full(len(values), np.nan)])
+            self._baseline = means[-1]
+        self._errors.add_known(errors)
         self._recent = np.hstack([self._recent, errors])[:, -self._window :]
         self._last, self.rows = targets[-1], self.rows + len(targets)
 
     def _majorities(self, targets: list[Label]) -> list[Label | None]:
-        counts, usual, guesses = self._labels, self._usual, []
-        most = counts.get(usual, 0)
+        counts, majority, predicted = self._labels, self._baseline, []
+        most = counts.get(majority, 0)
         for label in targets:
-            guesses.append(usual)
+            predicted.append(majority)
             count = counts[label] = counts.get(label, 0) + 1
             if count > most:
-                usual, most = label, count
-        self._usual = usual
-        return guesses
-
-
-def _sums(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.nansum(errors, axis=1), np.count_nonzero(errors == errors, axis=1)
+                majority, most = label, count
+        self._baseline = majority
+        return predicted
