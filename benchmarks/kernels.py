@@ -14,8 +14,8 @@ from loclin import LocallyLinearClassifier, LocallyLinearRegressor
 from loclin.kernels.local.forward import points
 from loclin.kernels.local.neighbors import nearest
 from loclin.kernels.runtime.simd import LANES, splat, total
-from loclin.model.scores import score
-from loclin.training.local.sets import SetStepper, as_parameters
+from loclin.model.terms.base import score
+from loclin.training.local.sets import SetStepper, as_term
 
 
 @numba.njit
@@ -58,13 +58,17 @@ def watch_fit(name):
 
 def profile(name, peak):
     share, stepper, own, block = watch_fit(name)
-    z, parameters, k = points(own.projection, block.rows), as_parameters([own]), stepper.n_neighbors
+    z, term, k = (
+        points(own.projection, block.rows),
+        as_term([own], stepper.n_neighbors),
+        stepper.n_neighbors,
+    )
     project, search, predict, learn = (
         best_time(job)[0] / len(z) * 1e9
         for job in (
             lambda: points(own.projection, block.rows),
-            lambda: nearest(z, parameters.anchors[0], k),
-            lambda: score(parameters, block.rows, k, "softmax"),
+            lambda: nearest(z, term.anchors[0], k),
+            lambda: score([term], block.rows),
             lambda: stepper(own, block, (0.1, 0.1), [0]),
         )
     )

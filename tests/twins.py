@@ -5,6 +5,8 @@ from scipy.sparse import csr_array, random_array
 from scipy.special import softmax
 
 from loclin.kernels.records import Rows
+from loclin.model.model import term_of
+from loclin.model.terms.trees.term import ObliviousTrees
 
 
 def random_rows(rng, n_rows, n_dense, n_sparse):
@@ -25,3 +27,16 @@ def local_scores(x, projection, anchors, metric, weights, biases, k):
     is_near = distances <= np.sort(distances)[:, k - 1 : k]
     codes = softmax(np.where(is_near, -(metric * offsets**2).sum(axis=2), -np.inf), axis=1)
     return np.einsum("ia,iac->ic", codes, np.einsum("iaj,acj->iac", offsets, weights) + biases)
+
+
+def learned_arrays(model):
+    return [array for term in model.terms for array in term.arrays.values()]
+
+
+def have_same_weights(first, second):
+    pairs = zip(learned_arrays(first), learned_arrays(second), strict=True)
+    return all(np.array_equal(*pair) for pair in pairs)
+
+
+def trees_of(model):
+    return term_of(model.terms, ObliviousTrees)

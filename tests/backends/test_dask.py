@@ -30,6 +30,7 @@ from loclin.training.local import rounds
 from tests.estimators.test_free_text import reviews
 from tests.rows.test_exposure import policies
 from tests.training.local.test_rounds import count_as_large
+from tests.twins import have_same_weights, learned_arrays
 
 N = 40_000
 WORKER = """
@@ -108,7 +109,7 @@ def shards(table, tmp_path_factory):
 
 
 def assert_same_weights(found, expected):
-    for ours, theirs in zip(found.parameters, expected.parameters, strict=True):
+    for ours, theirs in zip(learned_arrays(found), learned_arrays(expected), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-6)
 
 
@@ -125,7 +126,7 @@ def test_replicas_merge_to_as_good_a_model(workers, shards, monkeypatch):
     options = {"effort": "fast", "max_iter": 6}
     alone = loclin.LocallyLinearClassifier(**options).fit(source)
     merged = loclin.LocallyLinearClassifier(cluster=client, **options).fit(source)
-    assert len(merged.model_.parameters.anchors) < 4  # so each set had replicas
+    assert len(merged.model_.local.anchors) < 4  # so each set had replicas
     assert merged.score(source) > alone.score(source) - 0.005 > 0.9
 
 
@@ -284,7 +285,7 @@ def test_a_new_driver_resumes_from_the_checkpoint(workers, shards, tmp_path, mon
         fit(*arguments, progress=die_midway, checkpoint=tmp_path / "point")
     assert (tmp_path / "point").exists()
     resumed = fit(*arguments, checkpoint=tmp_path / "point", resume=True)
-    assert all(map(np.array_equal, resumed.parameters, fit(*arguments).parameters))
+    assert have_same_weights(resumed, fit(*arguments))
 
 
 def test_predict_and_evaluate_give_what_one_machine_gives(workers, shards, tmp_path, capfd):

@@ -9,6 +9,7 @@ from loclin.columns.arrow import strings
 from loclin.columns.keys import category_keys, is_word
 from loclin.columns.text import words_of
 from loclin.errors import DataError
+from tests.twins import trees_of
 
 GOOD, BAD = ["great", "lovely", "perfect", "好吃"], ["awful", "itchy", "broken", "难闻"]
 CLASSIFIERS = [loclin.LocallyLinearClassifier, loclin.LinearClassifier]
@@ -89,14 +90,14 @@ def test_a_title_is_a_category_and_lends_its_words_to_new_titles():
     assert (reason.value, reason.typical) == ("Chief kk", None)
 
 
-def test_idle_text_reaches_neither_z_nor_the_tables(fitted):
+def test_idle_text_reaches_neither_z_nor_the_trees(fitted):
     X, _ = reviews(1500)
     model = loclin.LocallyLinearRegressor().fit(X, np.sin(3 * X["size"])).model_
     n_words = is_word(model.encoder.keys).sum()
-    assert model.parameters.projection.shape[1] < n_words
-    assert fitted.model_.parameters.projection.shape[1] > n_words
-    tables = model.expansion.for_global and model.expansion.for_global.tables
-    assert not tables or (tables.inputs.word_inputs < 0).all()
+    assert model.local.projection.shape[1] < n_words
+    assert fitted.model_.local.projection.shape[1] > n_words
+    trees = trees_of(model)
+    assert not trees or (trees.inputs.word_inputs < 0).all()
 
 
 def test_explanations_credit_the_text_against_none(fitted):

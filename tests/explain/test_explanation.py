@@ -11,8 +11,8 @@ from loclin.errors import SettingsError
 from loclin.explain.units import anchor_values
 from loclin.io.memory.in_memory import as_source
 from loclin.kernels.local.forward import points
-from loclin.model.expansion import features
-from loclin.model.scores import locate
+from loclin.model.terms.basis import features
+from tests.twins import trees_of
 
 ROWS = 400
 MODELS = {
@@ -53,21 +53,21 @@ def scores_of(model, X):
 
 def typical_by_twin(estimator, X, chosen, local):
     """The typical row's score in NumPy, under each row's codes or under its own."""
-    model, p = estimator.model_, estimator.model_.parameters
-    bases = (
-        (model.expansion.for_global, model.expansion.for_local) if model.expansion else [None] * 2
-    )
+    model = estimator.model_
+    linear, p, trees = model.linear, model.local, trees_of(model)
     typical = model.training_summary.typical_row
     coded = model.encoder.encode(next(as_source(X).blocks())) if local else typical
-    total = np.tile(p.intercept[0].astype(float), (len(chosen), 1))
-    if p.linear.size:
-        dense, _, indices, values = features(bases[0], typical)
-        dense_weights, sparse_weights = np.split(p.linear[0].astype(float), [dense.shape[1]])
+    total = np.tile(linear.intercept.astype(float), (len(chosen), 1))
+    if linear.weights.size:
+        dense, _, indices, values = features(linear.basis, typical)
+        dense_weights, sparse_weights = np.split(linear.weights.astype(float), [dense.shape[1]])
         total += dense @ dense_weights + values @ sparse_weights[indices]
-    for s in range(len(p.anchors) if model.n_anchors else 0):
-        rows = features(bases[1], coded)
-        _, near, codes = locate(p, s, rows, model.n_neighbors, model.settings.coding)
-        offsets = points(p.projection[s], features(bases[1], typical)) - p.anchors[s][near]
+    if trees:
+        leaves = 64 * np.arange(len(trees.splits)) + trees.leaves(typical)[:, 0]
+        total += trees.weights[leaves].sum(axis=0, dtype=float) * trees.scale
+    for s in range(p.n_sets if p else 0):
+        _, near, codes = p.locate(s, features(p.basis, coded))
+        offsets = points(p.projection[s], features(p.basis, typical)) - p.anchors[s][near]
         each = np.einsum("ikcj,ikj->ikc", p.weights[s][near], offsets, dtype=float)
         total += np.einsum("ik,ikc->ic", codes, each + p.biases[s][near]) / len(p.anchors)
     total /= model.temperature if model.settings.loss == "log" else 1
@@ -91,7 +91,7 @@ def test_contributions_and_the_typical_rows_score_add_up_to_the_score(seed, kind
     is_regression = not hasattr(model, "predict_proba")
     model.fit(X[:300], (1e3 * signal if is_regression else np.digitize(signal, cuts))[:300])
     if (kind, form) == ("default", "reduced"):
-        assert model.model_.expansion.for_local.reduction.size
+        assert model.model_.local.basis.reduction.size
     new = X[280:340]  # rows trained on, and others with unseen categories and indices
     scores = scores_of(model, new).reshape(60, -1)
     chosen = scores.argmax(axis=1)
@@ -227,9 +227,9 @@ def test_a_streams_anchors_are_solved_from_the_projection():
         X, X[:, 1] > 0
     )
     fitted, turn = model.model_, rng.normal(size=(1, 2, 16)).astype(np.float32)
-    anchors = fitted.parameters.anchors[..., :2] @ turn
-    turned = fitted.parameters._replace(projection=turn, anchors=anchors)
-    stream = replace(fitted, parameters=turned, training_summary=None)
+    anchors = fitted.local.anchors[..., :2] @ turn
+    turned = replace(fitted.local, projection=turn, anchors=anchors)
+    stream = replace(fitted, terms=(fitted.linear, turned), training_summary=None)
     for anchor in range(4):
         expected = anchor_values(fitted, 0, anchor)
         assert anchor_values(stream, 0, anchor) == pytest.approx(expected, rel=1e-3)

@@ -16,6 +16,7 @@ from loclin.errors import ExportError
 from loclin.settings import ClassLossName, ValueLossName
 from tests.export.rows import GIVEN, GRADES, SMALL, X_NEW, X, Y
 from tests.fixtures.make import as_input
+from tests.twins import trees_of
 
 RELEASED = sorted(Path(__file__).parents[1].glob("fixtures/format-*/*.loclin"))
 
@@ -23,9 +24,9 @@ RELEASED = sorted(Path(__file__).parents[1].glob("fixtures/format-*/*.loclin"))
 def test_the_default_model_with_its_curves_tables_and_sets(assert_agrees):
     model = loclin.LocallyLinearRegressor(**SMALL).fit(X, Y)
     record = model.model_
-    assert len(record.expansion.for_global.tables.inputs.factors.crosses)
-    assert record.expansion.for_local.n_knots
-    assert len(record.parameters.anchors) > 1
+    assert len(trees_of(record).inputs.factors.crosses)
+    assert record.local.basis.n_knots
+    assert len(record.local.anchors) > 1
     assert record.encoder.placeholders
     assert_agrees(model, X_NEW, GIVEN, share=0.995)
     model.partial_fit(X_NEW[:300], Y[:300])  # which brings new categories and wider ranges

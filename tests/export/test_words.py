@@ -5,6 +5,7 @@ import pytest
 
 import loclin
 from tests.export.rows import SMALL
+from tests.twins import trees_of
 
 RANKS = ["Senior", "Junior", "Chief", "\u00c9l\u00e8ve", "\u4e3b\u4efb", "Acting  co-", "007"]
 JOBS = ["nurse", "Stra\u00dfe cook", "of\ufb01cer II", "\u770b\u8b77\u5e2b", "clerk!", "\U0001f600"]
@@ -33,7 +34,7 @@ def rows(titles):
 
 def test_known_and_new_phrases(assert_agrees, model):
     assert model.model_.encoder.schema.kinds == ("words", "number", "text")
-    assert model.model_.expansion.for_global.tables.inputs.word_inputs.size
+    assert trees_of(model.model_).inputs.word_inputs.size
     rng, parts = np.random.default_rng(1), [*RANKS, *JOBS, *TEAMS, "NA", "new", "\u3000", ","]
     known = [f"{rank} {job} {team}" for rank in RANKS for job in JOBS for team in TEAMS]
     drawn = [rng.choice([" ", ""]).join(rng.choice(parts, rng.integers(5))) for _ in range(300)]

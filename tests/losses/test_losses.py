@@ -108,13 +108,13 @@ def test_best_shares_reach_scipys_minimum(name, n_scores):
 @every_case
 def test_newton_terms_point_down_the_objective(name, n_scores):
     stack, y, weights = noisy_rows(name, n_scores)
-    slopes, curvatures = LOSSES[name].newton_terms(stack[0].T.copy(), y, weights.astype(np.float32))
-    for slope, nudge in zip(slopes, 1e-5 * np.eye(n_scores), strict=True):
+    gradients, hessians = LOSSES[name].derivatives(stack[0].T.copy(), y, weights.astype(np.float32))
+    for gradient, nudge in zip(gradients, 1e-5 * np.eye(n_scores), strict=True):
         above, below = (objective(name)(stack[0] + side, y) for side in (nudge, -nudge))
         halved = 1 if name in CLASS_LOSSES else 0.5
-        np.testing.assert_allclose(slope, weights * halved * (above - below) / 2e-5, 1e-3, 1e-4)
-    assert curvatures.shape == slopes.shape
-    assert (curvatures > 0).all()
+        np.testing.assert_allclose(gradient, weights * halved * (above - below) / 2e-5, 1e-3, 1e-4)
+    assert hessians.shape == gradients.shape
+    assert (hessians > 0).all()
 
 
 def estimators():

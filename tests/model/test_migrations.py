@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -94,15 +95,30 @@ def forge(path, document, tensors):
     save_file(tensors, path, metadata={"loclin": json.dumps(document)})
 
 
-def tensors_in(path):
-    return [array.tobytes() for array in contents(path)[1].values()]
+def numbers_in(path):
+    """Bar a convex solver's sums, which nothing reads, and the bases that change nothing."""
+    document, tensors = contents(path)
+    unused = [
+        "state.updates",
+        "state.squares",
+        "state.rate",
+        "for_global.kept",
+        "for_global.starts",
+    ]
+    found = [array for name, array in tensors.items() if not name.endswith(tuple(unused))]
+    if document["format"] > 2:  # some arrays of one value have become fields
+        model = document.get("model", {})
+        online = model.get("online") or {"plan": {}, "weight_scale": [], "warm_up": None}
+        found = [*tensors.values(), [*online["plan"].values(), *online["weight_scale"]]]
+        found.append([model.get("alpha") or 0, (online["warm_up"] or {}).get("infers_task", 0)])
+    values = np.concatenate([np.ravel(array).astype(float) for array in found])
+    return Counter(values[values != 0].tolist())
 
 
 @pytest.mark.parametrize("path", MODELS, ids=name_of)
 def test_a_released_file_opens_whole(path, tmp_path):
     loclin.load(path).save(tmp_path / "migrated")
-    kept = {tensor for each in tmp_path.glob("migrated*") for tensor in tensors_in(each)}
-    assert set(tensors_in(path)) <= kept
+    assert numbers_in(path) <= sum(map(numbers_in, tmp_path.glob("migrated*")), Counter())
     loclin.load(tmp_path / "migrated").save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "migrated").read_bytes()
 

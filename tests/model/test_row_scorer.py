@@ -14,6 +14,7 @@ import loclin
 from loclin.model.model import Model
 from tests.export.rows import GRADES, SMALL, X_NEW, X, Y
 from tests.fixtures.make import as_input
+from tests.twins import trees_of
 
 RELEASED = sorted(Path(__file__).parents[1].glob("fixtures/format-*/[lo]*.loclin"))
 
@@ -33,7 +34,7 @@ def assert_agrees(model, rows, batch):
 def test_a_table_with_gaps_dates_and_unseen_categories(y):
     kind = loclin.LocallyLinearRegressor if y is Y else loclin.LocallyLinearClassifier
     model = kind(**SMALL | {"n_anchors": 70}).fit(X, y)
-    assert model.model_.expansion.for_global.tables
+    assert trees_of(model.model_)
     assert_agrees(model, X_NEW[:500].to_dict("records"), X_NEW[:500])
 
 

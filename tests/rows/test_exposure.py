@@ -133,8 +133,8 @@ def test_the_service_uses_it(learns, tmp_path):
         if learns:
             client.post("/learn", json={"rows": rows, "targets": [0, 1, 2, 3, 4]})
             model.partial_fit(X[:5], range(5))
-            logged = recover(tmp_path / "model")[0].parameters
-            np.testing.assert_allclose(logged.linear, model.model_.parameters.linear)
+            logged = recover(tmp_path / "model")[0].linear
+            np.testing.assert_allclose(logged.weights, model.model_.linear.weights)
         answer = client.post("/predict", json={"rows": rows}).json()
         np.testing.assert_allclose(answer["predictions"], model.predict(X[:5]), rtol=1e-5)
         refusal = client.post("/predict", json={"rows": [rows[0], rows[1] | {"years": 0}]})

@@ -12,7 +12,7 @@ from scipy.stats import norm
 import loclin
 from loclin.errors import SettingsError
 from loclin.io.memory.in_memory import as_source
-from loclin.model.intervals.conformal import Misses, calibrated, curve_of
+from loclin.model.intervals.conformal import Residuals, calibrated, curve_of
 from loclin.model.intervals.residual_model import Scale
 from loclin.scoring.intervals import intervals
 from tests.rows.test_exposure import policies
@@ -67,8 +67,10 @@ def test_widths_follow_the_local_noise(model, n_rows):
 def test_calibration_covers_on_average_however_few_the_rows(count):
     rng, covered = np.random.default_rng(0), []
     for _ in range(300):
-        misses = Misses(np.zeros(count), rng.uniform(-1, 1, count), np.ones(count))
-        noise = calibrated(Scale(curve := curve_of(misses)), curve(np.zeros(count)), misses, 0)
+        residuals = Residuals(np.zeros(count), rng.uniform(-1, 1, count), np.ones(count))
+        noise = calibrated(
+            Scale(curve := curve_of(residuals)), curve(np.zeros(count)), residuals, 0
+        )
         covered.append(np.diff(noise.bounds(None, np.zeros(1), 0.9)).item() / 2)
     assert 0.89 < np.mean(covered) < 0.93
 
@@ -191,6 +193,7 @@ def test_what_cannot_be_given_is_refused(linear):
 
 def test_a_record_that_would_send_kernels_out_of_bounds_is_refused(linear):
     model = linear.model_
-    scale = replace(model.noise.scale, logs=model.noise.scale.logs[:-1])
-    with pytest.raises(ValueError, match="do not fit its tables"):
-        replace(model, noise=replace(model.noise, scale=scale))
+    scale = model.residuals.scale
+    scale = replace(scale, trees=replace(scale.trees, weights=scale.trees.weights[:-1]))
+    with pytest.raises(ValueError, match="trees' arrays do not fit"):
+        replace(model, residuals=replace(model.residuals, scale=scale))

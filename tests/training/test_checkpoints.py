@@ -10,9 +10,9 @@ from loclin.io.memory.in_memory import as_source
 from loclin.model.file import storage as file
 from loclin.settings import Resources, Settings
 from loclin.training import checkpoints
+from loclin.training.ensemble import fit as ensemble
 from loclin.training.fit import fit
-from loclin.training.local.global_term import GlobalTerm
-from loclin.training.local.linear_part import LinearPart
+from loclin.training.trees.stages import Stages
 
 X, Y = make_moons(600, noise=0.3, random_state=0)
 SGD = Settings(kind="linear", solver="sgd", max_iter=6, tol=None)
@@ -62,12 +62,15 @@ def test_after_ctrl_c_resuming_gives_the_same_file(settings, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("owner", "stage", "y"), [(GlobalTerm, "finish", Y), (LinearPart, "final", X.sum(axis=1))]
+    ("owner", "stage", "y"),
+    [(Stages, "grow", np.floor(2 * X).sum(axis=1)), (ensemble, "refit_linear", X.sum(axis=1))],
 )
-def test_ctrl_c_in_the_global_terms_fit_saves_at_once(owner, stage, y, tmp_path, monkeypatch):
+def test_ctrl_c_after_the_local_models_fit_saves_at_once(owner, stage, y, tmp_path, monkeypatch):
     method = getattr(owner, stage)
 
     def interrupted(*arguments):
+        if stage == "grow" and arguments[1] < np.inf:  # the first trees, before the local models
+            return method(*arguments)
         signal.raise_signal(signal.SIGINT)
         method(*arguments)
         pytest.fail("the stage ran to its end")

@@ -52,7 +52,7 @@ def try_ours(
             map_scores(model, test, lambda _, scores: model.readout.predictions(scores), threads)
         )
     )
-    size = len(pickle.dumps(replace(model, state={}, history=History())))
+    size = len(pickle.dumps(replace(model, online=None, history=History())))
     score = summary["accuracy" if model.is_classifier else "rmse"]
     return Trial(name, model.n_rows, score, fit_seconds, predict_seconds, size)
 

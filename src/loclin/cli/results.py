@@ -51,8 +51,8 @@ def describe(model: "Model") -> dict[str, Any]:
         "solver": history.solver,
         "rows": model.n_rows,
         "anchors": model.n_anchors,
-        "neighbors": model.n_neighbors,
-        "anchor_sets": len(model.parameters.anchors) if model.n_anchors else 0,
+        "neighbors": model.local.n_neighbors if model.local else 0,
+        "anchor_sets": model.local.n_sets if model.local else 0,
         "passes": history.passes,
         "verdict": history.verdict,
     }

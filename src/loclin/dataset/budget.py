@@ -4,6 +4,7 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,7 +20,9 @@ _USUAL_BYTES = 10**9
 
 
 def size_of(item: Any) -> int:
-    """The bytes of all arrays in nested tuples, lists and dicts."""
+    """The bytes of all arrays in nested tuples, lists, dicts and dataclasses."""
+    if is_dataclass(item):
+        item = vars(item)
     if isinstance(item, dict):
         item = list(item.values())
     if isinstance(item, tuple | list):

@@ -41,7 +41,7 @@ class _Linear(Online):
         """The score of a row of zeros: one for each row of `coef_`, or a number for regression."""
         model, encoder = self.model_, self.model_.encoder
         unit, origin = self._units
-        intercept = model.parameters.intercept[0].astype(float) * unit
+        intercept = model.linear.intercept.astype(float) * unit
         intercept += origin - self._weights @ encoder.centers
         return intercept if model.is_classifier else float(intercept[0])
 
@@ -60,7 +60,7 @@ class _Linear(Online):
     @property
     def _weights(self) -> np.ndarray:
         """(scores, features), for unscaled features."""
-        weights = self.model_.parameters.linear[0].astype(float).T
+        weights = self.model_.linear.weights.astype(float).T
         return weights * self._units[0] / self.model_.encoder.scales
 
     @property

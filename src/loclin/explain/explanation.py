@@ -9,12 +9,13 @@ import numpy as np
 
 from loclin.errors import SettingsError
 from loclin.explain import units
-from loclin.explain.contributions import Coordinates, Splitter
+from loclin.explain.contributions import Contributions
 from loclin.explain.placement import brought_back, place, wild_cells
 from loclin.explain.units import Value
 from loclin.kernels.records import Rows
 from loclin.model.model import Model
 from loclin.model.readout import best_class
+from loclin.model.terms.changes import Coordinates
 from loclin.preprocessing.labels import UNSEEN, Label, match_labels
 from loclin.rows.raw import RawBlock
 
@@ -69,8 +70,12 @@ class Explainer:
     """Explains the score of `label`; by default of the predicted class, or of the second of two."""
 
     def __init__(self, model: Model, label: Label | None = None, local: bool = False) -> None:
-        self.model, self._splitter, classes = model, Splitter(model, local), model.encoder.classes
-        self.columns = self._splitter.columns  # of the input, that the model uses
+        self.model, self._contributions, classes = (
+            model,
+            Contributions(model, local),
+            model.encoder.classes,
+        )
+        self.columns = self._contributions.columns  # of the input, that the model uses
         # It shows how far out a row lies.
         self._unheld = replace(model.encoder, holds_ranges=False, later_times=None)
         self._class = 1 if len(classes) == 2 else None
@@ -96,7 +101,7 @@ class Explainer:
         return Part(raw, predictions, classes, explained, contributions, far, chances)
 
     def contributions(self, rows: Rows, scores: np.ndarray) -> Coordinates:
-        entries = self._splitter(rows, self._choose(scores)[1])
+        entries = self._contributions(rows, self._choose(scores)[1])
         return entries._replace(values=entries.values * self._unit)
 
     def far(self, raw: RawBlock, rows: Rows) -> np.ndarray:

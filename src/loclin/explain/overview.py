@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from loclin.columns.arrow import from_numbers
 from loclin.errors import SettingsError
-from loclin.explain.contributions import MANY_COLUMNS
 from loclin.explain.explanation import Explainer, Part, RowExplanation
 from loclin.kernels.records import Rows
 from loclin.model.model import Model
+from loclin.model.terms.local.walks import MANY_COLUMNS
 from loclin.rows.ragged import take_ragged
 from loclin.rows.raw import RawBlock
 from loclin.scoring.output import label_array, output_names, output_table

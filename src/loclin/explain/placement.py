@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loclin.columns.calendar import PARTS, WEEK, with_parts
-from loclin.explain.contributions import Coordinates
-from loclin.kernels.local.forward import points
 from loclin.kernels.records import Rows
-from loclin.model.expansion import Expansion, features
 from loclin.model.model import Model
-from loclin.model.scores import locate
+from loclin.model.terms.basis import features
+from loclin.model.terms.changes import Coordinates
 from loclin.preprocessing.encoder import Encoder
 from loclin.rows.raw import RawBlock
 
@@ -24,12 +22,13 @@ class Placement(NamedTuple):
 
 
 def place(model: Model, rows: Rows) -> Placement:
-    parameters, summary = model.parameters, model.known_summary
-    reach = summary.reach
-    local = features((model.expansion or Expansion()).for_local, rows)
+    local, summary = model.local, model.known_summary
+    reach, basis = summary.reach, local.basis if local else None
     neighbors, codes, distances = [], [], np.zeros(len(rows.dense))
-    for s, anchors in enumerate(parameters.anchors if model.n_anchors else ()):
-        z, near, code = locate(parameters, s, local, model.n_neighbors, model.settings.coding)
+    local_rows = features(basis, rows)
+    for s, anchors in enumerate(local.anchors if local else ()):
+        assert local
+        z, near, code = local.locate(s, local_rows)
         neighbors.append(near)
         codes.append(code)
         if s < len(reach):
@@ -37,13 +36,13 @@ def place(model: Model, rows: Rows) -> Placement:
             distances += np.linalg.norm(offsets, axis=1) / reach[s]
     far, wild = distances > len(reach), wild_cells(model, rows)
     far[wild.rows] = True
-    if bound := summary.leftover_bound:
-        far |= leftovers(model, summary.typical, rows) > bound
+    if basis and (bound := summary.leftover_bound):
+        far |= basis.residual_lengths(rows._replace(dense=rows.dense - summary.typical)) > bound
     return Placement(neighbors, codes, wild, far)
 
 
 def brought_back(encoder: Encoder, raw: RawBlock) -> RawBlock:
-    """With later dates moved by whole weeks among the training rows' last. Or the block itself."""
+    """Move later dates by whole weeks among the last in training. Without any, return `raw`."""
     if encoder.ranges is None or not len(times := encoder.time_features):
         return raw
     firsts, lasts = encoder.ranges[:, times] * encoder.scales[times] + encoder.centers[times]
@@ -53,22 +52,6 @@ def brought_back(encoder: Encoder, raw: RawBlock) -> RawBlock:
         moved = np.maximum(last - (last - numbers[rows, key]) % WEEK, first)
         numbers[rows, key : key + 1 + len(PARTS)] = np.transpose(with_parts(moved))
     return replace(raw, numbers=numbers) if is_later.any() else raw
-
-
-def leftovers(model: Model, typical: np.ndarray, rows: Rows) -> np.ndarray:
-    """The length of what a reduction to principal components drops from each row, or 0.
-
-    Noise in place of an image lands in the middle of z, close to many anchors.
-    """
-    basis = model.expansion and model.expansion.for_local
-    if not (basis and basis.reduction.size):
-        return np.zeros(len(rows.dense))
-    offsets = rows.dense - typical
-    kept = points(basis.reduction, rows._replace(dense=offsets, indptr=0 * rows.indptr))
-    lengths = np.einsum("ij,ij->j", basis.reduction, basis.reduction, dtype=float)
-    squares = np.einsum("ij,ij->i", offsets, offsets, dtype=float)
-    squares -= (np.square(kept, dtype=float) / np.maximum(lengths, 1e-30)).sum(axis=1)
-    return np.sqrt(np.maximum(squares, 0))
 
 
 def wild_cells(model: Model, rows: Rows) -> Coordinates:

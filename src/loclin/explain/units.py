@@ -39,9 +39,10 @@ def typical_values(model: Model) -> dict[int, Value]:
 def anchor_values(model: Model, set_index: int, anchor: int) -> dict[int, Value]:
     """By column, the most distinctive first. An anchor that came after the fit may have none."""
     summary, n_dense = model.known_summary, model.encoder.n_dense
-    point = model.parameters.anchors[set_index, anchor]
-    projection = model.parameters.projection[set_index]
-    is_linear = not (model.expansion and model.expansion.for_local)  # z, in the encoded row
+    local = model.local
+    assert local
+    point, projection = local.anchors[set_index, anchor], local.projection[set_index]
+    is_linear = not local.basis  # z, in the encoded row
     if np.less((set_index, anchor), summary.traits.shape[:2]).all():
         traits = summary.traits[set_index, anchor]
         if projection.size or not is_linear:

@@ -13,9 +13,8 @@ except ImportError:
     raise ExportError("Export needs ONNX: install loclin with its onnx extra") from None
 
 from loclin.columns.roles import LIMIT
-from loclin.export.anchors import local_scores
+from loclin.dataset.budget import size_of
 from loclin.export.encoding import encode, without_markers
-from loclin.export.features import weighted
 from loclin.export.inputs import OUTPUTS, Inputs, add_inputs
 from loclin.graph.builder import Graph, Value
 from loclin.kernels.losses import FARTHEST_LOG
@@ -35,7 +34,7 @@ _INVERSES: dict[Link, Callable[[Graph, Value], Value]] = {
 
 def to_onnx(model: Model) -> onnx.ModelProto:
     """Raises ExportError for a model that ONNX cannot express."""
-    if sum(array.nbytes for array in model.parameters) > _MOST_BYTES:
+    if size_of(model.terms) > _MOST_BYTES:
         raise ExportError("This model is too large for an ONNX file, which holds 2 GB.")
     schema, classes = model.encoder.schema, model.encoder.classes
     g = Graph(schema.inputs)
@@ -69,22 +68,14 @@ def _in_pieces(g: Graph, inputs: Inputs, model: Model) -> Value:
 
 
 def _rows_at_once(model: Model) -> int:
-    n_sets, n_anchors, n_scores, width = model.parameters.weights.shape
-    sizes = [n_sets * n_anchors, n_sets * model.n_neighbors * n_scores * width]
-    sizes.append(int(np.count_nonzero(model.encoder.keys >= 0)))
-    if expansion := model.expansion:
-        for basis in filter(None, (expansion.for_global, expansion.for_local)):
-            sizes += [basis.n_knots, basis.tables.splits.size * n_scores if basis.tables else 0]
+    sizes = [int(np.sum(model.encoder.keys >= 0)), *(term.graph_width for term in model.terms)]
     return int(np.clip(_VALUES_AT_ONCE // max(1, *sizes), 1, _MOST_ROWS))
 
 
 def _scores(g: Graph, inputs: Inputs, model: Model, n_rows: Value) -> Value:
-    parameters, rows = model.parameters, encode(g, inputs, model.encoder, n_rows)
-    terms = [local_scores(g, rows, model)] if model.n_anchors else []
-    if parameters.linear.size:
-        basis = model.expansion.for_global if model.expansion else None
-        terms.append(weighted(g, rows, model.encoder, basis, parameters.linear[0]))
-    return g.Sum(*terms, g.Expand(parameters.intercept, g.join([n_rows, [1]], axis=0)))
+    rows, shape = encode(g, inputs, model.encoder, n_rows), [n_rows, [model.encoder.n_scores]]
+    total = g.Sum(*(term.graph_scores(g, rows, model.encoder) for term in model.terms))
+    return g.Expand(total, g.join(shape, axis=0))
 
 
 def _add_classes(g: Graph, scores: Value, model: Model) -> None:

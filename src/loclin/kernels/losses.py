@@ -23,32 +23,32 @@ def _half_deviance(power: float, score: float, target: float) -> tuple[float, fl
     """Of a Tweedie distribution with this log mean. Far out it goes on as a straight line."""
     near, y = min(max(np.float64(score), -FARTHEST_LOG), FARTHEST_LOG), np.float64(target)
     level = math.exp((2 - power) * near)  # the mean to the power 2 − p
-    value, slope = (level / (2 - power) if power < 2 else 0.0), level
+    value, gradient = (level / (2 - power) if power < 2 else 0.0), level
     if y > 0:
         ratio = y * math.exp(-near)
-        slope, log = level * (1 - ratio), math.log(ratio)
+        gradient, log = level * (1 - ratio), math.log(ratio)
         if power == 1:
             value = level * (1 - ratio + ratio * log)
         elif power == 2:
             value = ratio - 1 - log
         else:
             value += level * (ratio - math.exp((2 - power) * log) / (2 - power)) / (power - 1)
-    return max(value, 0.0) + max(slope * (score - near), 0.0), slope
+    return max(value, 0.0) + max(gradient * (score - near), 0.0), gradient
 
 
 @helper
-def loss_and_slope(loss: LossCode, score: float, target: float) -> tuple[float, float]:
+def loss_and_gradient(loss: LossCode, score: float, target: float) -> tuple[float, float]:
     """The loss of a single score, and its derivative. A classifier's target is 0 or 1."""
     if loss.kind in (SQUARED, HUBER):
         error = score - target
-        slope = error if loss.kind == SQUARED else min(max(error, -HUBER_DELTA), HUBER_DELTA)
-        return slope * (error - 0.5 * slope), slope
+        gradient = error if loss.kind == SQUARED else min(max(error, -HUBER_DELTA), HUBER_DELTA)
+        return gradient * (error - 0.5 * gradient), gradient
     sign = 2.0 * target - 1.0
     margin = sign * score
     if loss.kind == LOG:
         odds = math.exp(-abs(margin))
-        miss = (odds if margin > 0 else 1.0) / (1.0 + odds)
-        return math.log(1.0 + odds) + max(-margin, 0.0), -sign * miss
+        residual = (odds if margin > 0 else 1.0) / (1.0 + odds)
+        return math.log(1.0 + odds) + max(-margin, 0.0), -sign * residual
     shortfall = max(1.0 - margin, 0.0)
     if loss.kind == HINGE:
         return shortfall, -sign if shortfall > 0 else 0.0
@@ -56,16 +56,18 @@ def loss_and_slope(loss: LossCode, score: float, target: float) -> tuple[float, 
         return shortfall * shortfall, -2.0 * sign * shortfall
     if loss.kind == DEVIANCE:
         return _half_deviance(loss.parameter, score, target)
-    if loss.kind == PINBALL:  # scaled so that the slope has a variance of 1 at any quantile
+    if loss.kind == PINBALL:  # scaled so that the gradient has a variance of 1 at any quantile
         above = math.sqrt((1 - loss.parameter) / loss.parameter)
-        slope = above if score > target else -1 / above if score < target else 0.0
-        return slope * (score - target), slope
+        gradient = above if score > target else -1 / above if score < target else 0.0
+        return gradient * (score - target), gradient
     return np.nan, np.nan
 
 
 @helper
-def loss_and_slopes(loss: LossCode, scores: np.ndarray, target: float, slopes: np.ndarray) -> float:
-    """One row's loss. Its derivative by each score goes into slopes, which may be scores itself.
+def loss_and_gradients(
+    loss: LossCode, scores: np.ndarray, target: float, gradients: np.ndarray
+) -> float:
+    """One row's loss. Its derivative by each score goes into gradients, which may be scores itself.
 
     With several scores the target is a class's number. The log loss is then the softmax
     cross-entropy, and the hinges set each class against the rest.
@@ -74,7 +76,7 @@ def loss_and_slopes(loss: LossCode, scores: np.ndarray, target: float, slopes: n
     if n_scores == 1 or loss.kind != LOG:
         for c in range(n_scores):
             class_target = target if n_scores == 1 else 1.0 * (c == target)
-            part, slopes[c] = loss_and_slope(loss, scores[c], class_target)
+            part, gradients[c] = loss_and_gradient(loss, scores[c], class_target)
             total += part
         return total
 
@@ -84,20 +86,20 @@ def loss_and_slopes(loss: LossCode, scores: np.ndarray, target: float, slopes: n
         top = max(top, scores[c])
     lead = top - scores[label]
     for c in range(n_scores):
-        slopes[c] = math.exp(scores[c] - top)
-        total += slopes[c]
+        gradients[c] = math.exp(scores[c] - top)
+        total += gradients[c]
     share = 1.0 / total
     for c in range(n_scores):
-        slopes[c] *= share
-    slopes[label] -= 1.0
+        gradients[c] *= share
+    gradients[label] -= 1.0
     return math.log(total) + lead
 
 
 @helper
-def to_slopes(
+def to_gradients(
     loss: LossCode, scores: np.ndarray, n_scores: int, target: float, margin: float
 ) -> float:
-    """Turn padded scores into slopes, and return the loss. A log loss gives up the margin."""
+    """Turn padded scores into gradients, and return the loss. A log loss gives up the margin."""
     if loss.kind == LOG and n_scores > 1:
         for c in range(n_scores, len(scores)):
             scores[c] = EXCLUDED
@@ -108,14 +110,14 @@ def to_slopes(
         return -np.log(chance)
     if loss.kind == LOG:
         scores[0] -= margin * (target + target - np.float32(1))
-    return loss_and_slopes(loss, scores[:n_scores], target, scores[:n_scores])
+    return loss_and_gradients(loss, scores[:n_scores], target, scores[:n_scores])
 
 
 @helper
-def steepest_slope(loss: LossCode, slopes: np.ndarray, n_scores: int, target: float) -> float:
+def steepest_gradient(loss: LossCode, gradients: np.ndarray, n_scores: int, target: float) -> float:
     if loss.kind == LOG:  # under a softmax, that of the row's own class
-        return abs(slopes[np.uint64(target) if n_scores > 1 else np.uint64(0)])
-    steepest = abs(slopes[0])
+        return abs(gradients[np.uint64(target) if n_scores > 1 else np.uint64(0)])
+    steepest = abs(gradients[0])
     for c in range(n_scores):
-        steepest = max(steepest, abs(slopes[c]))
+        steepest = max(steepest, abs(gradients[c]))
     return steepest

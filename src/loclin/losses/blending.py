@@ -1,6 +1,6 @@
 """Solving for the shares in which to add several models' scores, stacked (models, rows, scores).
 
-The shares are pulled toward a start, with `belief` as the precision of that prior.
+The shares are pulled toward a start, with `precision` as the precision of that prior.
 """
 
 from collections.abc import Callable
@@ -24,32 +24,32 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
 
 
 def least_squares(
-    stack: np.ndarray, targets: np.ndarray, weights: np.ndarray, start: np.ndarray, belief: float
+    stack: np.ndarray, targets: np.ndarray, weights: np.ndarray, start: np.ndarray, precision: float
 ) -> np.ndarray:
     parts = stack[:, :, 0].astype(np.float64)
-    misses = targets - start @ parts
-    belief *= np.min(np.mean(weights * np.square(targets - parts), axis=1)) + 1e-12
-    curvature = (parts * weights) @ parts.T + belief * np.eye(len(parts))
-    return start + np.linalg.lstsq(curvature, parts @ (weights * misses))[0]
+    residuals = targets - start @ parts
+    precision *= np.min(np.mean(weights * np.square(targets - parts), axis=1)) + 1e-12
+    hessian = (parts * weights) @ parts.T + precision * np.eye(len(parts))
+    return start + np.linalg.lstsq(hessian, parts @ (weights * residuals))[0]
 
 
 def by_newton(
     stack: np.ndarray,
     terms: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     start: np.ndarray,
-    belief: float,
+    precision: float,
 ) -> np.ndarray:
-    """For one score, whose `terms` are the rows' weighted slopes and curvatures."""
+    """For one score, whose `terms` are the rows' weighted gradients and hessians."""
     parts, shares = stack[:, :, 0].astype(np.float64), start.copy()
     last, length = np.zeros(len(shares)), 1.0
     for _ in range(2 * NEWTON_STEPS):
-        (slopes,), (curvatures,) = terms((shares @ parts)[None])
-        pull = belief * (slopes @ slopes) / (curvatures.sum() + 1e-30) + 1e-12
-        curvature = (parts * curvatures) @ parts.T + pull * np.eye(len(parts))
-        gradient = parts @ slopes + pull * (shares - start)
+        (gradients,), (hessians,) = terms((shares @ parts)[None])
+        pull = precision * (gradients @ gradients) / (hessians.sum() + 1e-30) + 1e-12
+        hessian = (parts * hessians) @ parts.T + pull * np.eye(len(parts))
+        gradient = parts @ gradients + pull * (shares - start)
         if gradient @ last < 0:  # it stepped over the minimum, as it does at a kink
             length /= 2
-        last = length * np.linalg.lstsq(curvature, gradient)[0]
+        last = length * np.linalg.lstsq(hessian, gradient)[0]
         shares -= last
         if np.abs(last).max() < 0.001:
             break
@@ -57,7 +57,7 @@ def by_newton(
 
 
 def most_likely(
-    stack: np.ndarray, targets: np.ndarray, weights: np.ndarray, start: np.ndarray, belief: float
+    stack: np.ndarray, targets: np.ndarray, weights: np.ndarray, start: np.ndarray, precision: float
 ) -> np.ndarray:
     """Newton's method on the log loss. The pull toward the start keeps separable rows finite."""
     parts = by_class(stack)
@@ -67,11 +67,11 @@ def most_likely(
     for _ in range(NEWTON_STEPS):
         weighted = parts * probabilities(np.tensordot(shares.astype(np.float32), parts, 1))
         means = weighted.sum(axis=1, dtype=np.float64)
-        gradient = (means - at_target) @ weights + belief * (shares - start)
+        gradient = (means - at_target) @ weights + precision * (shares - start)
         weighted *= weights.astype(np.float32)
         second = weighted.reshape(len(parts), -1) @ parts.reshape(len(parts), -1).T
-        curvature = second - (means * weights) @ means.T + belief * np.eye(len(parts))
-        step = np.linalg.lstsq(curvature, gradient)[0]
+        hessian = second - (means * weights) @ means.T + precision * np.eye(len(parts))
+        step = np.linalg.lstsq(hessian, gradient)[0]
         size = np.abs(step).max()
         # Where scores are too confident the loss is nearly linear, and a full step overshoots.
         shares -= step * min(1, 0.4 * max(np.abs(shares).max(), 0.1) / (size or 1))

@@ -20,10 +20,10 @@ from loclin.rows.encoded import Block
 from loclin.settings import Kind, LossName, Settings, Task
 
 _LEAST_MEAN = 1e-9  # of a relative target, which may be all zeros
-_NEAR = 0.3  # of the mean miss: a nearer row bends the pinball loss no more
+_NEAR = 0.3  # of the mean residual: a nearer row bends the pinball loss no more
 _TAIL = 2.0  # mean deviations from the median, at which a row counts half
 
-Terms = tuple[np.ndarray, np.ndarray]
+Derivatives = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Loss(ABC):
     l2_strengths: dict[Kind, float] = field(default_factory=dict)
     parameter: float = 0.0
     setting: str | None = None  # the one that gives the parameter
-    is_smooth: bool = True  # its slope never jumps, as L-BFGS requires
-    has_bounded_slope: bool = False  # then training cannot explode
+    is_smooth: bool = True  # its gradient never jumps, as L-BFGS requires
+    has_bounded_gradient: bool = False  # then training cannot explode
     has_margin: bool = False  # it wants scores near 1, which only calibration makes log odds
     gives_log_odds: bool = False
-    step_curvature: float = 1.0  # what an online step assumes, so as not to overshoot
-    steepest_slope: float = 16.0  # online, a wild row's slope is cut to this
-    longest_move: float = math.inf  # of a score, by one online step of the global term
-    has_wild_slopes: bool = False  # one honest row can throw plain stochastic steps far off
+    step_hessian: float = 1.0  # what an online step assumes, so as not to overshoot
+    steepest_gradient: float = 16.0  # online, a wild row's gradient is cut to this
+    longest_move: float = math.inf  # of a score, by one online step of the linear term
+    has_wild_gradients: bool = False  # one honest row can throw plain stochastic steps far off
     has_free_level: bool = False  # scores that are scaled need another constant than the prior
     link: Link = IDENTITY
     target_scaling: TargetScaling = TargetScaling()
@@ -63,7 +63,7 @@ class Loss(ABC):
         """The one prediction for all these rows, beside which `evaluate` shows a model."""
         return mean
 
-    def curvature(self, loss_per_score: float) -> float:
+    def hessian(self, loss_per_score: float) -> float:
         """The mean second derivative, for a model with this mean loss."""
         return 1.0
 
@@ -95,13 +95,15 @@ class Loss(ABC):
         """Factors on the rows' weights, so that no single error of these sizes decides a choice."""
         return 1.0
 
-    def dispersion(self, slopes: np.ndarray, curvatures: np.ndarray) -> float:
-        """How much noisier these `newton_terms` are than a likelihood's. Penalties grow with it."""
+    def dispersion(self, gradients: np.ndarray, hessians: np.ndarray) -> float:
+        """How much noisier these `derivatives` are than a likelihood's. Penalties grow with it."""
         return 1.0
 
     @abstractmethod
-    def newton_terms(self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Terms:
-        """Weighted slopes and curvatures for boosting. Here all are float32 (scores, rows)."""
+    def derivatives(
+        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Derivatives:
+        """Return weighted gradients and Hessians. Here all arrays are float32 (scores, rows)."""
 
     @abstractmethod
     def best_shares(
@@ -110,7 +112,7 @@ class Loss(ABC):
         targets: np.ndarray,
         weights: np.ndarray,
         start: np.ndarray,
-        belief: float,
+        precision: float,
     ) -> np.ndarray:
         """The shares in which to add several models' scores; see blending.py."""
 
@@ -120,28 +122,30 @@ class ClassLoss(Loss):
     task, wildest_score = "classification", 1000
 
     # It bends only at rows near the boundary, whose share falls with the loss.
-    curvature_a_loss: float | None = None
-    most_curvature: float = 1.0
+    hessian_per_loss: float | None = None
+    largest_hessian: float = 1.0
 
-    def curvature(self, loss_per_score: float) -> float:
-        if self.curvature_a_loss is None:
-            return self.most_curvature
-        return min(max(loss_per_score * self.curvature_a_loss, 1e-12), self.most_curvature)
+    def hessian(self, loss_per_score: float) -> float:
+        if self.hessian_per_loss is None:
+            return self.largest_hessian
+        return min(max(loss_per_score * self.hessian_per_loss, 1e-12), self.largest_hessian)
 
     def prior(self, sample: Block, class_totals: np.ndarray, n_rows: int) -> np.ndarray:
         logs = np.log(class_totals / class_totals.sum() + 0.5 / n_rows).astype(np.float32)
         return np.diff(logs) if len(logs) == 2 else logs - logs.mean()
 
     def squared_errors(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        misses = blending.probabilities(blending.by_class(scores))
-        misses[targets.astype(np.intp), np.arange(len(scores))] -= 1
-        return np.square(misses).sum(axis=0)
+        residuals = blending.probabilities(blending.by_class(scores))
+        residuals[targets.astype(np.intp), np.arange(len(scores))] -= 1
+        return np.square(residuals).sum(axis=0)
 
     def recorded(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         chances = blending.probabilities(blending.by_class(scores))
         return -np.log(np.maximum(chances[targets.astype(np.intp), np.arange(len(scores))], 1e-15))
 
-    def newton_terms(self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Terms:
+    def derivatives(
+        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Derivatives:
         """Always the log loss's, since the blend calibrates every part to log odds."""
         if len(scores) == 1:
             chances, wanted = 0.5 + 0.5 * np.tanh(0.5 * scores), targets
@@ -169,12 +173,12 @@ class ValueLoss(Loss):
         targets: np.ndarray,
         weights: np.ndarray,
         start: np.ndarray,
-        belief: float,
+        precision: float,
     ) -> np.ndarray:
         # A row counts by its error, and by how far the models disagree on it.
         sizes = np.square(stack[:-1, :, 0] - targets).max(axis=0)
         return blending.least_squares(
-            stack, targets, weights * self.influence(sizes), start, belief
+            stack, targets, weights * self.influence(sizes), start, precision
         )
 
     def steadiness(self, scores: np.ndarray) -> np.ndarray | float:
@@ -189,7 +193,9 @@ class ValueLoss(Loss):
         bound = np.partition(sizes, rank)[rank] + 1e-30
         return bound / np.maximum(sizes, bound)
 
-    def newton_terms(self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Terms:
+    def derivatives(
+        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Derivatives:
         return (scores - targets) * weights, weights[None]
 
 
@@ -199,11 +205,13 @@ class HuberLoss(ValueLoss):
         return np.full(1, np.median(sample.targets), np.float32)
 
     def errors(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        misses = np.sqrt(self.squared_errors(scores, targets))
-        within = np.minimum(misses, compiled.HUBER_DELTA)
-        return within * (2 * misses - within)
+        residuals = np.sqrt(self.squared_errors(scores, targets))
+        within = np.minimum(residuals, compiled.HUBER_DELTA)
+        return within * (2 * residuals - within)
 
-    def newton_terms(self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Terms:
+    def derivatives(
+        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Derivatives:
         pulls = weights / np.maximum(np.abs(scores - targets) / compiled.HUBER_DELTA, 1)
         return (scores - targets) * pulls, pulls
 
@@ -213,13 +221,13 @@ class HuberLoss(ValueLoss):
         targets: np.ndarray,
         weights: np.ndarray,
         start: np.ndarray,
-        belief: float,
+        precision: float,
     ) -> np.ndarray:
         shares = start
         for _ in range(blending.NEWTON_STEPS):  # reweighted least squares
-            misses = np.abs(shares @ stack[:, :, 0] - targets)
-            pulls = weights / np.maximum(misses / compiled.HUBER_DELTA, 1)
-            shares = blending.least_squares(stack, targets, pulls, start, belief)
+            residuals = np.abs(shares @ stack[:, :, 0] - targets)
+            pulls = weights / np.maximum(residuals / compiled.HUBER_DELTA, 1)
+            shares = blending.least_squares(stack, targets, pulls, start, precision)
         return shares
 
 
@@ -227,7 +235,7 @@ class HuberLoss(ValueLoss):
 class MeasuredLoss(ValueLoss):
     """One that users judge a model by, so that `evaluate` reports it."""
 
-    steepest_slope: float = 1000.0  # a rare value, or a row beyond a far quantile, pulls hard
+    steepest_gradient: float = 1000.0  # a rare value, or a row beyond a far quantile, pulls hard
     has_free_level: bool = True
 
     def best_shares(
@@ -236,13 +244,13 @@ class MeasuredLoss(ValueLoss):
         targets: np.ndarray,
         weights: np.ndarray,
         start: np.ndarray,
-        belief: float,
+        precision: float,
     ) -> np.ndarray:
-        if self.has_wild_slopes:
+        if self.has_wild_gradients:
             sizes = np.max([self.errors(scores, targets) for scores in stack[:-1]], axis=0)
             weights = weights * self.influence(sizes)
-        terms = partial(self.newton_terms, targets=targets, weights=weights)
-        return blending.by_newton(stack, terms, start, belief)
+        terms = partial(self.derivatives, targets=targets, weights=weights)
+        return blending.by_newton(stack, terms, start, precision)
 
     def steadiness(self, scores: np.ndarray) -> np.ndarray | float:
         """It already allows for noise that grows with the value."""
@@ -256,7 +264,7 @@ class DevianceLoss(MeasuredLoss):
     figure = "deviance"
 
     longest_move: float = 1.0
-    has_wild_slopes: bool = True
+    has_wild_gradients: bool = True
     link: Link = LOG_LINK
     target_range: RangeName | None = "non-negative"
 
@@ -283,16 +291,18 @@ class DevianceLoss(MeasuredLoss):
         """The squares of the deviance residuals."""
         return self.measure(self.link.inverse(scores[:, 0].astype(np.float64)), targets)
 
-    def dispersion(self, slopes: np.ndarray, curvatures: np.ndarray) -> float:
+    def dispersion(self, gradients: np.ndarray, hessians: np.ndarray) -> float:
         """Pearson's. With the mean as the unit, one claim in twenty rows gives about 20."""
-        return max(float(np.vdot(slopes, slopes) / (curvatures.sum() + 1e-30)), 1.0)
+        return max(float(np.vdot(gradients, gradients) / (hessians.sum() + 1e-30)), 1.0)
 
-    def newton_terms(self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Terms:
-        """The curvature mixes the mean and the target. With some of each, steps are bounded."""
+    def derivatives(
+        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Derivatives:
+        """The Hessian mixes the mean and the target. With some of each, steps are bounded."""
         means, share = self.link.inverse(scores), min(max(self.parameter - 1, 0.1), 0.5)
         weights = weights * means ** (1 - self.parameter)
-        slopes = (means - targets) * weights
-        return slopes, means * weights - share * slopes
+        gradients = (means - targets) * weights
+        return gradients, means * weights - share * gradients
 
 
 @dataclass(frozen=True)
@@ -310,22 +320,26 @@ class PinballLoss(MeasuredLoss):
         return float(targets[order[np.searchsorted(below, self.parameter * below[-1])]])
 
     def measure(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        misses = targets - predictions
-        return np.maximum(self.parameter * misses, (self.parameter - 1) * misses)
+        residuals = targets - predictions
+        return np.maximum(self.parameter * residuals, (self.parameter - 1) * residuals)
 
     def errors(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self.measure(scores[:, 0], targets) * (2 / self._deviation)
 
-    def newton_terms(self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Terms:
-        """The loss has no curvature. That of the parabola which touches it stands in."""
-        misses = scores - targets
-        sizes = np.abs(misses)
-        slopes = (np.sign(misses) + (1 - 2 * self.parameter)) * (weights * (0.5 / self._deviation))
-        return slopes, np.abs(slopes) / np.maximum(sizes, _NEAR * sizes.mean() + 1e-6)
+    def derivatives(
+        self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Derivatives:
+        """The loss's Hessian is zero, so that of the parabola which touches it is used."""
+        residuals = scores - targets
+        sizes = np.abs(residuals)
+        gradients = (np.sign(residuals) + (1 - 2 * self.parameter)) * (
+            weights * (0.5 / self._deviation)
+        )
+        return gradients, np.abs(gradients) / np.maximum(sizes, _NEAR * sizes.mean() + 1e-6)
 
     @property
     def _deviation(self) -> float:
-        """Of the slope. Training divides by it, so that its rates suit every quantile."""
+        """Of the gradient. Training divides by it, so that its rates suit every quantile."""
         return math.sqrt(self.parameter * (1 - self.parameter))
 
 
@@ -333,31 +347,31 @@ LOG = ClassLoss(
     "log",
     compiled.LOG,
     {"linear": 0.03},
-    has_bounded_slope=True,
+    has_bounded_gradient=True,
     gives_log_odds=True,
-    step_curvature=0.25,
-    curvature_a_loss=0.5,
-    most_curvature=0.25,
+    step_hessian=0.25,
+    hessian_per_loss=0.5,
+    largest_hessian=0.25,
 )
 SQUARED_HINGE = ClassLoss(
     "squared_hinge",
     compiled.SQUARED_HINGE,
     {"linear": 0.3, "svc": 0.25},
     has_margin=True,
-    curvature_a_loss=4,
-    most_curvature=2,
+    hessian_per_loss=4,
+    largest_hessian=2,
 )
 HINGE = ClassLoss(
     "hinge",
     compiled.HINGE,
     {"linear": 0.03, "svc": 0.005},
     is_smooth=False,
-    has_bounded_slope=True,
+    has_bounded_gradient=True,
     has_margin=True,
 )
 SQUARED = ValueLoss("squared", compiled.SQUARED)
 HUBER = HuberLoss(
-    "huber", compiled.HUBER, has_bounded_slope=True, target_scaling=TargetScaling(by_bulk=True)
+    "huber", compiled.HUBER, has_bounded_gradient=True, target_scaling=TargetScaling(by_bulk=True)
 )
 POISSON = DevianceLoss("poisson", compiled.DEVIANCE, parameter=1.0)
 GAMMA = DevianceLoss("gamma", compiled.DEVIANCE, parameter=2.0, target_range="positive")
@@ -368,7 +382,7 @@ QUANTILE = PinballLoss(
     parameter=Settings.quantile,
     setting="quantile",
     is_smooth=False,
-    has_bounded_slope=True,
+    has_bounded_gradient=True,
     target_scaling=TargetScaling(by_bulk=True),
 )
 LOSSES = {

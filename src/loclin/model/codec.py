@@ -30,10 +30,9 @@ def flatten(value: Any, name: str, tensors: Tensors) -> Any:
 
 
 def restore(hint: Any, value: Any, name: str, tensors: Tensors, format: int = 1) -> Any:
-    """Build a record saved in any format, or raise ValueError. Format 1's pickles name none."""
+    """Build a record saved in any format, or raise ValueError. The first pickles name none."""
     tensors = dict(tensors)
-    if name == "model":
-        migrate(value, tensors, format)
+    migrate(name, value, tensors, format)
     return _build(hint, value, name, tensors)
 
 

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loclin.kernels.records import Rows
+from loclin.model.terms.local.walks import MANY_COLUMNS
 from loclin.preprocessing.encoder import Encoder
+
+_SAMPLED_ROWS = 1000
+SLICES, _WIDE_SLICES = 32, 16
+_FEWEST_ROWS = 3  # of a slice, so that it is no row's value
+_MOST_SPARSE = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +27,7 @@ class Marginals:
 
     @property
     def shares(self) -> np.ndarray:
-        """Of the training rows, that have each of the commoner sparse features."""
+        """The share of the training rows that have each of the commoner sparse features."""
         return self.rows / self.n_rows
 
     @property
@@ -41,3 +48,33 @@ class Marginals:
             and np.all((self.indices >= 0) & (self.indices < encoder.n_sparse) & (self.rows >= 0))
         ):
             raise ValueError("the columns' distributions do not fit the columns")
+
+
+def marginals_of(encoder: Encoder, sample: Rows, n_rows: int) -> Marginals:
+    """Describe the n_rows training rows by a sample of them, in random order."""
+    sample = sample.slice(0, _SAMPLED_ROWS)
+    count, entries = len(sample.dense), slice(sample.indptr[0], sample.indptr[-1])
+    ordered = sample.dense.T.copy()
+    ordered[gaps(encoder, sample)] = np.nan
+    ordered.sort()
+    filled = count - np.isnan(ordered).sum(axis=1, keepdims=True)
+    for j in np.flatnonzero(filled < count):  # stretch the filled cells over all places
+        ordered[j] = np.nan_to_num(ordered[j, np.arange(count) * filled[j] // count])
+    most = SLICES if encoder.n_dense <= MANY_COLUMNS else _WIDE_SLICES
+    parts = np.array_split(ordered, np.clip(count // _FEWEST_ROWS, 1, most), axis=1)
+    slices = np.array([part.mean(axis=1, dtype=float) for part in parts], np.float32)
+
+    indices, places, rows = np.unique(sample.indices[entries], False, True, True)
+    sizes = np.bincount(places, np.abs(sample.values[entries])) / rows
+    kept = np.argsort(-rows, kind="stable")[:_MOST_SPARSE]
+    counts, means = (array[kept].astype(np.float32) for array in (rows * (n_rows / count), sizes))
+    return Marginals(slices, indices[kept].astype(np.int32), counts, means, n_rows, count)
+
+
+def gaps(encoder: Encoder, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Return the dense features and the rows of the cells that a flag marks as missing."""
+    dense_keys, entries = encoder.keys[: encoder.n_dense], slice(rows.indptr[0], rows.indptr[-1])
+    flagged = ~encoder.keys[encoder.n_dense + rows.indices[entries]]
+    is_flag = np.isin(flagged, dense_keys)
+    owners = np.repeat(np.arange(len(rows.dense)), np.diff(rows.indptr))
+    return np.searchsorted(dense_keys, flagged[is_flag]), owners[is_flag]

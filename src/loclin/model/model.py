@@ -1,25 +1,26 @@
-"""A trained model: all that prediction needs, and beside it the solver's state."""
+"""A trained model: its columns and target, which the encoder holds, and its terms."""
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from loclin.kernels.records import Parameters
-from loclin.kernels.runtime.alignment import aligned
+from loclin.kernels.records import Rows
 from loclin.losses.losses import loss_of
 from loclin.model.codec import flatten, restore
-from loclin.model.expansion import Expansion
 from loclin.model.history import History
-from loclin.model.intervals.residual_model import Noise
+from loclin.model.intervals.residual_model import ResidualModel
 from loclin.model.marginals import Marginals
 from loclin.model.migrations import FORMAT, Tensors
-from loclin.model.parameters import check_parameters
+from loclin.model.online import OnlineRecord
 from loclin.model.readout import Readout
-from loclin.model.scores import score
 from loclin.model.summary import TrainingSummary, assumed_summary
+from loclin.model.terms.base import Term, score
+from loclin.model.terms.linear import Linear
+from loclin.model.terms.local.term import LocalModels
+from loclin.model.terms.trees.term import ObliviousTrees
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.novelty import count_in_block, count_in_entries
 from loclin.rows.entries import Entries
@@ -28,34 +29,50 @@ from loclin.rows.keyed import cells_of
 from loclin.rows.raw import RawBlock
 from loclin.settings import Settings
 
+Terms = tuple[Linear | ObliviousTrees | LocalModels, ...]
+T = TypeVar("T", bound=Term)
+
+
+def term_of(terms: Terms, kind: type[T]) -> T | None:
+    return next((term for term in terms if isinstance(term, kind)), None)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
     settings: Settings  # with the task and the loss settled
     encoder: Encoder
-    expansion: Expansion | None
-    parameters: Parameters
-    n_neighbors: int
+    terms: Terms  # the linear term first, and at most one of each kind
     temperature: float  # probabilities are those of scores / temperature
     history: History
     n_rows: int  # learned from
+    class_rows: np.ndarray  # float64 (classes,): how many of those each class had
     n_columns: int | None = None  # of the input; a LIBSVM file has no set number
     notes: tuple[str, ...] = ()  # what was inferred about the training data
-    state: dict[str, np.ndarray] = field(default_factory=dict)  # only further training reads it
+    alpha: float | None = None  # a convex solver's L2 strength, on the encoded target
+    first_rate: float | None = None  # and its learning rate at the start
+    online: OnlineRecord | None = None  # what further learning needs, once it has learned online
     training_summary: TrainingSummary | None = None  # only explanations read it
     marginals: Marginals | None = None  # for column importance and drift
-    noise: Noise | None = None  # only intervals read it
+    residuals: ResidualModel | None = None  # only intervals read it
 
     def __post_init__(self) -> None:
         """Kernels check no bounds, so the parts must fit each other."""
-        sizes = self.encoder.n_dense, self.encoder.n_sparse, self.encoder.n_scores
-        check_parameters(self.parameters, *sizes, self.n_neighbors, self.expansion)
-        if self.training_summary:
-            self.training_summary.check(self.encoder)
-        if self.marginals:
-            self.marginals.check(self.encoder)
-        if self.noise:
-            self.noise.check(self.encoder)
+        kinds, encoder = [term.kind for term in self.terms], self.encoder
+        if kinds[:1] != ["linear"] or len(set(kinds)) < len(kinds):
+            raise ValueError("the linear term must come first, and no kind of term twice")
+        for term in self.terms:
+            term.check(encoder.n_dense, encoder.n_sparse)
+            if not term.is_finite:
+                raise ValueError(f"the {term.kind} term has weights that are not finite")
+        if {term.n_scores for term in self.terms} != {encoder.n_scores}:
+            raise ValueError("the terms' scores do not fit the target")
+        if (self.class_rows.dtype, self.class_rows.shape) != (np.float64, (len(encoder.classes),)):
+            raise ValueError("the classes' counts do not fit them")
+        for part in self.training_summary, self.marginals, self.residuals:
+            if part:
+                part.check(encoder)
+        if self.online:
+            self.online.check(encoder, self.n_anchors)
         kind, task = self.settings.kind, self.settings.task
         if task != self.encoder.task or (kind, task) == ("svc", "regression"):
             raise ValueError("the settings do not fit the target")
@@ -63,12 +80,6 @@ class Model:
             raise ValueError("the loss cannot use an exposure")
         if not 0 < self.temperature < math.inf:
             raise ValueError("the temperature is out of range")
-        # Vector loads are faster from arrays that start on a cache line.
-        arrays = (
-            array if array.ctypes.data % 64 == 0 and array.flags.carray else aligned(array)
-            for array in self.parameters
-        )
-        object.__setattr__(self, "parameters", Parameters(*arrays))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as the model file does, so that arrays come back aligned and writable."""
@@ -80,8 +91,16 @@ class Model:
         return self.encoder.task == "classification"
 
     @property
+    def linear(self) -> Linear:
+        return cast(Linear, self.terms[0])
+
+    @property
+    def local(self) -> LocalModels | None:
+        return term_of(self.terms, LocalModels)
+
+    @property
     def n_anchors(self) -> int:
-        return self.parameters.anchors.shape[1]
+        return local.n_anchors if (local := self.local) else 0
 
     @property
     def known_summary(self) -> TrainingSummary:
@@ -92,13 +111,15 @@ class Model:
         return Readout(loss_of(self.settings), self.encoder, self.temperature)
 
     def scores(self, raw: RawBlock, counts: Counter[str] | None = None) -> np.ndarray:
-        """(rows, scores), on the calling thread. `counts` gathers odd values."""
+        """Return (rows, scores), on the calling thread. `counts` gathers odd values."""
         cells = cells_of(raw)
         rows = self.encoder.encode(raw, counts, cells)
         if counts is not None:
             count_in_block(self.encoder, raw, cells, counts)
-        found = score(self.parameters, rows, self.n_neighbors, self.settings.coding, self.expansion)
-        return with_exposure(found, raw.exposure)
+        return self.encoded_scores(rows, raw.exposure)
+
+    def encoded_scores(self, rows: Rows, exposure: np.ndarray | None = None) -> np.ndarray:
+        return with_exposure(score(self.terms, rows), exposure)
 
     def count_novel(self, entries: Entries, counts: Counter[Any]) -> None:
         """Add the unseen categories and the values beyond their range: see `progress.by_column`."""

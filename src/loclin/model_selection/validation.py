@@ -1,6 +1,6 @@
 """Rows held out of training, and what they say of a model's scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from loclin.losses.losses import Loss
 
 _LEAST_SHARE = 0.01
-_BELIEF = 8.0  # the precision of each share about its usual one
+_PRIOR_PRECISION = 8.0  # of each share about its usual one
 
 
 class ValidationSet(NamedTuple):
@@ -21,39 +21,39 @@ class ValidationSet(NamedTuple):
         return self.loss.errors(scores, self.targets)
 
     def tempered(self, scores: np.ndarray) -> "ValidationSet":
-        """With less weight where rough scores show that errors will be large and erratic."""
+        """Weigh rows less where rough scores show that errors will be large and erratic."""
         return self._replace(weights=self.weights * self.loss.steadiness(scores))
 
-    def calibrated(self, scores: np.ndarray) -> "Term":
-        """A model's scores at their best scale, which for classes makes them log odds."""
-        share, level_share = self._shares([scores], np.ones(1), belief=1)
+    def calibrated(self, scores: np.ndarray) -> "Calibrated":
+        """Put a model's scores at their best scale, which for classes makes them log odds."""
+        share, level_share = self._shares([scores], np.ones(1), precision=1)
         offset = np.float32(level_share) * self._level
         if share < _LEAST_SHARE:  # chance, and no reason to turn what was learned upside down
             share, offset = _LEAST_SHARE, np.float32(1 - _LEAST_SHARE) * self.prior
         scores = np.float32(share) * scores + offset
-        return Term(scores, share, offset, float(self.errors(scores) @ self.weights) + 1e-30)
+        return Calibrated(scores, share, offset, float(self.errors(scores) @ self.weights) + 1e-30)
 
-    def blend(self, terms: Sequence["Term"], usual: Sequence[float]) -> "Blend":
-        """The best sum of the terms. Few rows leave it near the usual shares of good terms."""
-        shares, kept = np.zeros(len(terms) + 1), [n for n, share in enumerate(usual) if share]
+    def blend(self, parts: Mapping[str, "Calibrated"], usual: Mapping[str, float]) -> "Blend":
+        """Find the best sum of the parts. Few rows leave it near the usual shares of good parts."""
+        kept, found = [name for name in usual if name in parts], np.array([1.0, 0.0])
         while len(kept) > 1:
-            errors = np.array([terms[n].error for n in kept])
-            start = np.take(usual, kept) * (errors.min() / errors) ** 3
-            found = self._shares([terms[n].scores for n in kept], start / start.sum(), _BELIEF)
-            if found[:-1].min() > 0:
-                shares[[*kept, -1]] = found
+            errors = np.array([parts[name].error for name in kept])
+            start = [usual[name] for name in kept] * (errors.min() / errors) ** 3
+            stack = [parts[name].scores for name in kept]
+            if (solved := self._shares(stack, start / start.sum(), _PRIOR_PRECISION))[
+                :-1
+            ].min() > 0:
+                found = solved
                 break
-            del kept[int(found[:-1].argmin())]
-        else:
-            shares[kept] = 1
-        offset = np.float32(shares[-1]) * self._level
-        scores = sum((np.float32(shares[n]) * terms[n].scores for n in kept), offset)
-        offset = offset + shares[:-1] @ [term.offset for term in terms]
-        own_shares = shares[:-1] * [term.share for term in terms]
+            del kept[int(solved[:-1].argmin())]
+        shares, offset = dict(zip(kept, found, strict=False)), np.float32(found[-1]) * self._level
+        scores = sum((np.float32(shares[name]) * parts[name].scores for name in kept), offset)
+        offset = offset + found[:-1] @ [parts[name].offset for name in kept]
+        own_shares = {name: float(shares.get(name, 0) * parts[name].share) for name in parts}
         return Blend(own_shares, offset, self.errors(scores), scores)
 
     def gain(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
-        """The share by which rows' errors fell, and its standard error."""
+        """Return the share by which rows' errors fell, and its standard error."""
         weights = self.weights * self.loss.influence(np.maximum(before, after))
         changes = (before - after) * weights / (np.mean(before * weights) or 1.0)
         return float(changes.mean()), float(changes.std() / np.sqrt(len(changes)))
@@ -63,14 +63,14 @@ class ValidationSet(NamedTuple):
         """The constant scores of which a blend may add any multiple."""
         return np.ones_like(self.prior) if self.loss.has_free_level else self.prior
 
-    def _shares(self, parts: list[np.ndarray], start: np.ndarray, belief: float) -> np.ndarray:
-        """Of each part, and last of the level."""
+    def _shares(self, parts: list[np.ndarray], start: np.ndarray, precision: float) -> np.ndarray:
+        """Solve for the share of each part, and last of the level."""
         stack = np.stack([*parts, np.broadcast_to(self._level, parts[0].shape)])
         weights = self.weights / (self.weights.mean(dtype=np.float64) or 1.0)
-        return self.loss.best_shares(stack, self.targets, weights, np.append(start, 0), belief)
+        return self.loss.best_shares(stack, self.targets, weights, np.append(start, 0), precision)
 
 
-class Term(NamedTuple):
+class Calibrated(NamedTuple):
     """scores = share × a model's own + offset"""
 
     scores: np.ndarray
@@ -80,7 +80,7 @@ class Term(NamedTuple):
 
 
 class Blend(NamedTuple):
-    shares: np.ndarray  # of each model's own scores
+    shares: dict[str, float]  # of each part's own scores
     offset: np.ndarray
     errors: np.ndarray  # of each row
     scores: np.ndarray

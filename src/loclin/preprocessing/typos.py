@@ -30,7 +30,7 @@ def _honest_reach(distances: np.ndarray, most: int, least_ratio: float) -> float
     """The distance below the innermost gap that the tail under it cannot explain, or infinity.
 
     In a power-law tail, the i-th gap between logarithms, times i, is exponential with one mean
-    (Hill's estimator). Lighter tails have smaller gaps, so the test errs toward belief.
+    (Hill's estimator). Lighter tails have smaller gaps, so the test errs toward precision.
     """
     logs = np.log(np.sort(distances[distances > 0])[::-1][: most + _TAIL + 1])
     gaps = -np.diff(logs)

@@ -71,7 +71,7 @@ def _as_headline(model: Model, losses: np.ndarray) -> np.ndarray | None:
             return 2 * losses * loss.measure(prediction, target) / error
         is_squared = error == loss.squared_errors(score, target)
         return np.sqrt(2 * losses) * encoder.target.scale if is_squared else None
-    if "online.plan" in model.state:  # it records the log loss of its probabilities
+    if model.online:  # it records the log loss of its probabilities
         return losses
     # The default model trains with a margin, which inflates the loss.
     return losses if loss.gives_log_odds and not model.settings.is_default_model else None

@@ -33,20 +33,19 @@ def used_settings(model: Model) -> dict[str, tuple[str, str]]:
         elif name in chosen:
             used[name] = _text(chosen[name]), "chosen in training"
     used["passes"] = _text(model.history.passes), "chosen in training"
-    if model.n_anchors:
-        used["sets of anchors"] = _text(len(model.parameters.anchors)), "chosen in training"
+    if model.local:
+        used["sets of anchors"] = _text(model.local.n_sets), "chosen in training"
     return used
 
 
 def _chosen(model: Model) -> dict[str, object]:
-    state, solver = model.state, model.history.solver
-    chosen: dict[str, object] = {"solver": solver}
-    chosen |= {"n_anchors": model.n_anchors, "n_neighbors": model.n_neighbors}
-    if "alpha" in state:
+    chosen: dict[str, object] = {"solver": model.history.solver, "n_anchors": model.n_anchors}
+    chosen["n_neighbors"] = model.local.n_neighbors if model.local else 0
+    if model.alpha is not None:
         unit = model.readout.loss.scaled_alpha(1.0, model.encoder.target.scale) or 1.0
-        chosen["alpha"] = float(state["alpha"]) / unit
-    if "rate" in state and state["rate"].size:
-        chosen["learning_rate"] = f"{state['rate'].flat[0]:.3g} at first"
+        chosen["alpha"] = model.alpha / unit
+    if model.first_rate is not None:
+        chosen["learning_rate"] = f"{model.first_rate:.3g} at first"
     return chosen
 
 

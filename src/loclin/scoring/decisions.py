@@ -48,9 +48,9 @@ def decision_for(
 
 def _sought_class(model: Model) -> int:
     """The second, as 1 and yes are. But among other words the order means nothing: fraud, ok."""
-    first, rows = model.encoder.classes[0], model.state.get("class_rows", np.ones(2))
+    first, rows = model.encoder.classes[0], model.class_rows
     is_word = isinstance(first, str) and first[:1].isalpha() and first.lower() not in _DENIALS
-    return 0 if is_word and rows.shape == (2,) and rows[0] < _RARE * rows.sum() else 1
+    return 0 if is_word and rows[0] < _RARE * rows.sum() else 1
 
 
 class ThresholdCounts:

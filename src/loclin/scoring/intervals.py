@@ -7,8 +7,8 @@ import numpy as np
 
 from loclin.errors import SettingsError, hint
 from loclin.kernels.records import Rows
-from loclin.model.intervals.recent_residuals import FEWEST_ROWS, recent_noise
-from loclin.model.intervals.residual_model import Noise
+from loclin.model.intervals.recent_residuals import FEWEST_ROWS, recent_model
+from loclin.model.intervals.residual_model import ResidualModel
 from loclin.model.model import Model
 from loclin.rows.raw import RawBlock
 
@@ -37,7 +37,7 @@ def intervals(model: Model, rows: Rows, scores: np.ndarray, coverage: float) -> 
     return Intervals(model, coverage).of_encoded(rows, scores)
 
 
-def _noise_for(model: Model, coverage: float) -> Noise:
+def _noise_for(model: Model, coverage: float) -> ResidualModel:
     if model.is_classifier:
         raise SettingsError("Intervals need a regressor, but this model predicts classes.")
     if not (isinstance(coverage, Real) and 0 < coverage < 1):
@@ -45,22 +45,24 @@ def _noise_for(model: Model, coverage: float) -> Noise:
             hint("--interval", "coverage")
             + f" must lie between 0 and 1, such as 0.9, not {coverage!r}"
         )
-    if (noise := recent_noise(model.state) or model.noise) is None:
+    if (
+        residuals := (model.online and recent_model(model.online.residuals)) or model.residuals
+    ) is None:
         raise SettingsError(
             "This model has no record of its errors on unseen rows, which intervals need. "
             + _remedy(model)
         )
-    if coverage > noise.most_coverage + 1e-9:
-        most = math.floor(noise.most_coverage * 1e4 + 1e-5) / 1e4
+    if coverage > residuals.most_coverage + 1e-9:
+        most = math.floor(residuals.most_coverage * 1e4 + 1e-5) / 1e4
         raise SettingsError(
             f"This model was judged on too few rows for a coverage of {coverage:g}: "
             f"ask for {most:g} or less, or train on more rows."
         )
-    return noise
+    return residuals
 
 
 def _remedy(model: Model) -> str:
-    if "online.plan" in model.state:
+    if model.online:
         return f"Learning online, it has one {FEWEST_ROWS} rows after its warm-up. Learn more rows."
     if model.marginals is None:
         return "It was saved by an earlier release. Train it again."

@@ -29,7 +29,7 @@ def threads_within(model: Model, resources: Resources) -> int:
     """The threads that the memory budget has room for, to score a file."""
     budget = Budget(resources.memory)
     parsing = parsing_bytes(len(model.encoder.schema.features))
-    budget.require(PROCESS_BYTES + parsing + size_of([model.parameters, model.state]), "this model")
+    budget.require(PROCESS_BYTES + parsing + size_of([model.terms, model.online]), "this model")
     return max(1, min(resources.threads, budget.spare // (_THREAD_BYTES + parsing)))
 
 
@@ -104,7 +104,7 @@ def map_parts(
         return work(model, part, found, own), found, own
 
     with connect(address, threads) as cluster:
-        shared = cluster.share(replace(model, state={}))
+        shared = cluster.share(replace(model, online=None))
         parts = deque(parts_of(cluster, source))
         n_parts = len(parts)
         running: deque[Future] = deque()

@@ -11,10 +11,8 @@ import numpy as np
 from loclin.errors import DataError, SettingsError, for_command_line
 from loclin.io.memory.row_reader import RowReader
 from loclin.model.model import Model
-from loclin.model.scores import score
 from loclin.progress import by_column
 from loclin.rows.entries import Entries, join_entries
-from loclin.rows.exposure import with_exposure
 from loclin.scoring.intervals import intervals
 from loclin.server.explaining import finite
 from loclin.training.online.learner import Learner
@@ -56,9 +54,8 @@ class Served:
         if learner:
             scores = learner.scores(entries)
         else:
-            settings = model.n_neighbors, model.settings.coding, model.expansion
-            scores = score(model.parameters, model.encoder.feature_map.encode(entries), *settings)
-            scores = with_exposure(scores, entries.exposure)
+            rows = model.encoder.feature_map.encode(entries)
+            scores = model.encoded_scores(rows, entries.exposure)
         readout = (learner or model).readout
         answer: dict[str, Any] = {"predictions": readout.labels(finite(scores))}
         if classes := readout.encoder.classes:

@@ -5,6 +5,7 @@ few to measure the net effect where most targets are zero, so all rows do.
 """
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -13,38 +14,37 @@ from loclin.backends.threads import partitions
 from loclin.dataset.dataset import Dataset
 from loclin.kernels.runtime.alignment import aligned
 from loclin.losses.losses import Loss
-from loclin.model.scores import score
+from loclin.model.model import Terms
+from loclin.model.terms.base import score
+from loclin.model.terms.linear import Linear
 from loclin.pool import ordered_map
 from loclin.rows.encoded import Block
 from loclin.training.deadline import Deadline
-from loclin.training.solver import Solution
 
 _LARGE = 4.0  # times the mean target: larger predictions count less, as far as they are noisier
 
 
-def balanced(solution: Solution, dataset: Dataset, loss: Loss, deadline: Deadline) -> Solution:
+def balanced(terms: Terms, dataset: Dataset, loss: Loss, deadline: Deadline) -> Terms:
     if not loss.target_scaling.is_relative:
-        return solution
+        return terms
     blocks = partitions(dataset)
     if deadline.is_set and dataset.starts is None and not isinstance(blocks, RemotePartitions):
         # Shuffled blocks are random samples, so those that there is time for stand for all.
         timely = (index for index in range(len(blocks)) if not index or deadline.left)
-        parts = ordered_map(
-            lambda at: _totals(blocks[at], (solution, loss)), timely, dataset.threads
-        )
+        parts = ordered_map(lambda at: _totals(blocks[at], (terms, loss)), timely, dataset.threads)
         actual, predicted = np.array(list(parts), np.float64).sum(axis=0)
     else:
-        actual, predicted = blocks.sum(_totals, (solution, loss))
+        actual, predicted = blocks.sum(_totals, (terms, loss))
     if not actual:
-        return solution
-    intercept = aligned(solution.parameters.intercept + np.log(actual / predicted))
-    return replace(solution, parameters=solution.parameters._replace(intercept=intercept))
+        return terms
+    linear = cast(Linear, terms[0])
+    intercept = aligned(linear.intercept + np.log(actual / predicted))
+    return replace(linear, intercept=intercept), *terms[1:]
 
 
-def _totals(block: Block, shared: tuple[Solution, Loss]) -> tuple[float, float]:
-    solution, loss = shared
-    parameters, k, expansion = solution.parameters, solution.n_neighbors, solution.expansion
-    scores = score(parameters, block.rows, k, "softmax", expansion)
+def _totals(block: Block, shared: tuple[Terms, Loss]) -> tuple[float, float]:
+    terms, loss = shared
+    scores = score(terms, block.rows)
     means = loss.link.inverse(scores[:, 0].astype(float))
     power = loss.target_scaling.variance_power or 1
     weights = block.weights * np.maximum(means / _LARGE, 1) ** (1 - power)

@@ -43,7 +43,7 @@ def check_compatible(settings: Settings) -> None:
         )
     if settings.solver == "lbfgs" and not loss.is_smooth:
         raise SettingsError(
-            f"The lbfgs solver cannot minimise the {loss.name} loss, whose slope jumps: "
+            f"The lbfgs solver cannot minimise the {loss.name} loss, whose gradient jumps: "
             "use a smooth loss, or the sgd or adagrad solver."
         )
     if settings.solver == "lbfgs" and settings.learning_rate != "auto":

@@ -19,10 +19,10 @@ class Spending(NamedTuple):
     work_factor: float  # times the root of the number of rows: the rows to see in all passes
     most_passes: int
     least_gain: float  # of the held-out error, for which a longer cycle or more sets are worth it
-    first_gain: float  # over the global term, that the first cycle must show; 0 asks for none
+    first_gain: float  # over the other terms, that the first cycle must show; 0 asks for none
     n_boosters: int
-    table_rate: float
-    most_tables: int  # of each booster
+    tree_rate: float
+    most_trees: int  # of each booster
 
 
 EFFORTS = {
@@ -40,7 +40,7 @@ def spending_of(settings: Settings, encoder: Encoder) -> Spending:
         return spending
     if encoder.wide:  # the linear part leads, so sets get no more than under `fast`
         return spending._replace(most_folded=fast.most_folded, most_sets=fast.most_sets)
-    if loss_of(settings).has_wild_slopes:  # a few rows choose each split, so averaging pays
+    if loss_of(settings).has_wild_gradients:  # a few rows choose each split, so averaging pays
         return spending._replace(n_boosters=_BOOSTERS_FOR_WILD)
     # The means of rare categories depend on the order of the rows, and each booster has its own.
     if is_category(encoder.keys).sum() >= _MANY_CATEGORIES:

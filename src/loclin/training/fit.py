@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from loclin.dataset.dataset import Dataset, prepare
-from loclin.explain.importance import marginals_of
-from loclin.explain.summarize import rows_wanted, summarize_training
 from loclin.io.source import Source
 from loclin.losses.losses import loss_of, settled
-from loclin.model.model import Model
+from loclin.model.marginals import marginals_of
+from loclin.model.model import Model, term_of
+from loclin.model.readout import Readout
+from loclin.model.terms.local.term import LocalModels
 from loclin.model_selection.holdout import notes_on_split
 from loclin.pool import one_blas_thread
 from loclin.progress import Progress, notes_on_counts, silent
@@ -20,12 +21,13 @@ from loclin.training.checkpoints import CheckpointWriter, fingerprint_of, read_c
 from loclin.training.compatibility import check_compatible, read_for
 from loclin.training.convex.fit import fit_convex
 from loclin.training.convex.unseen import unseen_rows
-from loclin.training.deadline import counting_down, notes_on_time
-from loclin.training.fit_intervals import fit_noise, rows_for_noise
+from loclin.training.deadline import Deadline, counting_down, notes_on_time
+from loclin.training.ensemble.fit import fit_ensemble
+from loclin.training.fit_intervals import fit_residual_model, rows_for_residuals
 from loclin.training.given_rows import with_given_rows
-from loclin.training.imputed_times import with_stand_ins
-from loclin.training.local.fit import fit_local
-from loclin.training.solver import Monitor
+from loclin.training.imputed_times import later_times_of
+from loclin.training.solver import Monitor, Solution
+from loclin.training.summary import rows_wanted, summarize_training
 
 _SOLVERS_SHARE = 0.9  # of the time that is left once the rows are read
 
@@ -67,43 +69,55 @@ def fit(
             tell(note)
         check_compatible(replace(settings, task=dataset.encoder.task))
         settings = settled(settings, dataset.encoder.task)
-        loss = loss_of(settings)
-        alpha = loss.scaled_alpha(settings.alpha, dataset.encoder.target.scale)
-        solve = fit_local if settings.is_default_model else fit_convex
         progress("Preparing", None)
-        offer = writer.offer if writer else None
         with writer or nullcontext(), one_blas_thread():
-            monitor = Monitor(progress, offer, resumed, deadline.share(_SOLVERS_SHARE))
-            solved = replace(settings, alpha=alpha)
-            solution = solve(dataset, solved, monitor)
-            if settings.is_default_model:
-                solution = balanced(solution, dataset, loss, deadline.share(0.5))
-            elif settings.task == "regression":
-                unseen = unseen_rows(solution, dataset, solved, rows_for_noise(dataset), deadline)
-                solution = replace(solution, held_out=unseen)
-        model = Model(
-            settings=settings,
-            encoder=dataset.encoder,
-            expansion=solution.expansion,
-            parameters=solution.parameters,
-            n_neighbors=solution.n_neighbors,
-            temperature=float(solution.temperature),
-            history=solution.history,
-            n_rows=dataset.n_rows,
-            n_columns=len(dataset.encoder.schema.features) or getattr(source, "width", None),
-            notes=notes,
-            state=solution.state | {"class_rows": dataset.class_counts},
-        )
-        model = with_stand_ins(model, dataset)
-        if solution.held_out and not model.is_classifier:
-            with one_blas_thread():
-                model = replace(model, noise=fit_noise(model, dataset, solution.held_out))
-        sample = dataset.sample(rows_wanted(model.n_anchors, dataset.row_bytes))
-        summary = summarize_training(model, sample.rows)
-        marginals = marginals_of(model.encoder, sample.rows, model.n_rows)
+            offer, time = writer.offer if writer else None, deadline.share(_SOLVERS_SHARE)
+            solution = _solve(dataset, settings, Monitor(progress, offer, resumed, time), deadline)
+        model = _assemble(solution, dataset, settings)
         for note in (late := notes_on_time(deadline, settings.time_limit)):
             tell(note)
-        return replace(model, training_summary=summary, marginals=marginals, notes=notes + late)
+        n_columns = len(dataset.encoder.schema.features) or getattr(source, "width", None)
+        return replace(model, n_columns=n_columns, notes=notes + late)
+
+
+def _solve(dataset: Dataset, settings: Settings, monitor: Monitor, deadline: Deadline) -> Solution:
+    loss = loss_of(settings)
+    alpha = loss.scaled_alpha(settings.alpha, dataset.encoder.target.scale)
+    settings = replace(settings, alpha=alpha)
+    if settings.is_default_model:
+        solution = fit_ensemble(dataset, settings, monitor)
+        return replace(solution, terms=balanced(solution.terms, dataset, loss, deadline.share(0.5)))
+    solution = fit_convex(dataset, settings, monitor)
+    if dataset.encoder.classes:
+        return solution
+    unseen = unseen_rows(solution, dataset, settings, rows_for_residuals(dataset), deadline)
+    return replace(solution, held_out=unseen)
+
+
+def _assemble(solution: Solution, dataset: Dataset, settings: Settings) -> Model:
+    """Add to the terms what forecasts, intervals and explanations need of the training rows."""
+    terms, loss, n_rows = solution.terms, loss_of(settings), dataset.n_rows
+    encoder = replace(dataset.encoder, later_times=later_times_of(terms, dataset, loss))
+    residuals, local = None, term_of(terms, LocalModels)
+    if solution.held_out and not encoder.classes:
+        with one_blas_thread():
+            readout = Readout(loss, encoder, solution.temperature)
+            residuals = fit_residual_model(terms, readout, dataset, solution.held_out)
+    sample = dataset.sample(rows_wanted(local.n_anchors if local else 0, dataset.row_bytes)).rows
+    return Model(
+        settings=settings,
+        encoder=encoder,
+        terms=terms,
+        temperature=float(solution.temperature),
+        history=solution.history,
+        n_rows=n_rows,
+        class_rows=dataset.class_counts.astype(float),
+        alpha=solution.alpha,
+        first_rate=solution.first_rate,
+        training_summary=summarize_training(encoder, local, sample, n_rows),
+        marginals=marginals_of(encoder, sample, n_rows),
+        residuals=residuals,
+    )
 
 
 def dataset_of(
@@ -123,7 +137,7 @@ def dataset_of(
 
 
 def notes_on(dataset: Dataset) -> tuple[str, ...]:
-    """What was inferred about the data, in words for the user."""
+    """Say what was inferred about the data, in words for the user."""
     n_classes = len(dataset.encoder.classes)
     task = f"classification into {n_classes:,} classes" if n_classes else "regression"
     notes = [*dataset.notes, f"Task: {task}, from {dataset.n_rows:,} rows."]

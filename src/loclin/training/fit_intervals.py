@@ -1,4 +1,4 @@
-"""Learning where a regressor's misses are large, at the end of its fit."""
+"""Learning where a regressor's residuals are large, at the end of its fit."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,12 @@ import numpy as np
 from loclin.dataset.dataset import Dataset
 from loclin.losses.links import LOG_LINK
 from loclin.losses.losses import TWEEDIE
-from loclin.model.intervals.conformal import Misses, calibrated, curve_of, sign_of
-from loclin.model.intervals.residual_model import Noise, Scale
-from loclin.model.model import Model
-from loclin.model.scores import score
-from loclin.model.tables import Tables
+from loclin.model.intervals.conformal import Residuals, calibrated, curve_of, sign_of
+from loclin.model.intervals.residual_model import ResidualModel, Scale
+from loclin.model.model import Terms
+from loclin.model.readout import Readout
+from loclin.model.terms.base import score
+from loclin.model.terms.trees.term import ObliviousTrees
 from loclin.model_selection.holdout import Split
 from loclin.model_selection.validation import ValidationSet
 from loclin.rows.encoded import Block
@@ -22,54 +23,54 @@ from loclin.training.solver import HeldOut
 from loclin.training.trees.boosting import Boosting
 
 _MOST_ROWS, _MOST_BYTES = 12_000, 2 * 10**6  # of the training rows, and again of the held-out ones
-_FEWEST_FOR_TABLES = 200
+_FEWEST_FOR_TREES = 200
 _STAGES = 6, 16, 32
-_EFFORT = EFFORTS["fast"]._replace(table_rate=0.3)
-_SMALLEST, _LARGEST = 0.02, 10.0  # misses, over the curve's size: no single one is to rule a cell
+_EFFORT = EFFORTS["fast"]._replace(tree_rate=0.3)
+_SMALLEST, _LARGEST = (
+    0.02,
+    10.0,
+)  # residuals, over the curve's size: no single one is to rule a leaf
 _ROUNDING = 1e-6
 
 
 class _Judged(NamedTuple):
     block: Block
-    misses: Misses
+    residuals: Residuals
     folds: np.ndarray
 
 
-def rows_for_noise(dataset: Dataset) -> int:
+def rows_for_residuals(dataset: Dataset) -> int:
     return min(_MOST_ROWS, max(int(_MOST_BYTES / dataset.row_bytes), 1000))
 
 
-def fit_noise(model: Model, dataset: Dataset, held_out: HeldOut) -> Noise | None:
-    """Training rows, which are many, show where misses are large. Held-out ones show how large."""
-    most = rows_for_noise(dataset)
-    if not (held := _judged(model, held_out.block, held_out.scores, held_out.folds, most)):
+def fit_residual_model(
+    terms: Terms, readout: Readout, dataset: Dataset, held_out: HeldOut
+) -> ResidualModel | None:
+    """The many training rows show where residuals are large, and held-out ones how large."""
+    most = rows_for_residuals(dataset)
+    if not (held := _judged(readout, held_out.block, held_out.scores, held_out.folds, most)):
         return None
     seen = held
     if (sample := held_out.sample) is not None:
         sample = slice_rows(sample, 0, most)
-        seen = _judged(model, sample, scores_of(model, sample), None, most) or held
-    curve = curve_of(held.misses)
-    scale, scales = Scale(curve), curve(held.misses.predictions)
-    if len(held.folds) >= _FEWEST_FOR_TABLES and (found := _tables(model, dataset, seen, held)):
-        tables, logs, factors = found
-        scale, scales = Scale(curve, tables, logs), scales * factors
-    sign = sign_of(np.append(seen.misses.targets, held.misses.targets))
-    return calibrated(scale, scales / held_out.optimism, held.misses, sign)
-
-
-def scores_of(model: Model, block: Block) -> np.ndarray:
-    coding = model.settings.coding
-    return score(model.parameters, block.rows, model.n_neighbors, coding, model.expansion)
+        seen = _judged(readout, sample, score(terms, sample.rows), None, most) or held
+    curve = curve_of(held.residuals)
+    scale, scales = Scale(curve), curve(held.residuals.predictions)
+    if len(held.folds) >= _FEWEST_FOR_TREES and (found := _trees(dataset, seen, held)):
+        trees, factors = found
+        scale, scales = Scale(curve, trees), scales * factors
+    sign = sign_of(np.append(seen.residuals.targets, held.residuals.targets))
+    return calibrated(scale, scales / held_out.optimism, held.residuals, sign)
 
 
 def _judged(
-    model: Model, block: Block, scores: np.ndarray, folds: np.ndarray | None, most: int
+    readout: Readout, block: Block, scores: np.ndarray, folds: np.ndarray | None, most: int
 ) -> _Judged | None:
-    """Up to `most` of the rows that have a weight, evenly spaced."""
+    """Take up to `most` of the rows that have a weight, evenly spaced."""
     if not len(rows := np.flatnonzero(block.weights > 0)):
         return None
     rows = rows[:: -(-len(rows) // most)]
-    block, readout, encoder = take_rows(block, rows), model.readout, model.encoder
+    block, encoder = take_rows(block, rows), readout.encoder
     targets = block.targets.astype(np.float64) * encoder.target.scale + encoder.target.center
     targets[np.abs(targets) < _ROUNDING * abs(encoder.target.center)] = 0
     weights = block.weights.astype(np.float64)
@@ -77,14 +78,14 @@ def _judged(
         targets *= block.exposure
         weights /= block.exposure ** (2 - (readout.loss.target_scaling.variance_power or 0))
     predictions = readout.predictions(with_exposure(scores[rows], block.exposure))
-    misses = Misses(predictions, targets, weights / weights.mean())
-    return _Judged(block, misses, (rows if folds is None else folds[rows]) % 2)
+    residuals = Residuals(predictions, targets, weights / weights.mean())
+    return _Judged(block, residuals, (rows if folds is None else folds[rows]) % 2)
 
 
-def _tables(
-    model: Model, dataset: Dataset, seen: _Judged, held: _Judged
-) -> tuple[Tables, np.ndarray, np.ndarray] | None:
-    """With their weights and their factors on the held-out rows. None if they do not help."""
+def _trees(
+    dataset: Dataset, seen: _Judged, held: _Judged
+) -> tuple[ObliviousTrees, np.ndarray] | None:
+    """Return trees and their factors on the held-out rows, or None if they do not help."""
     block = _relative_sizes(held)
     if seen is held:
         parts = block, block, block.weights, held.folds, 2
@@ -94,25 +95,27 @@ def _tables(
         return None
     split = Split(dataset, dataset, *parts, len(block.targets))
     validation = ValidationSet(block.targets, block.weights, np.zeros(1, np.float32), TWEEDIE)
-    boosting = Boosting(model.encoder, split, validation, _EFFORT, model.settings.seed)
+    boosting = Boosting(dataset.encoder, split, validation, _EFFORT, dataset.settings.seed)
     before, best = validation.errors(np.zeros((len(block.targets), 1))), None
     for n_rounds in _STAGES * bool(boosting.count):
-        term = validation.calibrated(boosting.grow(n_rounds))
-        errors = validation.errors(term.scores)
-        gain, doubt = validation.gain(before, errors)
-        if gain <= doubt:
+        stage = validation.calibrated(boosting.grow(n_rounds))
+        errors = validation.errors(stage.scores)
+        gain, standard_error = validation.gain(before, errors)
+        if gain <= standard_error:
             break
-        before, best = errors, (n_rounds, term)
+        before, best = errors, (n_rounds, stage)
     if best is None:
         return None
-    n_rounds, term = best
-    tables, logs = boosting.tables(n_rounds)
-    logs = (logs * (term.share / tables.cell_value)).astype(np.float32)
-    return tables, logs, LOG_LINK.inverse((term.scores - term.offset)[:, 0])
+    n_rounds, stage = best
+    return boosting.refit(n_rounds, stage.share), LOG_LINK.inverse(
+        (stage.scores - stage.offset)[:, 0]
+    )
 
 
 def _relative_sizes(judged: _Judged) -> Block:
-    """The rows, with what their predictions leave unexplained of their misses' sizes as targets."""
-    misses = judged.misses
-    sizes = np.clip(misses.sizes / curve_of(misses)(misses.predictions), _SMALLEST, _LARGEST)
-    return Block(judged.block.rows, sizes.astype(np.float32), misses.weights.astype(np.float32))
+    """Return the rows, with their residuals' sizes over the curve as targets."""
+    residuals = judged.residuals
+    sizes = np.clip(
+        residuals.sizes / curve_of(residuals)(residuals.predictions), _SMALLEST, _LARGEST
+    )
+    return Block(judged.block.rows, sizes.astype(np.float32), residuals.weights.astype(np.float32))

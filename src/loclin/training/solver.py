@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.kernels.records import Parameters
-from loclin.model.expansion import Expansion
 from loclin.model.history import History
+from loclin.model.model import Terms
 from loclin.progress import Progress, silent
 from loclin.rows.encoded import Block
 from loclin.training.deadline import Deadline
@@ -23,18 +22,17 @@ class HeldOut(NamedTuple):
     scores: np.ndarray
     folds: np.ndarray | None = None  # rows that belong together have the same
     sample: Block | None = None  # of other rows, which it had learned
-    optimism: float = 1.0  # if it had learned these too: how many times larger new misses are
+    optimism: float = 1.0  # if it had learned these too: how many times larger new residuals are
 
 
 @dataclass(frozen=True)
 class Solution:
-    parameters: Parameters
-    state: State  # what further training needs, beyond the parameters
+    terms: Terms
     history: History
-    n_neighbors: int
-    expansion: Expansion | None = None
     temperature: float = 1.0  # probabilities are those of scores / temperature
     held_out: HeldOut | None = None
+    alpha: float | None = None  # the L2 strength and the first learning rate of a convex solver
+    first_rate: float | None = None
 
 
 @dataclass

@@ -4,9 +4,9 @@ import pytest
 from loclin.kernels.local.learn import AnchorSet, Rates
 from loclin.kernels.runtime.alignment import aligned
 from loclin.losses import losses
-from loclin.model.scores import score
+from loclin.model.terms.base import score
 from loclin.rows.encoded import Block
-from loclin.training.local.sets import SetStepper, as_parameters, copied
+from loclin.training.local.sets import SetStepper, as_term, copied
 from tests.twins import local_scores, matrix_of, random_rows
 
 LOG, SQUARED, SQUARED_HINGE = losses.LOG.code, losses.SQUARED.code, losses.SQUARED_HINGE.code
@@ -66,16 +66,16 @@ def test_a_step_follows_the_numerical_gradient_of_every_parameter(loss, n_scores
             # The metric descends in its logarithm.
             unit = array if name == "metric" else 1
             nudged = [a + 1e-6 * direction * unit if a is array else a for a in arrays]
-            slope = (loss_at(nudged) - loss_at(arrays)) / 1e-6
+            gradient = (loss_at(nudged) - loss_at(arrays)) / 1e-6
             step = np.sum((array - moved) / unit * direction) * START**0.5 / 8
-            assert step == pytest.approx(slope, rel=0.04, abs=1e-3), name
+            assert step == pytest.approx(gradient, rel=0.04, abs=1e-3), name
 
 
 def test_folding_the_trunk_into_the_anchors_keeps_the_scores():
     rng = np.random.default_rng(0)
     own, rows = random_set(rng, 3, 16), random_rows(rng, 20, 3, 6)
     expected = twin_scores(matrix_of(rows, 6), *own[:5])
-    np.testing.assert_allclose(score(as_parameters([own]), rows, K, "softmax"), expected, atol=1e-5)
+    np.testing.assert_allclose(score([as_term([own], K)], rows), expected, atol=1e-5)
 
 
 def test_rows_of_weight_zero_teach_nothing():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from loclin.kernels.trees.binning import MOST_BINS, choose_edges, running_means, to_bins
-from loclin.kernels.trees.leaves import CELLS, DEPTH
-from loclin.kernels.trees.splits import cells_of_bins, find_splits, sample_rows, step_cells
+from loclin.kernels.trees.leaves import DEPTH, LEAVES
+from loclin.kernels.trees.splits import find_splits, leaves_of_bins, sample_rows, step_leaves
 from loclin.training.trees.boosting import search_scratch
 
 L2 = np.float32(3)
@@ -13,57 +13,65 @@ def problem(n_scores, n_rows=900):
     rng = np.random.default_rng(n_scores)
     n_bins = np.array([2, 5, 17, 40, 255, 9, 3, 64])
     bins = (rng.random((8, n_rows)) ** 2 * n_bins[:, None]).astype(np.uint8)
-    slopes = rng.normal(size=(n_scores, n_rows)) + (bins[2] > 4) * (bins[4] < 90)
-    return bins, n_bins, slopes.astype(np.float32), rng.uniform(0.1, 1, n_rows).astype(np.float32)
+    gradients = rng.normal(size=(n_scores, n_rows)) + (bins[2] > 4) * (bins[4] < 90)
+    return (
+        bins,
+        n_bins,
+        gradients.astype(np.float32),
+        rng.uniform(0.1, 1, n_rows).astype(np.float32),
+    )
 
 
-def worth(cells, slopes, curvatures):
-    totals = np.bincount(cells, curvatures)
-    return sum(np.sum(np.bincount(cells, each) ** 2 / (totals + L2)) for each in slopes)
+def worth(leaves, gradients, hessians):
+    totals = np.bincount(leaves, hessians)
+    return sum(np.sum(np.bincount(leaves, each) ** 2 / (totals + L2)) for each in gradients)
 
 
 @pytest.mark.parametrize("n_scores", [1, 3])
 def test_each_split_is_the_best_that_brute_force_finds(n_scores):
-    bins, n_bins, slopes, curvatures = problem(n_scores)
+    bins, n_bins, gradients, hessians = problem(n_scores)
     search = search_scratch(900, n_scores, 8, 255)
     splits, gains = np.zeros((DEPTH, 2), np.int64), np.zeros(DEPTH, np.float32)
     for _ in range(2):  # the second search meets the first one's histograms
-        count = sample_rows(slopes, curvatures, np.ones(900, np.float32), 0, search)
+        count = sample_rows(gradients, hessians, np.ones(900, np.float32), 0, search)
         level = np.ones((DEPTH, 8), np.float32)
         find_splits(bins, n_bins, np.arange(8), level, count, L2, search, splits, gains)
-    cells = np.zeros(900, int)
+    leaves = np.zeros(900, int)
     for depth, (j, last) in enumerate(splits):
         best = max(
-            worth(cells + (column > b) * 2**depth, slopes, curvatures)
+            worth(leaves + (column > b) * 2**depth, gradients, hessians)
             for column, size in zip(bins, n_bins, strict=True)
             for b in range(size - 1)
         )
-        before, cells = worth(cells, slopes, curvatures), cells + (bins[j] > last) * 2**depth
-        assert worth(cells, slopes, curvatures) == pytest.approx(best, rel=1e-5)
+        before, leaves = worth(leaves, gradients, hessians), leaves + (bins[j] > last) * 2**depth
+        assert worth(leaves, gradients, hessians) == pytest.approx(best, rel=1e-5)
         assert gains[depth] == pytest.approx(best - before, rel=1e-2)
     found = np.empty(900, np.uint8)
-    cells_of_bins(bins, splits, found)
-    assert np.array_equal(found, cells)
+    leaves_of_bins(bins, splits, found)
+    assert np.array_equal(found, leaves)
 
 
 def test_sampled_rows_keep_the_sums():
-    _, _, slopes, curvatures = problem(1, 200_000)
-    chances, search = np.minimum(np.abs(slopes[0]) / 3 + 0.1, 2), search_scratch(200_000, 1, 4, 2)
-    count = sample_rows(slopes, curvatures, chances, 1, search)
+    _, _, gradients, hessians = problem(1, 200_000)
+    chances, search = (
+        np.minimum(np.abs(gradients[0]) / 3 + 0.1, 2),
+        search_scratch(200_000, 1, 4, 2),
+    )
+    count = sample_rows(gradients, hessians, chances, 1, search)
     assert count == pytest.approx(np.minimum(chances, 1).sum(), rel=0.01)
-    np.testing.assert_allclose(search.terms[:count].sum(0), [slopes.sum(), curvatures.sum()], 0.03)
+    np.testing.assert_allclose(search.terms[:count].sum(0), [gradients.sum(), hessians.sum()], 0.03)
 
 
 def test_a_step_is_a_short_newton_step():
-    _, _, slopes, curvatures = problem(3)
-    cells = np.random.default_rng(0).integers(50, size=900).astype(np.uint8)
-    values, scores = np.empty((3, CELLS), np.float32), np.zeros_like(slopes)
-    scratch, rate = np.empty((4, CELLS, 2), np.float32), np.float32(0.1)
-    step_cells(cells, slopes, np.tile(curvatures, (3, 1)), rate, L2, scratch, values, scores)
-    sums = np.array([np.bincount(cells, each, CELLS) for each in slopes])
-    wanted = -0.1 * sums / (np.bincount(cells, curvatures, CELLS) + L2)
+    _, _, gradients, hessians = problem(3)
+    leaves = np.random.default_rng(0).integers(50, size=900).astype(np.uint8)
+    values, scores = np.empty((3, LEAVES), np.float32), np.zeros_like(gradients)
+    scratch, rate = np.empty((4, LEAVES, 2), np.float32), np.float32(0.1)
+    step_leaves(leaves, gradients, np.tile(hessians, (3, 1)), rate, L2, scratch, values, scores)
+    sums = np.array([np.bincount(leaves, each, LEAVES) for each in gradients])
+    wanted = -0.1 * sums / (np.bincount(leaves, hessians, LEAVES) + L2)
     np.testing.assert_allclose(values, wanted, atol=1e-6)
-    np.testing.assert_allclose(scores, wanted[:, cells], atol=1e-6)
+    np.testing.assert_allclose(scores, wanted[:, leaves], atol=1e-6)
 
 
 def test_bins_part_few_values_and_share_out_many():

@@ -74,11 +74,11 @@ def test_labels_keep_their_type(labels, tmp_path):
     assert loaded.learning_rate == rate
 
 
-def test_strided_and_scalar_arrays_keep_their_values(fitted, path):
+def test_strided_and_scalar_arrays_keep_their_values(path):
     table = np.arange(12.0).reshape(3, 4)
     state = {"turned": table.T, "sliced": table[:, ::2], "scalar": np.array(7), "none": table[:0]}
-    file.save(replace(fitted.model_, state=state), path)
-    np.testing.assert_equal(file.load(path).state, state)
+    file.write_record(state, "arrays", path)
+    np.testing.assert_equal(file.read_record(dict[str, np.ndarray], "arrays", path), state)
 
 
 def test_any_flipped_bit_or_cut_is_refused(path):
@@ -116,6 +116,9 @@ def variations(document, tensors):
         yield from (None, -1, 2**40, float("nan"), "linear", "regression", [], {})
         if isinstance(node, list):
             yield from (node[1:], node + node)
+            for at, item in enumerate(node):
+                if isinstance(item, dict):
+                    yield from ([*node[:at], new, *node[at + 1 :]] for new in changed(item))
         if isinstance(node, dict) and "tensor" not in node:
             yield from (node | {key: new} for key in node for new in changed(node[key]))
 
@@ -137,7 +140,7 @@ def test_a_forged_file_is_refused_or_predicts(path):
 
 def test_a_full_disk_leaves_the_old_file_whole(fitted, path):
     before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    larger = replace(fitted.model_, state={"large": np.zeros(2**22)})
+    larger = replace(fitted.model_, notes=("large" * 2**22,))
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, limits[1]))
     try:

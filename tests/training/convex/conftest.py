@@ -5,7 +5,8 @@ import pytest
 
 from loclin.backends.threads import ThreadPartitions
 from loclin.kernels.records import Rows
-from loclin.model.parameters import zero_parameters
+from loclin.kernels.runtime.alignment import aligned_zeros
+from loclin.model.terms.local.term import LocalModels
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows
 from loclin.settings import Settings
@@ -38,13 +39,13 @@ class Case:
         self.fixed_anchors = no_anchors(layout)
         columns = [dense, wide]
         if n_anchors:
-            fixed = zero_parameters(0, 1, n_anchors=n_anchors, width=self.n_dense)
+            spots, by_score = (n_anchors, 16), (n_anchors, n_scores)
+            shapes = (0, 16), spots, spots, (*by_score, 16), by_score
+            fixed = LocalModels(*(aligned_zeros(1, *shape) for shape in shapes), n_neighbors=2)
             fixed.anchors[0, :, : self.n_dense] = anchors = dense[:n_anchors] / 2
             fixed.metric[:] = 0.2
             layout = layout._replace(n_anchors=n_anchors, width=self.n_dense)
-            self.fixed_anchors = FixedAnchors(
-                kind, self.fixed_anchors.n_features, layout, fixed, 2, "softmax"
-            )
+            self.fixed_anchors = FixedAnchors(kind, self.fixed_anchors.n_features, layout, fixed)
             design = self.fixed_anchors.design(self.block)
             codes = np.zeros((n_rows, n_anchors))
             np.put_along_axis(codes, design.neighbors, design.codes, axis=1)

@@ -10,7 +10,6 @@ from sklearn.svm import LinearSVC
 
 import loclin
 from loclin.kernels.records import Rows
-from loclin.model.scores import locate
 
 ALPHA, ROWS = 0.01, 300
 RAW = {"solver": "lbfgs", "alpha": ALPHA, "standardize": False}
@@ -68,7 +67,7 @@ def test_the_svc_is_a_linear_svm_on_coded_features(coding):
     ours = loclin.LocallyLinearSVC(n_anchors=6, n_neighbors=3, coding=coding, **RAW).fit(X, y)
     no_cells = np.zeros(ROWS + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
     rows = Rows(X.astype(np.float32), *no_cells)
-    _, neighbors, near_codes = locate(ours.model_.parameters, 0, rows, 3, coding)
+    _, neighbors, near_codes = ours.model_.local.locate(0, rows)
     codes = np.zeros((ROWS, 6))
     np.put_along_axis(codes, neighbors, near_codes, axis=1)
     features = (codes[:, :, None] * np.c_[X, np.ones(ROWS)][:, None]).reshape(ROWS, -1)

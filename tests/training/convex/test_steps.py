@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from loclin.kernels.convex.descent import Rate
-from loclin.model.scores import score
+from loclin.model.terms.base import score
 from loclin.settings import InverseTime
 from loclin.training.convex.steps import AdaGrad, Descent, row_order
 
@@ -81,7 +81,7 @@ def test_four_partitions_of_100_give_the_step_of_one(case):
 def test_the_saved_parameters_score_as_the_solver_did(case):
     case = case(3, 4)
     vector = np.random.default_rng(1).normal(size=case.fixed_anchors.layout.size)
-    scores = score(case.fixed_anchors.fill(vector, 1.0), case.block.rows, 2, "softmax")
+    scores = score(case.fixed_anchors.terms(vector, 1.0), case.block.rows)
     np.testing.assert_allclose(scores, case.features @ case.matrix(vector), atol=1e-4)
 
 

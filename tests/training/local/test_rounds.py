@@ -18,6 +18,7 @@ from loclin.training.local.adasum import Copy, merged
 from loclin.training.local.regions import cut_regions, region_of
 from loclin.training.local.sets import with_anchors
 from loclin.training.local.start import start_set
+from tests.twins import have_same_weights
 
 
 def count_as_large(monkeypatch):
@@ -83,7 +84,7 @@ def test_regions_learn_as_well_as_one_learner(has_classes, monkeypatch):
     whole = kind(effort="fast", extrapolate=True).fit(X, y)
     count_as_large(monkeypatch)
     split = kind(effort="fast", extrapolate=True).fit(X, y)
-    assert not np.array_equal(split.model_.parameters.anchors, whole.model_.parameters.anchors)
+    assert not np.array_equal(split.model_.local.anchors, whole.model_.local.anchors)
     assert split.score(X_test, y_test) > whole.score(X_test, y_test) - 0.005 > 0.97
 
 
@@ -100,7 +101,7 @@ def test_neither_threads_nor_a_crash_change_the_model(tmp_path, monkeypatch):
     with pytest.raises(SystemExit):
         fit(*job, Resources(threads=2), progress=die_midway, checkpoint=tmp_path / "point")
     resumed = fit(*job, Resources(threads=5), checkpoint=tmp_path / "point", resume=True)
-    assert all(map(np.array_equal, resumed.parameters, fit(*job, Resources(threads=1)).parameters))
+    assert have_same_weights(resumed, fit(*job, Resources(threads=1)))
 
 
 def test_rows_that_are_all_alike_leave_regions_empty(monkeypatch):
@@ -117,4 +118,4 @@ def test_a_dear_cycle_keeps_the_second_set_only_where_it_helps(noise, n_sets, mo
     X, y = waves(12_000)
     y += np.random.default_rng(1).normal(0, noise, len(y))
     model = LocallyLinearRegressor(effort="fast", max_iter=8, tol=None, extrapolate=True).fit(X, y)
-    assert len(model.model_.parameters.anchors) == n_sets
+    assert len(model.model_.local.anchors) == n_sets

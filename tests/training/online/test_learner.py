@@ -78,7 +78,7 @@ def test_taking_up_a_fitted_model_keeps_its_scores(solver):
     )
 
 
-def test_the_global_term_follows_its_formula():
+def test_the_linear_term_follows_its_formula():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1100, 3)), rng.integers(2, size=1100)
     model = loclin.LinearClassifier(standardize=False).partial_fit(X, y)
@@ -239,9 +239,17 @@ def test_a_refused_batch_changes_nothing(tmp_path):
 def test_a_state_that_does_not_fit_is_refused(tmp_path):
     X, y, _ = eventful(100)
     model = loclin.LocallyLinearClassifier().partial_fit(X, y)._whole_model
-    for name in ("online.plan", "online.masses", "online.uses", "warm_up.starts", "warm_up.keys"):
-        state = model.state | {name: model.state[name][1:]}
-        file.save(replace(model, state=state), tmp_path / "model")
+    online, warm_up = model.online, model.online.warm_up
+    with pytest.raises(ValueError, match="does not fit"):
+        replace(model, online=replace(online, uses=online.uses[1:]))
+    with pytest.raises(ValueError, match="does not fit"):
+        replace(model, online=replace(online, plan=online.plan._replace(n_watched=99)))
+    for change in [
+        {"optimizer": online.optimizer._replace(masses=online.optimizer.masses[1:])},
+        {"warm_up": warm_up._replace(rows=warm_up.rows._replace(starts=warm_up.rows.starts[1:]))},
+        {"warm_up": warm_up._replace(rows=warm_up.rows._replace(keys=warm_up.rows.keys[1:]))},
+    ]:
+        file.save(replace(model, online=replace(online, **change)), tmp_path / "model")
         with pytest.raises(ModelFileError, match="state is damaged"):
             loclin.load(tmp_path / "model").learn_one(X[0], y[0])
 
@@ -310,7 +318,7 @@ def test_the_l2_that_a_fit_chose_stays():
     X = np.random.default_rng(0).normal(size=(1000, 3))
     y = X[:, 0] > 0
     chosen = loclin.LinearClassifier().fit(X[:100], y[:100])
-    given = loclin.LinearClassifier(alpha=float(chosen.model_.state["alpha"])).fit(X[:100], y[:100])
+    given = loclin.LinearClassifier(alpha=chosen.model_.alpha).fit(X[:100], y[:100])
     for rows in slice(100, 150), slice(150, 250):
         chosen = pickle.loads(pickle.dumps(chosen.partial_fit(X[rows], y[rows])))
         given.partial_fit(X[rows], y[rows])

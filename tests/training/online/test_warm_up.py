@@ -34,8 +34,13 @@ def test_neither_files_nor_pickles_hold_rows(n_rows, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_released_file_finds_the_rows_beside_it():
+    model = loclin.load(RELEASED.parents[1] / "format-2" / RELEASED.name)._whole_model
+    assert len(model.online.warm_up.rows.targets) == model.n_rows == 20
+
+
 def test_a_released_file_gives_its_rows_up(tmp_path):
-    cells = file.load(RELEASED).state["warm_up.cells"]
+    cells = file.load(RELEASED).online.warm_up.rows.cells
     model = loclin.load(RELEASED)
     model.save(tmp_path / "model")
     assert n_cells_in((tmp_path / "model").read_bytes() + pickle.dumps(model), cells) == 0
@@ -74,6 +79,6 @@ def test_no_anchor_is_a_row(n_rows):
     """With one class nothing is learned, so the anchors stay where they were put."""
     rows = np.random.default_rng(0).standard_t(2, (n_rows, 4))
     model = loclin.LocallyLinearClassifier().partial_fit(rows, ["a"] * n_rows).model_
-    encoder, parameters = model.encoder, model.parameters
-    z = (rows - encoder.centers) / encoder.scales @ parameters.projection
-    assert np.linalg.norm(z[:, :, None] - parameters.anchors[:, None], axis=3).min() > 1e-3
+    encoder, local = model.encoder, model.local
+    z = (rows - encoder.centers) / encoder.scales @ local.projection
+    assert np.linalg.norm(z[:, :, None] - local.anchors[:, None], axis=3).min() > 1e-3

@@ -8,7 +8,7 @@ import numpy as np
 from loclin.kernels.convex import gradients as convex
 from loclin.kernels.convex.gradients import Design, ObjectiveConstants, WeightViews
 from loclin.kernels.convex.spans import add_scaled, dot
-from loclin.kernels.losses import loss_and_slope, loss_and_slopes
+from loclin.kernels.losses import loss_and_gradient, loss_and_gradients
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.llvm import keep_loops_plain
 
@@ -48,15 +48,15 @@ def descend(
     rate: Rate,
     first_update: int,
     terms: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     losses: np.ndarray,
 ) -> None:
-    """θ ← θ − rate (mean gradient + alpha θ), for each batch of len(slopes) rows.
+    """θ ← θ − rate (mean gradient + alpha θ), for each batch of len(gradients) rows.
 
     The penalty shrinks one factor that all of `penalised` shares, so a step costs its non-zeros.
     """
     keep_loops_plain()
-    size = len(slopes)
+    size = len(gradients)
     share = 1.0 / (size * constants.mean_weight)
     scale = 1.0
     n_batches = len(order) // size
@@ -66,8 +66,10 @@ def descend(
             i = order[n]
             convex.fetch_ahead(design, order, n)
             convex.fill_terms(design, i, constants, terms)
-            convex.score_row(design, i, terms, weights, scale, slopes[b])
-            losses[n] = loss_and_slopes(constants.loss, slopes[b], design.targets[i], slopes[b])
+            convex.score_row(design, i, terms, weights, scale, gradients[b])
+            losses[n] = loss_and_gradients(
+                constants.loss, gradients[b], design.targets[i], gradients[b]
+            )
         step = _rate_at(rate, first_update + batch)
         scale = _shrink(penalised, scale * (1.0 - step * constants.alpha), batch == n_batches - 1)
         for b in range(size):
@@ -75,8 +77,10 @@ def descend(
             if size > 1:
                 convex.fill_terms(design, i, constants, terms)
             factor = -step * share * design.weights[i]
-            convex.add_gradient(design, i, terms, slopes[b], factor / scale, weights)
-            convex.add_by_score(weights.intercept, slopes[b], factor * constants.intercept_feature)
+            convex.add_gradient(design, i, terms, gradients[b], factor / scale, weights)
+            convex.add_by_score(
+                weights.intercept, gradients[b], factor * constants.intercept_feature
+            )
 
 
 @kernel
@@ -98,19 +102,21 @@ def descend_linear(
         i = np.uintp(order[n])
         convex.fetch_ahead(design, order, n)
         score = dot(row, dense[i])
-        for cell in range(indptr[i], indptr[i + np.uintp(1)]):
-            score += weights.sparse[indices[cell], 0] * values[cell]
-        losses[n], slope = loss_and_slope(
+        for entry in range(indptr[i], indptr[i + np.uintp(1)]):
+            score += weights.sparse[indices[entry], 0] * values[entry]
+        losses[n], gradient = loss_and_gradient(
             constants.loss, scale * score + intercept, design.targets[i]
         )
         step = _rate_at(rate, first_update + n)
         scale = _shrink(penalised, scale * (1.0 - step * constants.alpha), n == len(order) - 1)
         factor = -step * design.weights[i] / constants.mean_weight
-        intercept += factor * constants.intercept_feature * slope
-        move = factor / scale * slope  # the next row waits for the slope, but not for a division
+        intercept += factor * constants.intercept_feature * gradient
+        move = (
+            factor / scale * gradient
+        )  # the next row waits for the gradient, but not for a division
         add_scaled(row, dense[i], move)
-        for cell in range(indptr[i], indptr[i + np.uintp(1)]):
-            weights.sparse[indices[cell], 0] += move * values[cell]
+        for entry in range(indptr[i], indptr[i + np.uintp(1)]):
+            weights.sparse[indices[entry], 0] += move * values[entry]
     weights.intercept[0] = intercept
 
 
@@ -125,7 +131,7 @@ def _adapt(
     weights: np.ndarray,
     squares: np.ndarray,
     features: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     pull: float,
     step: float,
     deferred: float,
@@ -138,10 +144,10 @@ def _adapt(
         root = np.float64(math.sqrt(np.float32(ADAGRAD_START + squares[j])))
         share = 1.0 / (root + step * deferred)
         moves[j], keeps[j] = step * share * features[j], root * share
-    for c in range(len(slopes)):
-        slope, row = slopes[c], weights[c]
+    for c in range(len(gradients)):
+        gradient, row = gradients[c], weights[c]
         for j in range(len(features)):
-            row[j] = keeps[j] * row[j] - slope * moves[j]
+            row[j] = keeps[j] * row[j] - gradient * moves[j]
 
 
 @kernel
@@ -155,7 +161,7 @@ def adagrad(
     rate: Rate,
     first_update: int,
     terms: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     scratch: np.ndarray,
     losses: np.ndarray,
 ) -> None:
@@ -171,32 +177,32 @@ def adagrad(
         i, t = order[n], first_update + n + 1
         convex.fetch_ahead(design, order, n)
         convex.fill_terms(design, i, constants, terms)
-        convex.score_row(design, i, terms, weights, 1.0, slopes)
-        losses[n] = loss_and_slopes(constants.loss, slopes, design.targets[i], slopes)
+        convex.score_row(design, i, terms, weights, 1.0, gradients)
+        losses[n] = loss_and_gradients(constants.loss, gradients, design.targets[i], gradients)
         pull = 0.0
-        for c in range(len(slopes)):
-            slopes[c] *= design.weights[i] / constants.mean_weight
-            pull += slopes[c] * slopes[c]
+        for c in range(len(gradients)):
+            gradients[c] *= design.weights[i] / constants.mean_weight
+            pull += gradients[c] * gradients[c]
         if pull == 0:
             continue
         step = _rate_at(rate, t - 1)
 
         squares.intercept[0] += pull
         move = step / math.sqrt(ADAGRAD_START + squares.intercept[0])
-        convex.add_by_score(weights.intercept, slopes, -move * constants.intercept_feature)
+        convex.add_by_score(weights.intercept, gradients, -move * constants.intercept_feature)
         deferred = constants.alpha * _catch_up(decayed_at, 0, t)
-        _adapt(weights.dense, squares.dense[0], dense[i], slopes, pull, step, deferred, scratch)
+        _adapt(weights.dense, squares.dense[0], dense[i], gradients, pull, step, deferred, scratch)
         for place in range(len(terms)):
             a = design.neighbors[i, place]
             deferred = constants.alpha * _catch_up(decayed_at, 1 + len(weights.sparse) + a, t)
             local, sums = weights.local[a], squares.local[a, 0]
-            _adapt(local, sums, terms[place], slopes, pull, step, deferred, scratch)
-        for cell in range(indptr[i], indptr[i + 1]):
-            j, value = indices[cell], values[cell]
+            _adapt(local, sums, terms[place], gradients, pull, step, deferred, scratch)
+        for entry in range(indptr[i], indptr[i + 1]):
+            j, value = indices[entry], values[entry]
             deferred = constants.alpha * _catch_up(decayed_at, 1 + j, t)
             squares.sparse[j, 0] += pull * value * value
             root = math.sqrt(ADAGRAD_START + squares.sparse[j, 0])
             share = 1.0 / (root + step * deferred)
             keep, move, row = root * share, step * share * value, weights.sparse[j]
-            for c in range(len(slopes)):
-                row[c] = keep * row[c] - move * slopes[c]
+            for c in range(len(gradients)):
+                row[c] = keep * row[c] - move * gradients[c]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loclin.kernels.convex.spans import add_scaled, dot
-from loclin.kernels.losses import LossCode, loss_and_slopes
+from loclin.kernels.losses import LossCode, loss_and_gradients
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.llvm import keep_loops_plain
@@ -24,7 +24,7 @@ _ROWS_AHEAD = 12
 class Design(NamedTuple):
     """A block of rows, each with its place among the anchors."""
 
-    rows: Rows  # the features of the global term
+    rows: Rows  # the features of the linear term
     z: np.ndarray  # float32 (rows, width)
     neighbors: np.ndarray  # int32 (rows, k)
     codes: np.ndarray  # float32 (rows, k)
@@ -102,29 +102,34 @@ def score_row(
         for n in range(len(terms)):
             score += dot(weights.local[design.neighbors[i, n], c], terms[n])
         scores[c] = score
-    for cell in range(indptr[i], indptr[i + 1]):
-        add_by_score(scores, weights.sparse[indices[cell]], values[cell])
+    for entry in range(indptr[i], indptr[i + 1]):
+        add_by_score(scores, weights.sparse[indices[entry]], values[entry])
     for c in range(len(scores)):
         scores[c] = scale * scores[c] + weights.intercept[c]
 
 
 @helper
 def add_gradient(
-    design: Design, i: int, terms: np.ndarray, slopes: np.ndarray, factor: float, into: WeightViews
+    design: Design,
+    i: int,
+    terms: np.ndarray,
+    gradients: np.ndarray,
+    factor: float,
+    into: WeightViews,
 ) -> None:
     """Add factor times the gradient of row i's loss by the penalised weights."""
     keep_loops_plain()
     dense, indptr, indices, values = design.rows
     pulled = False
-    for c in range(len(slopes)):
-        if slopes[c] != 0:
+    for c in range(len(gradients)):
+        if gradients[c] != 0:
             pulled = True
-            add_scaled(into.dense[c], dense[i], factor * slopes[c])
+            add_scaled(into.dense[c], dense[i], factor * gradients[c])
             for n in range(len(terms)):
-                add_scaled(into.local[design.neighbors[i, n], c], terms[n], factor * slopes[c])
+                add_scaled(into.local[design.neighbors[i, n], c], terms[n], factor * gradients[c])
     if pulled:
-        for cell in range(indptr[i], indptr[i + 1]):
-            add_by_score(into.sparse[indices[cell]], slopes, factor * np.float64(values[cell]))
+        for entry in range(indptr[i], indptr[i + 1]):
+            add_by_score(into.sparse[indices[entry]], gradients, factor * np.float64(values[entry]))
 
 
 @kernel
@@ -134,15 +139,15 @@ def evaluate(
     weights: WeightViews,
     terms: np.ndarray,
     scores: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     losses: np.ndarray,
 ) -> None:
-    """Every row's scores, slopes and loss."""
+    """Every row's scores, gradients and loss."""
     keep_loops_plain()
     for i in range(len(losses)):
         fill_terms(design, i, constants, terms)
         score_row(design, i, terms, weights, 1.0, scores[i])
-        losses[i] = loss_and_slopes(constants.loss, scores[i], design.targets[i], slopes[i])
+        losses[i] = loss_and_gradients(constants.loss, scores[i], design.targets[i], gradients[i])
 
 
 @kernel
@@ -153,7 +158,7 @@ def accumulate(
     weights: WeightViews,
     gradient: WeightViews,
     terms: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     losses: np.ndarray,
 ) -> None:
     """Add the rows' weighted gradients, with no penalty, to gradient."""
@@ -162,7 +167,7 @@ def accumulate(
         i = order[n]
         fetch_ahead(design, order, n)
         fill_terms(design, i, constants, terms)
-        score_row(design, i, terms, weights, 1.0, slopes)
-        losses[n] = loss_and_slopes(constants.loss, slopes, design.targets[i], slopes)
-        add_gradient(design, i, terms, slopes, design.weights[i], gradient)
-        add_by_score(gradient.intercept, slopes, design.weights[i] * constants.intercept_feature)
+        score_row(design, i, terms, weights, 1.0, gradients)
+        losses[n] = loss_and_gradients(constants.loss, gradients, design.targets[i], gradients)
+        add_gradient(design, i, terms, gradients, design.weights[i], gradient)
+        add_by_score(gradient.intercept, gradients, design.weights[i] * constants.intercept_feature)

@@ -7,7 +7,6 @@ import numpy as np
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import kernel
 from loclin.kernels.runtime.simd import LANES, count_at_most, load_first, splat
-from loclin.kernels.trees.leaves import CELLS
 
 
 @kernel
@@ -18,12 +17,9 @@ def expand(
     knots: np.ndarray,
     heights: np.ndarray,
     slots: np.ndarray,
-    cells: np.ndarray,
-    cell_value: np.float32,
-    n_derived: int,
     out: Rows,
 ) -> None:
-    """Fill out's sparse cells: a feature a knot, one a cell of the tables, then the rows' own.
+    """Fill out's sparse entries: a feature a knot, then the rows' own.
 
     Curve b spreads column columns[b] over the two of knots[starts[b]:starts[b + 1]] around it,
     or copies it where there is one knot only. Where slots[b] ≥ 0, that dense feature of out
@@ -50,15 +46,9 @@ def expand(
             filled += 2
             if slots[b] >= 0:
                 out.dense[i, slots[b]] = heights[low] + share * (heights[low + 1] - heights[low])
-        for t in range(len(cells)):
-            out.indices[filled], out.values[filled] = (
-                len(knots) + t * CELLS + cells[t, i],
-                cell_value,
-            )
-            filled += 1
         for given in range(rows.indptr[i], rows.indptr[i + 1]):
             out.indices[filled], out.values[filled] = (
-                n_derived + rows.indices[given],
+                len(knots) + rows.indices[given],
                 rows.values[given],
             )
             filled += 1

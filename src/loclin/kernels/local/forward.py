@@ -42,10 +42,10 @@ def project(rows: Rows, start: int, stop: int, projection: np.ndarray, z: np.nda
     for i in range(start, stop):
         for j in range(0, z.shape[1], LANES):
             point = load(z, (i - start, j))
-            for cell in range(indptr[i], indptr[i + 1]):
-                feature = n_dense + indices[cell]
+            for entry in range(indptr[i], indptr[i + 1]):
+                feature = n_dense + indices[entry]
                 if feature < len(projection):
-                    point += load(projection, (feature, j)) * values[cell]
+                    point += load(projection, (feature, j)) * values[entry]
             store(z, (i - start, j), point)
 
 
@@ -130,7 +130,7 @@ def softmax_codes(
 
 
 @kernel
-def add_global_scores(rows: Rows, linear: np.ndarray, scores: np.ndarray) -> None:
+def add_linear_scores(rows: Rows, linear: np.ndarray, scores: np.ndarray) -> None:
     """scores += x @ linear, for scores padded to whole vectors."""
     dense, indptr, indices, values = rows
     n_dense, n_scores = dense.shape[1], linear.shape[1]
@@ -140,9 +140,9 @@ def add_global_scores(rows: Rows, linear: np.ndarray, scores: np.ndarray) -> Non
             from_dense, from_sparse = load(scores, (i, c)), splat(0)
             for feature in range(n_dense):
                 from_dense += load_first(linear, (feature, c), count) * dense[i, feature]
-            for cell in range(indptr[i], indptr[i + 1]):
-                feature = n_dense + indices[cell]
-                from_sparse += load_first(linear, (feature, c), count) * values[cell]
+            for entry in range(indptr[i], indptr[i + 1]):
+                feature = n_dense + indices[entry]
+                from_sparse += load_first(linear, (feature, c), count) * values[entry]
             store(scores, (i, c), from_dense + from_sparse)
 
 

@@ -1,6 +1,6 @@
 """The default model's learning step: AdaGrad on one set's weights, anchors, metrics and projection.
 
-With u_a = z − anchor_a, slopes g = ∂loss/∂score and the code γ = softmax(−metric_a · u_a²):
+With u_a = z − anchor_a, gradients g = ∂loss/∂score and the code γ = softmax(−metric_a · u_a²):
 
     ∂/∂weights_a = γ_a g u_a          ∂/∂bias_a = γ_a g
     e_a = γ_a (s_a − Σ_b γ_b s_b)     where s_a = g · (weights_a · u_a + bias_a)
@@ -16,7 +16,7 @@ import numpy as np
 
 from loclin.kernels.local.forward import add_local_terms, closeness, project
 from loclin.kernels.local.neighbors import search
-from loclin.kernels.losses import LossCode, steepest_slope, to_slopes
+from loclin.kernels.losses import LossCode, steepest_gradient, to_gradients
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.random import next_random
@@ -71,8 +71,8 @@ class Rates(NamedTuple):
     dropout: float  # the chance that a neighbour is left out
     jitter: float  # the deviation of the noise on each coordinate of z
     margin: float  # taken from the true class's score under the log loss
-    negligible: float  # smaller slopes and codes are skipped
-    faint: float  # an anchor does not step if its code times the largest slope is smaller
+    negligible: float  # smaller gradients and codes are skipped
+    faint: float  # an anchor does not step if its code times the largest gradient is smaller
 
 
 class Workspace(NamedTuple):
@@ -86,9 +86,9 @@ class Workspace(NamedTuple):
     chosen: np.ndarray  # uint32 (k + 1,), the anchors that count for a row
     code: np.ndarray  # (k + 1,), theirs
     scores: np.ndarray  # (padded(scores),)
-    slopes: np.ndarray  # the same
-    active: np.ndarray  # uint32 (scores + 1,), the scores whose slope counts
-    local_slopes: np.ndarray  # (k + 1,), s_a
+    gradients: np.ndarray  # the same
+    active: np.ndarray  # uint32 (scores + 1,), the scores whose gradient counts
+    local_gradients: np.ndarray  # (k + 1,), s_a
     pulls: np.ndarray  # (k + 2, width), g · weights_a, and last ∂loss/∂z
     noise: np.ndarray  # (2, NOISE_STARTS + width), normal values, and 1 for each coordinate in use
 
@@ -148,20 +148,20 @@ def _choose(work: Workspace, r: int, trunk: int, least: float) -> int:
 def fill_pulls(
     anchor_set: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int
 ) -> None:
-    """Fill pulls and local_slopes."""
-    slopes, active = work.slopes, work.active
+    """Fill pulls and local_gradients."""
+    gradients, active = work.gradients, work.active
     for n in range(n_chosen):
         a, products = work.chosen[n], splat(0)
         for j in range(0, work.z.shape[1], LANES):
             pull = splat(0)
             for q in range(n_active):
-                pull += load(anchor_set.weights, (a, active[q], j)) * slopes[q]
+                pull += load(anchor_set.weights, (a, active[q], j)) * gradients[q]
             store(work.pulls, (n, j), pull)
             products += pull * (load(work.z, (r, j)) - load(anchor_set.anchors, (a, j)))
-        local_slope = total(products)
+        local_gradient = total(products)
         for q in range(n_active):
-            local_slope += slopes[q] * anchor_set.biases[a, active[q]]
-        work.local_slopes[n] = local_slope
+            local_gradient += gradients[q] * anchor_set.biases[a, active[q]]
+        work.local_gradients[n] = local_gradient
 
 
 @helper
@@ -181,16 +181,16 @@ def step_weights(
     # A step moves the score by its size times the squared offset, so far rows would overshoot.
     rate = rates.weights / (_ONE + rates.damping * total(reach))
     for q in range(n_active):
-        c, slope = work.active[q], work.slopes[q] * share
-        squares = anchor_set.weight_squares[a, c] * rates.memory + slope * slope
+        c, gradient = work.active[q], work.gradients[q] * share
+        squares = anchor_set.weight_squares[a, c] * rates.memory + gradient * gradient
         anchor_set.weight_squares[a, c] = squares
         step = rate_multiplier * rough_inverse_root(squares + rates.weight_start)
-        anchor_set.biases[a, c] -= step * rates.biases * slope
+        anchor_set.biases[a, c] -= step * rates.biases * gradient
         step *= rate
         kept = max(_ONE - step * share * rates.decay, np.float32(0.5))
         for j in range(0, work.z.shape[1], LANES):
             offset = load(work.z, (r, j)) - load(anchor_set.anchors, (a, j))
-            moved = load(anchor_set.weights, (a, c, j)) * kept - offset * (step * slope)
+            moved = load(anchor_set.weights, (a, c, j)) * kept - offset * (step * gradient)
             store(anchor_set.weights, (a, c, j), moved)
 
 
@@ -206,7 +206,7 @@ def step_anchor(
 ) -> None:
     a, share, last = work.chosen[n], work.code[n], len(work.pulls) - 1
     excess = min(
-        max(share * (work.local_slopes[n] - mean), -rates.steepest_code), rates.steepest_code
+        max(share * (work.local_gradients[n] - mean), -rates.steepest_code), rates.steepest_code
     )
     squares = splat(0)
     for j in range(0, work.z.shape[1], LANES):
@@ -257,8 +257,8 @@ def step_projection(
                 projection, (feature, j), load(projection, (feature, j)) - load(gradient, j) * step
             )
     rate = rate_multiplier * rates.sparse_projection
-    for cell in range(indptr[i], indptr[i + 1]):
-        feature, x = n_dense + indices[cell], values[cell]
+    for entry in range(indptr[i], indptr[i + 1]):
+        feature, x = n_dense + indices[entry], values[entry]
         if feature < len(projection):
             sums[feature] = sums[feature] * rates.projection_memory + size * x * x
             step = rate * x * rough_inverse_root(sums[feature] + rates.projection_start)
@@ -289,7 +289,7 @@ def learn(
     A chunk is projected, searched and coded at once. Its rows are then learned one by one, each
     row's loss going to the next place in losses before its update.
     """
-    z, scores, slopes, pulls = work.z, work.scores, work.slopes, work.pulls
+    z, scores, gradients, pulls = work.z, work.scores, work.gradients, work.pulls
     n_scores, n_anchors, width = anchor_set.biases.shape[1], len(anchor_set.anchors) - 1, z.shape[1]
     random = np.uint64(seed)
     done = 0
@@ -313,24 +313,24 @@ def learn(
                 scores,
             )
             for c in range(0, len(scores), LANES):
-                store(slopes, c, load(scores, c))
-            losses[done] = to_slopes(loss, slopes, n_scores, targets[i], rates.margin)
+                store(gradients, c, load(scores, c))
+            losses[done] = to_gradients(loss, gradients, n_scores, targets[i], rates.margin)
             done += 1
-            steepest = steepest_slope(loss, slopes, n_scores, targets[i])
+            steepest = steepest_gradient(loss, gradients, n_scores, targets[i])
             if steepest <= rates.negligible or row_weights[i] == 0:
                 continue
             n_active = 0
             for c in range(n_scores):
-                slope = slopes[c]
-                work.active[n_active], slopes[n_active] = c, slope * row_weights[i]
-                n_active += abs(slope) > rates.negligible
+                gradient = gradients[c]
+                work.active[n_active], gradients[n_active] = c, gradient * row_weights[i]
+                n_active += abs(gradient) > rates.negligible
 
             n_chosen = _choose(work, r, n_anchors, rates.faint / steepest)
             fill_pulls(anchor_set, work, r, n_chosen, n_active)
             # Σ γ_a s_a, faint anchors included, is what the trunk leaves of g · score.
-            mean = -work.local_slopes[n_chosen - 1]
+            mean = -work.local_gradients[n_chosen - 1]
             for q in range(n_active):
-                mean += slopes[q] * scores[work.active[q]]
+                mean += gradients[q] * scores[work.active[q]]
             for j in range(0, width, LANES):
                 store(pulls, (len(pulls) - 1, j), load(pulls, (n_chosen - 1, j)))
             for n in range(n_chosen):

@@ -10,7 +10,6 @@ import numpy as np
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import kernel
 from loclin.kernels.runtime.simd import LANES, load, splat, store
-from loclin.kernels.trees.leaves import CELLS, DEPTH
 
 GROUP = 4 * LANES  # anchors whose sums are in flight at once
 
@@ -25,9 +24,9 @@ def project_row(row: Rows, projection: np.ndarray, z: np.ndarray) -> None:
             point = splat(0)
             for feature in range(min(n_dense, n_projected)):
                 point += load(projection, (s, feature, j)) * dense[0, feature]
-            for cell in range(indptr[1]):
-                if n_dense + indices[cell] < n_projected:
-                    point += load(projection, (s, n_dense + indices[cell], j)) * values[cell]
+            for entry in range(indptr[1]):
+                if n_dense + indices[entry] < n_projected:
+                    point += load(projection, (s, n_dense + indices[entry], j)) * values[entry]
             store(z, (s, j), point)
 
 
@@ -76,27 +75,3 @@ def choose_nearest(bits: np.ndarray, n_anchors: int, mask: int, neighbors: np.nd
             nearest: Any = np.int64(floor + gap) & mask
             neighbors[s, place] = s * n_anchors + min(nearest, n_anchors - 1)
             floor = np.uint32(floor + gap + 1)
-
-
-@kernel
-def add_row_cells(
-    inputs: np.ndarray,
-    splits: np.ndarray,
-    thresholds: np.ndarray,
-    value: np.float32,
-    weights: np.ndarray,
-    cells: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """As `tables.find_cells` and `add_cell_scores`. Splits and thresholds are flat."""
-    for t in range(len(cells)):
-        cell = t * CELLS
-        for d in range(DEPTH):
-            at = np.uint64(t * DEPTH + d)
-            cell += (inputs[splits[at]] > thresholds[at]) << d
-        cells[t] = cell
-    for c in range(weights.shape[1]):
-        found = np.float32(0)
-        for t in range(len(cells)):
-            found += weights[cells[t], c]
-        scores[c] += found * value

@@ -1,4 +1,4 @@
-"""What the steps of an explanation are worth under given slopes."""
+"""What the steps of an explanation are worth under given gradients."""
 
 import numpy as np
 

@@ -36,9 +36,9 @@ class Rules(NamedTuple):
     loss: LossCode
     has_classes: bool
     watches_target: bool  # where columns are watched
-    curvature: float  # of the loss
-    steepest: float  # a wild row's slope is cut to this
-    longest_move: float  # of a score, by one step of the global term
+    hessian: float  # of the loss
+    steepest: float  # a wild row's gradient is cut to this
+    longest_move: float  # of a score, by one step of the linear term
     seed: int
     n_common: int  # made-up rows draw on so many sparse features
     intercept_feature: float  # 1, or 0 for no intercept
@@ -53,7 +53,7 @@ class Rules(NamedTuple):
 class Scratch(NamedTuple):
     linear_rates: np.ndarray  # float64 (rates,)
     shares: np.ndarray  # float64 (rates,)
-    by_rate: np.ndarray  # float32 (rates + 1, scores): the global term's, and last their mix
+    by_rate: np.ndarray  # float32 (rates + 1, scores): the linear term's, and last their mix
     by_set: np.ndarray  # float32 (sets + 1, padded(scores)); the last is a made-up row's
     local: np.ndarray  # float32 (scores,), the mean over the sets
     distances: np.ndarray  # float32 (sets + 1, anchors), squared

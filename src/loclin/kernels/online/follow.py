@@ -66,12 +66,12 @@ def _learn_set(
     work: Workspace,
     scratch: Scratch,
 ) -> bool:
-    """Learn what the global term leaves. Returns whether the projection is to follow."""
+    """Learn what the linear term leaves. Returns whether the projection is to follow."""
     only, mixed, n_active = example.only, scratch.by_rate[len(scratch.shares)], 0
-    slopes, random = work.slopes[: len(mixed)], example.random + np.uint64(s)
+    gradients, random = work.gradients[: len(mixed)], example.random + np.uint64(s)
     loss, rate_multiplier = rules.loss, example.rate_multiplier
     for draw in range(1 if only < 0 else 1 + _REHEARSALS):
-        r, target, weight, old_slope = s, example.target, example.weight, 0.0
+        r, target, weight, old_gradient = s, example.target, example.weight, 0.0
         if draw:
             r, target, random = len(stream.masses), example.other_target, next_random(random)
             share = rehearsal.make_up_point(
@@ -80,11 +80,11 @@ def _learn_set(
             weight = example.made_up_weight * share
             terms.score_set(anchor_set, r, stream.counts[ANCHORS], work, scratch)
             old = rehearsal.old_local_score(anchor_set, stream, s, only, work, r)
-            old_slope = rehearsal.slope_at(
-                loss, mixed, scratch.by_set[r], only, old, target, slopes
+            old_gradient = rehearsal.gradient_at(
+                loss, mixed, scratch.by_set[r], only, old, target, gradients
             )
-        terms.slopes_of_sum(loss, mixed, scratch.by_set[r], target, slopes)
-        slopes[max(only, 0)] -= old_slope
+        terms.gradients_of_sum(loss, mixed, scratch.by_set[r], target, gradients)
+        gradients[max(only, 0)] -= old_gradient
         n_active = terms.activate(work, len(mixed), only, weight, rates.negligible, rules.steepest)
         if n_active:
             terms.step_set(anchor_set, work, r, n_active, rates, rate_multiplier, only < 0)
@@ -92,7 +92,7 @@ def _learn_set(
 
 
 @helper
-def _learn_global(
+def _learn_linear(
     stream: Stream,
     rows: Rows,
     i: int,
@@ -104,25 +104,27 @@ def _learn_global(
 ) -> None:
     """At each rate, learn what the sets leave."""
     only, local, by_rate = example.only, scratch.local, scratch.by_rate
-    slopes, random = work.slopes[: len(local)], example.random
+    gradients, random = work.gradients[: len(local)], example.random
     for draw in range(1 if only < 0 else 1 + _REHEARSALS):
-        target, weight, old_slope = example.target, example.weight, 0.0
+        target, weight, old_gradient = example.target, example.weight, 0.0
         if draw:
             target, weight = example.other_target, example.made_up_weight
             random = next_random(random ^ (random >> np.uint64(29)))
             rehearsal.make_up_row(stream, rows, i, rules.n_common, work, scratch.made_up, random)
             rows, i = scratch.made_up, 0
-            terms.score_global(stream, rows, i, rules, scratch)
-            old = rehearsal.old_global_score(stream, rows, only, rules)
-            old_slope = rehearsal.slope_at(rules.loss, local, by_rate[0], only, old, target, slopes)
+            terms.score_linear(stream, rows, i, rules, scratch)
+            old = rehearsal.old_linear_score(stream, rows, only, rules)
+            old_gradient = rehearsal.gradient_at(
+                rules.loss, local, by_rate[0], only, old, target, gradients
+            )
         for r in range(len(stream.regrets)):
-            loss = terms.slopes_of_sum(rules.loss, by_rate[r], local, target, slopes)
+            loss = terms.gradients_of_sum(rules.loss, by_rate[r], local, target, gradients)
             stream.regrets[r] = stream.regrets[r] * _REGRET_MEMORY + min(loss, rules.steepest)
-            slopes[max(only, 0)] -= old_slope
+            gradients[max(only, 0)] -= old_gradient
             rate = scratch.linear_rates[r] * example.rate_multiplier
             n_active = terms.activate(work, len(local), only, weight, negligible, rules.steepest)
             if n_active:
-                terms.step_global(stream, rows, i, r, n_active, rate, rules, work)
+                terms.step_linear(stream, rows, i, r, n_active, rate, rules, work)
 
 
 @kernel
@@ -143,12 +145,12 @@ def follow(
     """Fill scores, row by row. Where there are targets, fill losses too, and learn each row."""
     n_scores, n_sets = scores.shape[1], len(sets.anchors) if stream.counts[ANCHORS] else 0
     mixed, local = scratch.by_rate[len(scratch.shares)], scratch.local
-    slopes, has_rivals = work.slopes[:n_scores], len(stream.class_rows) != 1
+    gradients, has_rivals = work.gradients[:n_scores], len(stream.class_rows) != 1
     n_watched = stream.moments.shape[1]
     for i in range(len(scores)):
         for j in range(n_watched - 1):
             rows.dense[i, j] = watch(stream.moments, j, rows.dense[i, j], len(targets) > 0)
-        terms.score_global(stream, rows, i, rules, scratch)
+        terms.score_linear(stream, rows, i, rules, scratch)
         for s in range(n_sets):
             project(local_rows, i, i + 1, sets.projection[s], work.z[s:])
             terms.score_set(terms.one_set(sets, s), s, stream.counts[ANCHORS], work, scratch)
@@ -165,10 +167,10 @@ def follow(
             target = watch(stream.moments, n_watched - 1, target, n_watched > 0)
         example = _plan(sets, stream, rules, target, np.float64(weights[i]))
         if not rules.has_classes:
-            losses[i] = terms.slopes_of_sum(rules.loss, mixed, local, example.target, slopes)
+            losses[i] = terms.gradients_of_sum(rules.loss, mixed, local, example.target, gradients)
         else:
             rate = rules.calibration * (example.only < 0)
-            losses[i] = calibrated_loss(stream, scores[i], example.target, rate, slopes)
+            losses[i] = calibrated_loss(stream, scores[i], example.target, rate, gradients)
         if n_sets and scratch.distances[0, work.neighbors[0, 0]] < _FARTHEST**2:
             for s in range(n_sets * has_rivals):
                 anchor_set, gradient = terms.one_set(sets, s), work.pulls[len(work.pulls) - 1]
@@ -179,4 +181,4 @@ def follow(
             label = int(example.target) if rules.has_classes else 0
             tend_anchors(sets, stream, label, rules, work, scratch)
         if has_rivals and not (n_sets and example.only >= 0):
-            _learn_global(stream, rows, i, example, rules, rates.negligible, work, scratch)
+            _learn_linear(stream, rows, i, example, rules, rates.negligible, work, scratch)

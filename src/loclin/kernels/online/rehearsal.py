@@ -13,7 +13,7 @@ from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Workspace
 from loclin.kernels.losses import LossCode
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, LOPSIDED, ROWS, Rules, Stream
-from loclin.kernels.online.row_step import n_terms, slopes_of_sum, term_of
+from loclin.kernels.online.row_step import gradients_of_sum, n_terms, term_of
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper
 from loclin.kernels.runtime.random import next_random
@@ -91,11 +91,11 @@ def make_up_row(
             variance = max(stream.moments[records.SQUARES, j] / n_rows - mean * mean, 0)
         out.dense[0, j] = mean + math.sqrt(variance) * work.noise[0, random >> np.uint64(52)]
     out.indptr[1] = min(rows.indptr[i + 1] - rows.indptr[i], len(out.indices), n_sparse)
-    for cell in range(out.indptr[1]):
+    for entry in range(out.indptr[1]):
         random = next_random(random)
         rank = (n_sparse + 1.0) ** ((random >> np.uint64(40)) / 2**24)
-        out.indices[cell] = min(int(rank), n_sparse) - 1
-        out.values[cell] = rows.values[rows.indptr[i] + cell]
+        out.indices[entry] = min(int(rank), n_sparse) - 1
+        out.values[entry] = rows.values[rows.indptr[i] + entry]
 
 
 @helper
@@ -113,7 +113,7 @@ def old_local_score(
 
 
 @helper
-def old_global_score(stream: Stream, rows: Rows, c: int, rules: Rules) -> float:
+def old_linear_score(stream: Stream, rows: Rows, c: int, rules: Rules) -> float:
     score = 0.0
     for n in range(n_terms(rows, 0)):
         j, x = term_of(rows, 0, n, rules)
@@ -122,7 +122,7 @@ def old_global_score(stream: Stream, rows: Rows, c: int, rules: Rules) -> float:
 
 
 @helper
-def slope_at(
+def gradient_at(
     loss: LossCode,
     fixed: np.ndarray,
     scores: np.ndarray,
@@ -131,8 +131,8 @@ def slope_at(
     target: float,
     out: np.ndarray,
 ) -> float:
-    """The slope that score c would have, were its part in scores the old one."""
+    """The gradient that score c would have, were its part in scores the old one."""
     now, scores[c] = scores[c], old
-    slopes_of_sum(loss, fixed, scores, target, out)
+    gradients_of_sum(loss, fixed, scores, target, out)
     scores[c] = now
     return out[c]

@@ -1,6 +1,6 @@
 """Scoring and stepping the two terms of a model, for one row.
 
-The global term runs at one or several rates, whose scores are mixed by their recent losses. The
+The linear term runs at one or several rates, whose scores are mixed by their recent losses. The
 sets take the steps of kernels/local/learn.py, without a trunk. Set s uses row s of the workspace.
 """
 
@@ -18,7 +18,7 @@ from loclin.kernels.local.learn import (
     step_anchor,
     step_weights,
 )
-from loclin.kernels.losses import LossCode, loss_and_slopes
+from loclin.kernels.losses import LossCode, loss_and_gradients
 from loclin.kernels.online.arrays import Rules, Scratch, Stream
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
@@ -49,8 +49,8 @@ def term_of(rows: Rows, i: int, n: int, rules: Rules) -> tuple[int, Any]:
     n_dense = rows.dense.shape[1]
     if n <= n_dense:
         return n, rows.dense[i, n - 1] if n else np.float32(rules.intercept_feature)
-    cell = rows.indptr[i] + n - 1 - n_dense
-    return 1 + n_dense + rows.indices[cell], rows.values[cell]
+    entry = rows.indptr[i] + n - 1 - n_dense
+    return 1 + n_dense + rows.indices[entry], rows.values[entry]
 
 
 @helper
@@ -59,7 +59,7 @@ def n_terms(rows: Rows, i: int) -> int:
 
 
 @helper
-def score_global(stream: Stream, rows: Rows, i: int, rules: Rules, scratch: Scratch) -> None:
+def score_linear(stream: Stream, rows: Rows, i: int, rules: Rules, scratch: Scratch) -> None:
     linear, by_rate, shares = stream.linear, scratch.by_rate, scratch.shares
     n_rates, least, mass = len(shares), np.inf, 0.0
     for r in range(n_rates):
@@ -124,30 +124,30 @@ def score_set(
 
 
 @kernel
-def slopes_of_sum(
-    loss: LossCode, first: np.ndarray, second: np.ndarray, target: float, slopes: np.ndarray
+def gradients_of_sum(
+    loss: LossCode, first: np.ndarray, second: np.ndarray, target: float, gradients: np.ndarray
 ) -> float:
     """The loss of the sum of two terms' scores."""
-    for c in range(len(slopes)):
-        slopes[c] = first[c] + second[c]
-    return loss_and_slopes(loss, slopes, target, slopes)
+    for c in range(len(gradients)):
+        gradients[c] = first[c] + second[c]
+    return loss_and_gradients(loss, gradients, target, gradients)
 
 
 @helper
 def activate(
     work: Workspace, n_scores: int, only: int, weight: float, least: float, most: float
 ) -> int:
-    """List the scores that are to step, with their weighted slopes. Returns how many."""
+    """List the scores that are to step, with their weighted gradients. Returns how many."""
     count = 0
     for c in range(n_scores):
-        slope = work.slopes[c]
-        work.active[count], work.slopes[count] = c, min(max(slope, -most), most) * weight
-        count += abs(slope) > least and only in (-1, c)
+        gradient = work.gradients[c]
+        work.active[count], work.gradients[count] = c, min(max(gradient, -most), most) * weight
+        count += abs(gradient) > least and only in (-1, c)
     return count
 
 
 @helper
-def step_global(
+def step_linear(
     stream: Stream,
     rows: Rows,
     i: int,
@@ -158,7 +158,12 @@ def step_global(
     work: Workspace,
 ) -> None:
     """AdaGrad, shortened as an implicit step would be, so that no rate overshoots."""
-    linear, squares, slopes, rates = stream.linear, stream.linear_squares, work.slopes, work.scores
+    linear, squares, gradients, rates = (
+        stream.linear,
+        stream.linear_squares,
+        work.gradients,
+        work.scores,
+    )
     for q in range(n_active):
         rates[q] = 0  # first, how far a step at rate 1 would move the score
     for n in range(n_terms(rows, i)):
@@ -166,17 +171,17 @@ def step_global(
         for q in range(n_active):
             c = work.active[q]
             if r == 0:  # a wild row must not freeze the feature
-                squares[j, c] += min(min((slopes[q] * x) ** 2, 10 * squares[j, c] + 10), 1e20)
+                squares[j, c] += min(min((gradients[q] * x) ** 2, 10 * squares[j, c] + 10), 1e20)
             rates[q] += x * x * rough_inverse_root(squares[j, c] + _ONE)
     for q in range(n_active):
-        fastest = rules.longest_move / abs(slopes[q] * rates[q])
-        rates[q] = min(rate / (1 + rate * rates[q] * rules.curvature), fastest)
+        fastest = rules.longest_move / abs(gradients[q] * rates[q])
+        rates[q] = min(rate / (1 + rate * rates[q] * rules.hessian), fastest)
     for n in range(n_terms(rows, i)):
         j, x = term_of(rows, i, n, rules)
         for q in range(n_active):
             c = work.active[q]
             step = rates[q] * rough_inverse_root(squares[j, c] + _ONE)
-            linear[j, r, c] -= step * slopes[q] * x
+            linear[j, r, c] -= step * gradients[q] * x
             if j and rules.alpha:
                 linear[j, r, c] /= 1 + step * rules.alpha
 
@@ -199,7 +204,7 @@ def step_set(
         n_chosen += work.codes[r, n] > rates.negligible
     fill_pulls(anchor_set, work, r, n_chosen, n_active)
     for n in range(n_chosen):
-        mean += work.code[n] * work.local_slopes[n]
+        mean += work.code[n] * work.local_gradients[n]
     for j in range(0, work.z.shape[1], LANES):
         store(work.pulls, (len(work.pulls) - 1, j), splat(0))
     for n in range(n_chosen):

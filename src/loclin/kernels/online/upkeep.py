@@ -7,7 +7,7 @@ import numpy as np
 
 from loclin.kernels.hash_table import slot_of
 from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Workspace
-from loclin.kernels.losses import LOG, LossCode, loss_and_slopes
+from loclin.kernels.losses import LOG, LossCode, loss_and_gradients
 from loclin.kernels.online.arrays import (
     ANCHORS,
     CLIPPED,
@@ -29,7 +29,7 @@ from loclin.kernels.online.row_step import one_set
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.simd import LANES, load, splat, store, total
 
-_STEEPEST = 16.0  # a wild row's slope by the temperature is cut to this
+_STEEPEST = 16.0  # a wild row's gradient by the temperature is cut to this
 _ROWS_A_REPLACEMENT = 64  # under drift, once the anchors have reached their budget
 
 
@@ -65,16 +65,16 @@ def admit(
 
 @helper
 def calibrated_loss(
-    stream: Stream, scores: np.ndarray, target: float, rate: float, slopes: np.ndarray
+    stream: Stream, scores: np.ndarray, target: float, rate: float, gradients: np.ndarray
 ) -> float:
     """The log loss at the present temperature, which then takes a step."""
     gauges, gradient = stream.gauges, 0.0
     sharpness = math.exp(gauges[SHARPNESS])
-    for c in range(len(slopes)):
-        slopes[c] = scores[c] * sharpness
-    loss = loss_and_slopes(LossCode(LOG, 0.0), slopes, target, slopes)
-    for c in range(len(slopes)):
-        gradient += slopes[c] * scores[c] * sharpness
+    for c in range(len(gradients)):
+        gradients[c] = scores[c] * sharpness
+    loss = loss_and_gradients(LossCode(LOG, 0.0), gradients, target, gradients)
+    for c in range(len(gradients)):
+        gradient += gradients[c] * scores[c] * sharpness
     if rate:
         gradient = min(max(gradient, -_STEEPEST), _STEEPEST)
         gauges[SHARPNESS_SQUARES] += gradient * gradient
@@ -109,9 +109,9 @@ def _inherit(
     for c in range(biases.shape[1]):
         products = splat(0)
         for j in range(0, len(z), LANES):
-            slopes = load(weights, (parent, c, j))
-            store(weights, (a, c, j), slopes)
-            products += slopes * (load(z, j) - load(origin, j))
+            gradients = load(weights, (parent, c, j))
+            store(weights, (a, c, j), gradients)
+            products += gradients * (load(z, j) - load(origin, j))
         biases[a, c] = biases[parent, c] + total(products)
 
 

@@ -1,4 +1,4 @@
-"""The inputs of tables as bins, and categories as statistics that do not hold the row's target."""
+"""The inputs of trees as bins, and categories as statistics that do not hold the row's target."""
 
 import numpy as np
 from numba import uint64

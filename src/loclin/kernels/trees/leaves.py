@@ -1,4 +1,4 @@
-"""From encoded rows to the cells of tables: levels, inputs, cells, scores.
+"""From encoded rows to the leaves of trees: levels, inputs, leaves, scores.
 
 Arrays have the rows last, so that a comparison covers many rows at once.
 """
@@ -10,8 +10,8 @@ from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import kernel
 from loclin.kernels.runtime.simd import LANES, load, load_first, store
 
-DEPTH = 6  # splits in a table
-CELLS = 2**DEPTH
+DEPTH = 6  # splits in a tree
+LEAVES = 2**DEPTH
 FEATURE, FACTOR, STATISTIC = range(3)  # what an input is made from
 MISSING = np.float32(-3e38)
 
@@ -27,8 +27,8 @@ def find_levels(
     """
     levels[:] = -1
     for i in range(levels.shape[1]):
-        for cell in range(rows.indptr[i], rows.indptr[i + 1]):
-            feature = rows.indices[cell]
+        for entry in range(rows.indptr[i], rows.indptr[i + 1]):
+            feature = rows.indices[entry]
             if feature < len(factor_of) and factor_of[feature] >= 0:
                 levels[factor_of[feature], i] = feature
     for c in range(len(crosses)):
@@ -63,18 +63,18 @@ def fill_inputs(
             if level >= 0:
                 inputs[j, i] = MISSING if feature >= 0 else statistics[level, origins[j, STATISTIC]]
     for i in range(n_rows if len(input_of) else 0):
-        for cell in range(rows.indptr[i], rows.indptr[i + 1]):
-            if rows.indices[cell] < len(input_of) and input_of[rows.indices[cell]] >= 0:
-                inputs[input_of[rows.indices[cell]], i] = rows.values[cell]
+        for entry in range(rows.indptr[i], rows.indptr[i + 1]):
+            if rows.indices[entry] < len(input_of) and input_of[rows.indices[entry]] >= 0:
+                inputs[input_of[rows.indices[entry]], i] = rows.values[entry]
 
 
 @kernel
-def find_cells(
-    inputs: np.ndarray, splits: np.ndarray, thresholds: np.ndarray, cells: np.ndarray
+def find_leaves(
+    inputs: np.ndarray, splits: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray
 ) -> None:
-    """Bit d of cells[t, i] says whether input splits[t, d] of row i is above thresholds[t, d]."""
+    """Bit d of leaves[t, i] says whether input splits[t, d] of row i is above thresholds[t, d]."""
     for t in range(len(splits)):
-        chosen, out = splits[t], cells[t]
+        chosen, out = splits[t], leaves[t]
         a, b, c = inputs[chosen[0]], inputs[chosen[1]], inputs[chosen[2]]
         d, e, f = inputs[chosen[3]], inputs[chosen[4]], inputs[chosen[5]]
         p, q, r = thresholds[t, 0], thresholds[t, 1], thresholds[t, 2]
@@ -87,18 +87,57 @@ def find_cells(
 
 
 @kernel
-def add_cell_scores(
-    cells: np.ndarray, value: np.float32, weights: np.ndarray, scores: np.ndarray
+def add_leaf_scores(
+    leaves: np.ndarray, value: np.float32, weights: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Add to padded scores value times the weights (tables × CELLS, scores) of each row's cells."""
+    """Add value times the weights (trees × LEAVES, scores) of each row's leaves to its scores."""
     n_scores = weights.shape[1]
-    for t in range(len(cells)):
-        table, found = weights[t * CELLS : (t + 1) * CELLS], cells[t]
+    for t in range(len(leaves)):
+        tree, found = weights[t * LEAVES : (t + 1) * LEAVES], leaves[t]
         if n_scores == 1:
             for i in range(len(found)):
-                scores[i, 0] += table[found[i], 0] * value
+                scores[i, 0] += tree[found[i], 0] * value
             continue
         for c in range(0, n_scores, LANES):
             for i in range(len(found)):
-                found_scores = load_first(table, (found[i], c), min(LANES, n_scores - c))
+                found_scores = load_first(tree, (found[i], c), min(LANES, n_scores - c))
                 store(scores, (i, c), load(scores, (i, c)) + found_scores * value)
+
+
+@kernel
+def add_row_leaf_scores(
+    inputs: np.ndarray,
+    splits: np.ndarray,
+    thresholds: np.ndarray,
+    value: np.float32,
+    weights: np.ndarray,
+    leaves: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Do the work of the two kernels above for one row. Splits and thresholds are flat."""
+    for t in range(len(leaves)):
+        leaf = t * LEAVES
+        for d in range(DEPTH):
+            at = np.uint64(t * DEPTH + d)
+            leaf += (inputs[splits[at]] > thresholds[at]) << d
+        leaves[t] = leaf
+    for c in range(weights.shape[1]):
+        found = np.float32(0)
+        for t in range(len(leaves)):
+            found += weights[leaves[t], c]
+        scores[c] += found * value
+
+
+@kernel
+def prepend_leaves(leaves: np.ndarray, value: np.float32, rows: Rows, out: Rows) -> None:
+    """Fill out's sparse entries: each tree's leaf as a feature, and then the rows' own."""
+    filled, n_leaves = 0, len(leaves) * LEAVES
+    for i in range(leaves.shape[1]):
+        for t in range(len(leaves)):
+            out.indices[filled + t], out.values[filled + t] = t * LEAVES + leaves[t, i], value
+        filled += len(leaves)
+        for entry in range(rows.indptr[i], rows.indptr[i + 1]):
+            out.indices[filled] = n_leaves + rows.indices[entry]
+            out.values[filled] = rows.values[entry]
+            filled += 1
+        out.indptr[i + 1] = filled

@@ -1,7 +1,7 @@
-"""Growing one table: splits that all its cells share, chosen from histograms of Newton terms.
+"""Growing one tree: splits that all its leaves share, chosen from histograms of Newton terms.
 
-A row's terms are 2 or 4 floats: one or three slopes, and last their curvature. An input's
-histogram is (vectors, bins, 16), with the cells' terms side by side in the vectors.
+A row's terms are 2 or 4 floats: one or three gradients, and last their Hessian. An input's
+histogram is (vectors, bins, 16), with the leaves' terms side by side in the vectors.
 """
 
 from typing import Any, NamedTuple
@@ -26,25 +26,25 @@ from loclin.kernels.runtime.simd import (
 
 
 class Search(NamedTuple):
-    """The scratch of one table's search."""
+    """The scratch of one tree's search."""
 
     rows: np.ndarray  # uint32 (rows + 1,): the sampled rows
     terms: np.ndarray  # (rows + 1, 2 or 4): theirs
-    cells: np.ndarray  # uint8 (rows + 1,): theirs so far
+    leaves: np.ndarray  # uint8 (rows + 1,): theirs so far
     side_rows: np.ndarray  # these three are of the rows on the smaller side of the last split
     side_terms: np.ndarray
-    side_places: np.ndarray  # uint32: where a row's cell starts in a histogram
+    side_places: np.ndarray  # uint32: where a row's leaf starts in a histogram
     histograms: np.ndarray  # (candidates, vectors, bins, 16)
     gains: np.ndarray  # (bins, 16)
-    is_slope: np.ndarray  # (16,): 0 in the lanes of curvatures, and otherwise 1
+    is_gradient: np.ndarray  # (16,): 0 in the lanes of Hessians, and otherwise 1
 
 
 @kernel
 def sample_rows(
-    slopes: np.ndarray, curvatures: np.ndarray, sizes: np.ndarray, seed: int, search: Search
+    gradients: np.ndarray, hessians: np.ndarray, sizes: np.ndarray, seed: int, search: Search
 ) -> int:
     """Take each row with the chance sizes[i], and weigh it by the inverse. Returns how many."""
-    count, random, n_slopes = uint64(0), np.uint64(seed), len(slopes)
+    count, random, n_gradients = uint64(0), np.uint64(seed), len(gradients)
     for i in range(len(sizes)):
         random = next_random(random)
         search.rows[count] = i
@@ -54,9 +54,9 @@ def sample_rows(
     for n in range(count):
         i = search.rows[n]
         weight = np.float32(1) / min(sizes[i], np.float32(1))
-        for c in range(n_slopes):
-            search.terms[n, c] = slopes[c, i] * weight
-        search.terms[n, search.terms.shape[1] - 1] = curvatures[i] * weight
+        for c in range(n_gradients):
+            search.terms[n, c] = gradients[c, i] * weight
+        search.terms[n, search.terms.shape[1] - 1] = hessians[i] * weight
     return int(count)
 
 
@@ -85,7 +85,7 @@ def _fill(bins: np.ndarray, candidates: np.ndarray, first: int, count: int, sear
 
 
 @helper
-def _curvatures(sums: Any, n_terms: int) -> Any:
+def _hessians(sums: Any, n_terms: int) -> Any:
     return last_of_pairs(sums) if n_terms == 2 else last_of_quads(sums)
 
 
@@ -95,7 +95,7 @@ def _best_split(
 ) -> tuple[np.float32, int]:
     """The greatest gain, and the last bin below that split.
 
-    The upper half of the cells holds the last split's smaller side, and the lower half both sides.
+    The upper half of the leaves holds the last split's smaller side, and the lower half both sides.
     """
     n_terms, gains = search.terms.shape[1], search.gains
     width = n_terms << level
@@ -110,16 +110,16 @@ def _best_split(
         whole = below = splat(0)
         for b in range(n_bins):
             whole += load(histogram, (v, b, 0))
-        unsplit = whole * whole / (_curvatures(whole, n_terms) + l2)
+        unsplit = whole * whole / (_hessians(whole, n_terms) + l2)
         for b in range(n_bins - 1):
             below += load(histogram, (v, b, 0))
             above = whole - below
-            left, right = _curvatures(below, n_terms) + l2, _curvatures(above, n_terms) + l2
+            left, right = _hessians(below, n_terms) + l2, _hessians(above, n_terms) + l2
             gain = (below * below * right + above * above * left) / (left * right) - unsplit
             store(gains, (b, 0), load(gains, (b, 0)) + gain)
     best, last = np.float32(0), 0
     for b in range(n_bins - 1):
-        gain = total(load(gains, (b, 0)) * load(search.is_slope, 0))
+        gain = total(load(gains, (b, 0)) * load(search.is_gradient, 0))
         last = b if gain > best else last
         best = max(best, gain)
     return best, last
@@ -127,20 +127,20 @@ def _best_split(
 
 @helper
 def _take_side(column: np.ndarray, last: int, level: int, count: int, search: Search) -> int:
-    """List the sampled rows on the smaller side of a split, and move them to the new cells."""
+    """List the sampled rows on the smaller side of a split, and move them to the new leaves."""
     n_above, n_terms = 0, search.terms.shape[1]
     for n in range(count):
         n_above += column[search.rows[n]] > last
     wanted, taken = 2 * n_above < count, uint64(0)
     for n in range(count):
         is_taken = (column[search.rows[n]] > last) == wanted
-        search.cells[n] |= np.uint8(is_taken) << level
+        search.leaves[n] |= np.uint8(is_taken) << level
         search.side_rows[taken] = n
         taken += uint64(is_taken)
     stride = uint64(search.histograms.shape[2] * LANES)
     for m in range(taken):
         n = search.side_rows[m]
-        lane = uint64(search.cells[n]) * uint64(n_terms)
+        lane = uint64(search.leaves[n]) * uint64(n_terms)
         search.side_rows[m] = search.rows[n]
         search.side_places[m] = (lane >> uint64(4)) * stride + (lane & uint64(15))
         search.side_terms[m, 0], search.side_terms[m, 1] = search.terms[n, 0], search.terms[n, 1]
@@ -171,7 +171,7 @@ def find_splits(
     """
     n_terms, n_side = search.terms.shape[1], count
     for n in range(count):
-        search.cells[n], search.side_rows[n], search.side_places[n] = 0, search.rows[n], 0
+        search.leaves[n], search.side_rows[n], search.side_places[n] = 0, search.rows[n], 0
         for c in range(n_terms):
             search.side_terms[n, c] = search.terms[n, c]
     for level in range(len(splits)):
@@ -194,41 +194,41 @@ def find_splits(
 
 
 @kernel
-def cells_of_bins(bins: np.ndarray, splits: np.ndarray, cells: np.ndarray) -> None:
-    for i in range(len(cells)):
-        cells[i] = 0
+def leaves_of_bins(bins: np.ndarray, splits: np.ndarray, leaves: np.ndarray) -> None:
+    for i in range(len(leaves)):
+        leaves[i] = 0
     for level in range(len(splits)):
         column, last, bit = bins[splits[level, 0]], np.uint8(splits[level, 1]), np.uint8(1 << level)
-        for i in range(len(cells)):
-            cells[i] |= bit if column[i] > last else np.uint8(0)
+        for i in range(len(leaves)):
+            leaves[i] |= bit if column[i] > last else np.uint8(0)
 
 
 @kernel
-def step_cells(
-    cells: np.ndarray,
-    slopes: np.ndarray,
-    curvatures: np.ndarray,
+def step_leaves(
+    leaves: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
     rate: np.float32,
     l2: np.float32,
     sums: np.ndarray,
     values: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Fill values (scores, cells) with a short Newton step, and add them to scores (scores, rows).
+    """Fill values (scores, leaves) with a short Newton step, and add them to scores (scores, rows).
 
-    sums is scratch, (4, cells, 2): neighbouring rows in one cell would wait for each other.
+    sums is scratch, (4, leaves, 2): neighbouring rows in one leaf would wait for each other.
     """
     for c in range(len(values)):
         sums[:] = 0
-        for i in range(uint64(len(cells))):
-            part = sums[i & uint64(3), cells[i]]
-            part[0] += slopes[c, i]
-            part[1] += curvatures[c, i]
-        for cell in range(values.shape[1]):
-            slope = curvature = np.float32(0)
+        for i in range(uint64(len(leaves))):
+            part = sums[i & uint64(3), leaves[i]]
+            part[0] += gradients[c, i]
+            part[1] += hessians[c, i]
+        for leaf in range(values.shape[1]):
+            gradient = hessian = np.float32(0)
             for n in range(4):
-                slope += sums[n, cell, 0]
-                curvature += sums[n, cell, 1]
-            values[c, cell] = -rate * slope / (curvature + l2)
-        for i in range(len(cells)):
-            scores[c, i] += values[c, cells[i]]
+                gradient += sums[n, leaf, 0]
+                hessian += sums[n, leaf, 1]
+            values[c, leaf] = -rate * gradient / (hessian + l2)
+        for i in range(len(leaves)):
+            scores[c, i] += values[c, leaves[i]]

@@ -1,19 +1,19 @@
-"""Split conformal calibration: from the misses of rows that a model has not seen, to `Noise`."""
+"""Split conformal calibration: a `ResidualModel` from the residuals of held-out rows."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from loclin.model.intervals.residual_model import Curve, Noise, Scale
+from loclin.model.intervals.residual_model import Curve, ResidualModel, Scale
 
 _KNOT_ROWS, _MOST_KNOTS = 50, 16  # so many rows, times the square of the knots
 _GROUP_ROWS, _MOST_GROUPS = 300, 10
 _LEVELS = 101
 _MARGIN = 0.35  # standard errors of each tail's share, as the same rows also steered the fit
-_LEAST_SIZE = 1e-3  # of the mean miss
+_LEAST_SIZE = 1e-3  # of the mean residual
 
 
-class Misses(NamedTuple):
+class Residuals(NamedTuple):
     """All float64 and in the target's units. Weights are positive."""
 
     predictions: np.ndarray
@@ -25,9 +25,9 @@ class Misses(NamedTuple):
         return np.abs(self.targets - self.predictions)
 
 
-def curve_of(misses: Misses) -> Curve:
+def curve_of(residuals: Residuals) -> Curve:
     """Knots are closer near the ends, where the noise changes fastest."""
-    (predictions, _, weights), sizes = misses, misses.sizes
+    (predictions, _, weights), sizes = residuals, residuals.sizes
     count = int(np.clip((len(sizes) / _KNOT_ROWS) ** 0.5, 1, _MOST_KNOTS))
     groups = _groups(predictions, (1 - np.cos(np.pi * np.arange(1, count) / count)) / 2)
     means = np.array([np.average(sizes[rows], weights=weights[rows]) for rows in groups])
@@ -35,9 +35,9 @@ def curve_of(misses: Misses) -> Curve:
     return Curve(_medians(predictions, groups), np.maximum(means, least))
 
 
-def calibrated(scale: Scale, scales: np.ndarray, misses: Misses, sign: int) -> Noise:
-    """`scales` are those of the rows, whose own misses should have had no part in them."""
-    predictions, targets, weights = misses
+def calibrated(scale: Scale, scales: np.ndarray, residuals: Residuals, sign: int) -> ResidualModel:
+    """`scales` are those of the rows, whose own residuals should have had no part in them."""
+    predictions, targets, weights = residuals
     ratios = (targets - predictions) / scales
     count = int(np.clip(_effective(weights) // _GROUP_ROWS, 1, _MOST_GROUPS))
     groups = _groups(predictions, np.arange(1, count) / count)
@@ -50,7 +50,7 @@ def calibrated(scale: Scale, scales: np.ndarray, misses: Misses, sign: int) -> N
         if sign and is_zero.any():  # an interval that reaches one zero should reach them all
             own[is_zero] = -2 * sign * np.abs(own[is_zero]).max()
         quantiles.append(_quantiles(own, weights[rows], levels + margins))
-    return Noise(scale, _medians(predictions, groups), levels, np.array(quantiles), sign)
+    return ResidualModel(scale, _medians(predictions, groups), levels, np.array(quantiles), sign)
 
 
 def sign_of(targets: np.ndarray) -> int:

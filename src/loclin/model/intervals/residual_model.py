@@ -1,7 +1,7 @@
 """How far targets fall from their predictions: all that prediction intervals need.
 
-A row's *scale* is a curve of its prediction, times what tables of its columns say. Its interval is
-its prediction plus its scale times two quantiles of the held-out rows' misses over their scales.
+A row's *scale* is a curve of its prediction, times what trees of its columns say. Its interval is
+its prediction plus its scale times two quantiles of the held-out rows' residuals over their scales.
 """
 
 from dataclasses import dataclass
@@ -9,16 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from loclin.kernels.records import Rows
-from loclin.kernels.runtime.alignment import aligned_zeros
-from loclin.kernels.runtime.simd import padded
 from loclin.losses.links import LOG_LINK
-from loclin.model.tables import Tables
+from loclin.model.terms.base import score
+from loclin.model.terms.trees.term import ObliviousTrees
 from loclin.preprocessing.encoder import Encoder
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The mean size of a miss, by the prediction."""
+    """The mean size of a residual, by the prediction."""
 
     knots: np.ndarray  # float64, rising
     sizes: np.ndarray  # float64, positive
@@ -37,35 +36,31 @@ class Curve:
 @dataclass(frozen=True, eq=False)
 class Scale:
     curve: Curve
-    tables: Tables | None = None
-    logs: np.ndarray | None = None  # float32 (cells, 1): the tables' weights
+    trees: ObliviousTrees | None = None  # their score is the log of a factor on the curve
 
     def __call__(self, rows: Rows, predictions: np.ndarray) -> np.ndarray:
-        if self.tables is None or self.logs is None:
-            return self.curve(predictions)
-        sums = aligned_zeros(len(predictions), padded(1))
-        self.tables.add_scores(rows, self.logs, sums)
-        return self.curve(predictions) * LOG_LINK.inverse(sums[:, 0])
+        factors = LOG_LINK.inverse(score([self.trees], rows)[:, 0]) if self.trees else 1
+        return self.curve(predictions) * factors
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class ResidualModel:
     """In the target's own units, so it stays valid when the encoder's scales change."""
 
     scale: Scale
     # Skew varies with the prediction, so held-out rows are ranked in groups of like predictions.
     centers: np.ndarray  # float64 (groups,): their median predictions, rising
     levels: np.ndarray  # float64, rising: the chance that a new row falls below each quantile
-    quantiles: np.ndarray  # float64 (groups, levels), of the misses over their scales
+    quantiles: np.ndarray  # float64 (groups, levels), of the residuals over their scales
     sign: int  # 1 if no target was negative, -1 if none was positive, or else 0
 
     @property
     def most_coverage(self) -> float:
-        """Of the interval from the least held-out miss to the greatest."""
+        """The coverage of the interval from the least held-out residual to the greatest."""
         return float(self.levels[-1] - self.levels[0])
 
     def bounds(self, rows: Rows, predictions: np.ndarray, coverage: float) -> np.ndarray:
-        """float64 (rows, 2)."""
+        """Return float64 (rows, 2)."""
         scales, ends = self.scale(rows, predictions), []
         for level, outward in (((1 - coverage) / 2, np.minimum), ((1 + coverage) / 2, np.maximum)):
             by_group = [np.interp(level, self.levels, each) for each in self.quantiles]
@@ -74,7 +69,7 @@ class Noise:
         return np.where(bounds * self.sign < 0, 0.0, bounds)
 
     def check(self, encoder: Encoder) -> None:
-        curve, tables, logs = self.scale.curve, self.scale.tables, self.scale.logs
+        curve, trees = self.scale.curve, self.scale.trees
         rising = curve.knots, self.centers, self.levels
         if not (
             all(a.dtype == np.float64 for a in (*rising, curve.sizes, self.quantiles))
@@ -85,9 +80,8 @@ class Noise:
             and self.quantiles.shape == (len(self.centers), len(self.levels))
             and self.sign in (-1, 0, 1)
             and not encoder.classes
+            and (not trees or (trees.n_scores == 1 and trees.is_finite))
         ):
-            raise ValueError("the record of the noise is out of range")
-        if tables:
-            tables.check(encoder.n_dense, encoder.n_sparse)
-            if logs is None or (logs.dtype, logs.shape) != (np.float32, (tables.n_cells, 1)):
-                raise ValueError("the noise's weights do not fit its tables")
+            raise ValueError("the record of the residuals is out of range")
+        if trees:
+            trees.check(encoder.n_dense, encoder.n_sparse)

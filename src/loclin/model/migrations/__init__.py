@@ -11,16 +11,20 @@ import numpy as np
 
 from loclin.model.migrations.to_column_records import make_column_records
 from loclin.model.migrations.to_format_2 import add_fields
+from loclin.model.migrations.to_terms import make_terms, type_state, type_warm_up_file
 
 Document = dict[str, Any]
 Tensors = dict[str, np.ndarray]
 
-
-_STEPS: list[list[Callable[[Document, Tensors], None]]] = [[add_fields], [make_column_records]]
+# For each format, by the name of the saved record, what brings it to the next.
+_STEPS: list[dict[str, list[Callable[[Document, Tensors], None]]]] = [
+    {"model": [add_fields]},
+    {"model": [make_terms, type_state, make_column_records], "warm-up": [type_warm_up_file]},
+]
 FORMAT = len(_STEPS) + 1
 
 
-def migrate(model: Document, tensors: Tensors, format: int) -> None:
-    for step in _STEPS[format - 1 :]:
-        for part in step:
-            part(model, tensors)
+def migrate(name: str, record: Document, tensors: Tensors, format: int) -> None:
+    for steps in _STEPS[format - 1 :]:
+        for step in steps.get(name, []):
+            step(record, tensors)

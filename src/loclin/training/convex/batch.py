@@ -85,8 +85,8 @@ def gd_step(problem: Problem, settings: Settings, state: State) -> bool:
         check_divergence(float(state["objective"]), 1e30, settings.learning_rate)
         return True
 
-    curvature = problem.squared_norms.mean() + problem.objective.constants.alpha
-    rate = float(state.get("step_length", 1 / (curvature or 1.0)))
+    hessian = problem.squared_norms.mean() + problem.objective.constants.alpha
+    rate = float(state.get("step_length", 1 / (hessian or 1.0)))
     for _ in range(40):
         trial = point(problem, weights - rate * gradient)
         if trial["objective"] < state["objective"]:

@@ -21,7 +21,7 @@ def default_solver(settings: Settings, problem: Problem) -> SolverName:
     if settings.learning_rate != "auto" or (settings.kind == "svc" and not is_smooth):
         return "sgd"
     layout, is_large = problem.objective.layout, problem.n_rows > 2_000_000
-    is_tame = settings.standardize and not problem.loss.has_wild_slopes
+    is_tame = settings.standardize and not problem.loss.has_wild_gradients
     if is_large and is_tame and not (layout.n_sparse or layout.n_anchors):
         return "sgd"  # scaled dense columns need no rates of their own, which cost four times more
     enough_passes = settings.max_iter is None or settings.max_iter >= 50
@@ -32,9 +32,9 @@ def default_solver(settings: Settings, problem: Problem) -> SolverName:
 def default_passes(problem: Problem) -> int:
     """For a stochastic solver: ten; up to 100 while they are cheap; fewer on very many rows."""
     sample, layout = problem.sample, problem.objective.layout
-    sparse_cells = np.diff(sample.rows.indptr).mean()
-    cells = layout.n_dense + sparse_cells + sample.neighbors.shape[1] * layout.width
-    affordable = int(2e8 / (problem.n_rows * (100 + cells * layout.n_scores)))
+    n_sparse = np.diff(sample.rows.indptr).mean()
+    entries = layout.n_dense + n_sparse + sample.neighbors.shape[1] * layout.width
+    affordable = int(2e8 / (problem.n_rows * (100 + entries * layout.n_scores)))
     return max(min(affordable, 100), min(20_000_000 // problem.n_rows, 10), 1)
 
 
@@ -60,8 +60,8 @@ def default_alpha(
 
 
 def _dispersion(loss: Loss, sample: Block) -> float:
-    if not loss.has_wild_slopes:
+    if not loss.has_wild_gradients:
         return 1.0
     scores = np.full((1, len(sample.targets)), loss.prior(sample, np.zeros(0), 0))
     weights = sample.weights / (sample.weights.mean() or 1)
-    return loss.dispersion(*loss.newton_terms(scores, sample.targets, weights))
+    return loss.dispersion(*loss.derivatives(scores, sample.targets, weights))

@@ -10,9 +10,9 @@ from loclin.backends.base import Partitions, RemotePartitions
 from loclin.backends.threads import partitions
 from loclin.dataset.dataset import Dataset
 from loclin.kernels.convex.gradients import ObjectiveConstants
-from loclin.kernels.records import Parameters
 from loclin.losses.losses import loss_of
 from loclin.model.history import History
+from loclin.model.terms.linear import Linear
 from loclin.model_selection.holdout import hold_out_for_stopping
 from loclin.model_selection.validation import ValidationSet
 from loclin.rows.encoded import Block
@@ -58,10 +58,12 @@ def fit_linear(
     settings: Settings,
     monitor: Monitor,
     threads: int,
-) -> Parameters:
-    """A linear model from blocks alone, as a part of another model."""
+) -> Linear:
+    """Fit a linear model from blocks alone, as a part of another model."""
     problem = pose(no_anchors(layout), blocks, sample, n_rows, mean_weight, settings)
-    return _solve(no_anchors(layout), _on_threads(problem, threads), settings, monitor).parameters
+    (linear,) = _solve(no_anchors(layout), _on_threads(problem, threads), settings, monitor).terms
+    assert isinstance(linear, Linear)
+    return linear
 
 
 def _on_threads(problem: Problem, threads: int) -> Problem:
@@ -118,13 +120,12 @@ def _solve(
     with np.errstate(all="ignore"):  # overflow is reported as divergence
         state, history = run_solver(problem, settings, monitor)
     weights, constants = state.get("best_weights", state["weights"]), problem.objective.constants
-    kept = {name: state[name] for name in ("updates", "rate", "squares") if name in state}
     return Solution(
-        fixed_anchors.fill(weights, constants.bias_feature),
-        kept | {"alpha": np.array(constants.alpha)},
+        fixed_anchors.terms(weights, constants.bias_feature),
         history,
-        fixed_anchors.n_neighbors,
         temperature=_temperature(problem, weights),
+        alpha=constants.alpha,
+        first_rate=next(map(float, np.ravel(state.get("rate", ()))), None),
     )
 
 

@@ -1,6 +1,6 @@
 """An estimate of the Hessian from sampled rows, which frees L-BFGS of the features' scales.
 
-It is block diagonal: one block for the global term and one an anchor, the same for every score.
+It is block diagonal: one block for the linear term and one an anchor, the same for every score.
 """
 
 from typing import Any, NamedTuple
@@ -26,19 +26,19 @@ class _Blocks(NamedTuple):
     constant_penalty: float
 
     def solve(
-        self, slopes: np.ndarray, biases: np.ndarray, curvature: float, alpha: float
+        self, gradients: np.ndarray, biases: np.ndarray, hessian: float, alpha: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """For (groups, scores, features) and (groups, scores, 1) of a gradient.
 
         Eliminating the bias leaves a diagonal matrix plus one of rank one: Sherman-Morrison.
         """
-        masses, means = curvature * self.masses, self.means
-        bias_curvature = masses * self.constant**2 + self.constant_penalty
-        inverse = 1 / bias_curvature if self.constant else np.zeros_like(masses)
+        masses, means = hessian * self.masses, self.means
+        bias_hessian = masses * self.constant**2 + self.constant_penalty
+        inverse = 1 / bias_hessian if self.constant else np.zeros_like(masses)
         coupling = masses * self.constant * inverse
         rank_one = masses * self.constant_penalty * inverse if self.constant else masses
         diagonal = masses * self.variances + alpha
-        solved = (_rotate(slopes, self.basis) - coupling * biases * means) / diagonal
+        solved = (_rotate(gradients, self.basis) - coupling * biases * means) / diagonal
         leaning, columns = means / diagonal, means.swapaxes(1, 2)
         solved -= rank_one * (solved @ columns) / (1 + rank_one * (leaning @ columns)) * leaning
         return _rotate(solved, self.basis.T), biases * inverse - coupling * (solved @ columns)
@@ -73,9 +73,9 @@ def _split_features(
     rows: Rows, shares: np.ndarray, n_sparse: int, n_head: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The first features as a dense matrix, and the mean squares of the others."""
-    dense, cells = rows.dense, slice(rows.indptr[0], rows.indptr[-1])
+    dense, entries = rows.dense, slice(rows.indptr[0], rows.indptr[-1])
     owners = np.repeat(np.arange(len(dense)), np.diff(rows.indptr))
-    indices, values = rows.indices[cells], rows.values[cells]
+    indices, values = rows.indices[entries], rows.values[entries]
     if n_head > dense.shape[1]:
         head = np.pad(dense, [(0, 0), (0, n_sparse)])
         head[owners, dense.shape[1] + indices] = values
@@ -103,7 +103,7 @@ class Preconditioner:
         self._n_rotated = _n_rotated(layout)
         head, squares = _split_features(sample.rows, shares[:, 0], layout.n_sparse, self._n_rotated)
         moments = _moments(head, shares.T)
-        self._global = _Blocks._make((*moments, constants.intercept_feature, 0.0))
+        self._linear = _Blocks._make((*moments, constants.intercept_feature, 0.0))
         self._tail_squares = squares + (squares.mean() or 1.0) if len(squares) else squares
         self._local = self._local_blocks(sample, shares) if layout.n_anchors else None
 
@@ -112,8 +112,8 @@ class Preconditioner:
 
         constants, (n_rows, k) = self._constants, sample.neighbors.shape
         starts = np.arange(n_rows + 1) * k
-        cells = (shares * sample.codes**2).ravel(), sample.neighbors.ravel(), starts
-        members = csr_array(cells, shape=(n_rows, self._layout.n_anchors)).T
+        entries = (shares * sample.codes**2).ravel(), sample.neighbors.ravel(), starts
+        members = csr_array(entries, shape=(n_rows, self._layout.n_anchors)).T
         basis, masses, means, variances = _moments(sample.z, members)
         means = means - (constants.origins @ basis)[:, None]
         return _Blocks(basis, masses, means, variances, constants.bias_feature, constants.alpha)
@@ -121,21 +121,21 @@ class Preconditioner:
     def solve(self, gradient: np.ndarray, mean_loss: float) -> np.ndarray:
         """The estimated Hessian's inverse times the gradient."""
         n_scores, n_dense, _, _, width = layout = self._layout
-        curvature, alpha = self._loss.curvature(mean_loss / n_scores), self._constants.alpha
+        hessian, alpha = self._loss.hessian(mean_loss / n_scores), self._constants.alpha
         result = zeros(len(gradient))
         given, found = layout.split(gradient), layout.split(result)
 
         linear, head = np.concatenate([given.dense[:, :n_dense].T, given.sparse]), self._n_rotated
-        slopes, intercept = self._global.solve(
-            linear[:head].T[None], given.intercept[None, :, None], curvature, alpha
+        gradients, intercept = self._linear.solve(
+            linear[:head].T[None], given.intercept[None, :, None], hessian, alpha
         )
-        linear[:head], found.intercept[:] = slopes[0].T, intercept.ravel()
-        linear[head:] /= curvature * self._tail_squares[:, None] + alpha
+        linear[:head], found.intercept[:] = gradients[0].T, intercept.ravel()
+        linear[head:] /= hessian * self._tail_squares[:, None] + alpha
         found.dense[:, :n_dense], found.sparse[:] = linear[:n_dense].T, linear[n_dense:]
 
         if self._local is not None:
             parts = np.s_[..., :width], np.s_[..., width : width + 1]
             found.local[parts[0]], found.local[parts[1]] = self._local.solve(
-                given.local[parts[0]], given.local[parts[1]], curvature, alpha
+                given.local[parts[0]], given.local[parts[1]], hessian, alpha
             )
         return result

@@ -86,10 +86,10 @@ class Objective(NamedTuple):
     constants: ObjectiveConstants
 
     def evaluate(self, design: Design, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Each row's scores, slopes and loss."""
+        """Each row's scores, gradients and loss."""
         n_rows = len(design.targets)
-        scores, slopes = np.empty((2, n_rows, self.layout.n_scores))
-        results = scores, slopes, np.empty(n_rows)
+        scores, gradients = np.empty((2, n_rows, self.layout.n_scores))
+        results = scores, gradients, np.empty(n_rows)
         terms = self.layout.terms(design)
         convex.evaluate(design, self.constants, self.layout.split(weights), terms, *results)
         return results
@@ -166,8 +166,8 @@ class Problem:
         sample, layout = self.sample, self.objective.layout
         if layout.size > _MOST_SLICED_WEIGHTS:
             return 1
-        cells = layout.n_dense + sample.neighbors.shape[1] * layout.width
-        work = self.n_rows * layout.n_scores * (cells + np.diff(sample.rows.indptr).mean())
+        entries = layout.n_dense + sample.neighbors.shape[1] * layout.width
+        work = self.n_rows * layout.n_scores * (entries + np.diff(sample.rows.indptr).mean())
         n_tasks = min(work // max(_TASK_WORK, _USES_A_WEIGHT * layout.size), 1.5 * MOST_TASKS)
         return 1 << max(int(n_tasks / len(self.partitions)).bit_length() - 1, 0)
 

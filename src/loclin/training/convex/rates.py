@@ -28,8 +28,8 @@ def damp_intercept(problem: Problem) -> Objective:
     """
     layout, constants = problem.objective
     _, indptr, _, values = problem.sample.rows
-    cells = np.abs(values[indptr[0] : indptr[-1]])
-    multiplier = min(float(cells.mean()), 1.0) if len(cells) and not layout.n_dense else 1.0
+    entries = np.abs(values[indptr[0] : indptr[-1]])
+    multiplier = min(float(entries.mean()), 1.0) if len(entries) and not layout.n_dense else 1.0
     damped = multiplier * constants.intercept_feature
     return Objective(layout, constants._replace(intercept_feature=damped))
 

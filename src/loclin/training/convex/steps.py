@@ -85,8 +85,8 @@ class Descent:
     def noise(self, state: State, problem: Problem) -> float:
         """Steps at rate r hold the objective about r times this above its minimum."""
         sample, constants = problem.sample, self.objective.constants
-        slopes = self.objective.evaluate(sample, state["weights"])[1]
-        pulls = (sample.weights / constants.mean_weight) ** 2 * squared_lengths(slopes)
+        gradients = self.objective.evaluate(sample, state["weights"])[1]
+        pulls = (sample.weights / constants.mean_weight) ** 2 * squared_lengths(gradients)
         return float(np.mean(pulls * problem.squared_norms)) / (4 * self.batch_size)
 
     def _descend(self, state: State, design: Design, order: np.ndarray, losses: np.ndarray) -> None:
@@ -96,8 +96,8 @@ class Descent:
         if size == 1 and layout.n_scores == 1 and not layout.n_anchors:
             descent.descend_linear(*shared, losses)
         else:
-            slopes = np.empty((size, layout.n_scores))
-            descent.descend(*shared, layout.terms(design), slopes, losses)
+            gradients = np.empty((size, layout.n_scores))
+            descent.descend(*shared, layout.terms(design), gradients, losses)
         state["updates"] += len(order) // size
 
     def _wait(self, state: State, design: Design, order: np.ndarray) -> np.ndarray:

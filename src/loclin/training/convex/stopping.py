@@ -43,9 +43,9 @@ def is_creeping(pass_losses: list[float]) -> bool:
 def loss_limit(problem: Problem, margin: float) -> float:
     """The mean loss of weights that have run away: margin times worse than none at all.
 
-    A loss with bounded slopes cannot explode, and may be large while the model still works.
+    A loss with bounded gradients cannot explode, and may be large while the model still works.
     """
-    if problem.loss.has_bounded_slope:
+    if problem.loss.has_bounded_gradient:
         margin *= 100
     # A standardised target starts at 1/2, though a sample that lacks its outliers shows less.
     return margin * max(problem.untrained_loss, 0.5)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loclin.kernels.runtime.alignment import aligned
-from loclin.model.expansion import Basis
+from loclin.model.terms.basis import Basis
 from loclin.training.local.relevance import column_relevance
 
 # Closer together in the tails, where equal shares of the rows would span the most.

@@ -13,7 +13,7 @@ from loclin.training.deadline import Deadline
 from loclin.training.local.cycles import ANCHOR_POWER, Cycle, Step
 
 _STAGE = "the local models"
-_SETS_SHARE = 0.65  # of the time left; the rest is for the global term
+_SETS_SHARE = 0.65  # of the time left; the rest is for the other terms
 _SAFE = 3.0  # steps that would fit so many times over need no watching
 _LOOKS = 4  # at the clock, in the steps that remain
 _SLOWING = 1.2  # of a step from one cycle to the next, which has more anchors

@@ -65,7 +65,7 @@ class Recipe:
     n_neighbors: int
     passes: float  # at most
     stretch: float  # the deviation of the log of each column's starting scale between sets
-    first_gain: float  # the least, over the global term alone, for a second cycle
+    first_gain: float  # the least, over the other terms alone, for a second cycle
     cycle_gain: float  # the least, for a cycle that is longer than all before it
     doubling_gain: float  # the least, for twice the sets
 

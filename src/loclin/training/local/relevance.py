@@ -17,7 +17,7 @@ def target_groups(targets: np.ndarray, is_regression: bool) -> np.ndarray:
 def column_relevance(dense: np.ndarray, groups: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     """A factor of up to 1 for each column. Where none stands out, nothing is known, and all get 1.
 
-    A chi-square test of its bins against the groups finds a column that matters alone. The tables'
+    A chi-square test of its bins against the groups finds a column that matters alone. The trees'
     evidence finds those that matter only together.
     """
     alone = np.array([_chi_square(_binned(column), groups) for column in dense.T.copy()])

@@ -10,7 +10,7 @@ from loclin.backends.base import Partitions
 from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.runtime.alignment import aligned
 from loclin.model.history import Recorder, Verdict, verdict_of
-from loclin.model.scores import score
+from loclin.model.terms.base import score
 from loclin.model_selection.holdout import Split
 from loclin.model_selection.validation import Blend, ValidationSet
 from loclin.pool import ordered_map
@@ -21,11 +21,11 @@ from loclin.training.local.cycles import HELD_OUT, Cycle, Step
 from loclin.training.local.pacing import Pacer
 from loclin.training.local.recipe import Recipe
 from loclin.training.local.regions import RoutedBlock
-from loclin.training.local.sets import SetStepper, as_parameters, copied
+from loclin.training.local.sets import SetStepper, as_term, copied
 from loclin.training.local.start import grow
 from loclin.training.solver import Monitor, State
 
-_CHEAP_CYCLE_ROWS, _DEAREST = 2_000_000, 5
+_CHEAP_CYCLE_ROWS, _MOST_COST_FACTOR = 2_000_000, 5
 _HALVING_ROWS = 1_500_000  # of a cycle, for which sets that add little are dropped
 _SLIGHT_ERROR = 0.002  # of the error of a model that ignores the columns
 
@@ -140,10 +140,10 @@ class Trainer:
         check_divergence(np.abs(scores - self.validation.prior).mean(), limit, rate)
         gain, standard_error, tol = np.inf, 0.0, self.settings.tol
         errors = self._recorded_errors(state, scores)
-        # The dearer the next cycle is, the more it must promise.
+        # Scale `tol` with the next cycle's rows, up to five times.
         coming_rows = self._rows_of_next(cycles, state.cycle)
-        dearness = float(np.clip(coming_rows / _CHEAP_CYCLE_ROWS, 1, _DEAREST))
-        least_gain = self.recipe.cycle_gain * (1 if isinstance(tol, float) else dearness)
+        cost_factor = float(np.clip(coming_rows / _CHEAP_CYCLE_ROWS, 1, _MOST_COST_FACTOR))
+        least_gain = self.recipe.cycle_gain * (1 if isinstance(tol, float) else cost_factor)
         if state.best_sets:
             gain, standard_error = self.validation.gain(self.errors(state.best_scores), errors)
         elif self.recipe.first_gain:
@@ -191,12 +191,11 @@ class Trainer:
         return sets[:half] if may_halve and gain < self.recipe.doubling_gain else sets
 
     def _held_out_scores(self, sets: list[AnchorSet]) -> list[np.ndarray]:
-        """Each set's, on the rows that it has not seen."""
-        k = min(self.recipe.n_neighbors, len(sets[0].anchors) - 1)
+        """Score each set on the rows that it has not seen."""
 
         def scores_of(s: int) -> np.ndarray:
             with np.errstate(all="ignore"):
                 rows = self.split.of_fold(self.held_out, s)
-                return score(as_parameters([sets[s]]), rows, k, "softmax")
+                return score([as_term([sets[s]], self.recipe.n_neighbors)], rows)
 
         return list(ordered_map(scores_of, range(len(sets)), self.threads))

@@ -1,4 +1,4 @@
-"""Anchor sets in training: the step over a block, and the parameters that they amount to."""
+"""Anchor sets in training: the step over a block, and the term that they amount to."""
 
 import functools
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ import numpy as np
 from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Rates, Workspace, learn
 from loclin.kernels.local.neighbors import search_scratch
 from loclin.kernels.losses import LossCode
-from loclin.kernels.records import Parameters
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.kernels.runtime.simd import padded
+from loclin.model.terms.local.term import LocalModels
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows
 
@@ -89,9 +89,9 @@ def workspace(shape: tuple[int, ...], n_neighbors: int, used_width: int) -> Work
         chosen=np.zeros(k + 1, np.uint32),
         code=aligned_zeros(k + 1),
         scores=aligned_zeros(padded(n_scores)),
-        slopes=aligned_zeros(padded(n_scores)),
+        gradients=aligned_zeros(padded(n_scores)),
         active=np.zeros(n_scores + 1, np.uint32),
-        local_slopes=aligned_zeros(k + 1),
+        local_gradients=aligned_zeros(k + 1),
         pulls=aligned_zeros(k + 2, width),
         noise=_point_noise(width, used_width),
     )
@@ -125,8 +125,8 @@ def with_anchors(anchor_set: AnchorSet, chosen: np.ndarray) -> AnchorSet:
     )
 
 
-def as_parameters(sets: Sequence[AnchorSet], share: float = 1.0) -> Parameters:
-    """The sets with their scores times share, and no global term.
+def as_term(sets: Sequence[AnchorSet], n_neighbors: int, share: float = 1.0) -> LocalModels:
+    """Copy the sets, with their scores times share.
 
     Codes sum to 1, so the trunk can be added to every anchor's own model.
     """
@@ -142,13 +142,11 @@ def as_parameters(sets: Sequence[AnchorSet], share: float = 1.0) -> Parameters:
         )
     weights *= share
     biases *= share
-    n_scores = biases.shape[2]
-    return Parameters(
-        linear=aligned_zeros(1, 0, n_scores),
-        intercept=aligned_zeros(1, n_scores),
+    return LocalModels(
         projection=aligned(np.stack([anchor_set.projection for anchor_set in sets])),
         anchors=anchors,
         metric=stacked("metric"),
         weights=weights,
         biases=biases,
+        n_neighbors=min(n_neighbors, anchors.shape[1]),
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from loclin.dataset.dataset import Dataset
 from loclin.kernels.records import Rows
-from loclin.model.expansion import Basis
+from loclin.model.terms.basis import Basis
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows
 from loclin.settings import Settings

@@ -9,8 +9,8 @@ from loclin.kernels.local.neighbors import nearest
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.kernels.runtime.simd import padded
-from loclin.model.expansion import Basis
-from loclin.model.scores import score
+from loclin.model.terms.base import score
+from loclin.model.terms.basis import Basis
 from loclin.preprocessing.encoder import Encoder
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows
@@ -19,9 +19,9 @@ from loclin.training.anchors import kmeans
 from loclin.training.effort import EFFORTS
 from loclin.training.local.bases import principal_components
 from loclin.training.local.recipe import Recipe
-from loclin.training.local.sets import as_parameters, with_anchors
+from loclin.training.local.sets import as_term, with_anchors
 
-_MOST_PROJECTED_WIDE = 16_384  # the commonest columns; the global term sees them all
+_MOST_PROJECTED_WIDE = 16_384  # the commonest columns; the linear term sees them all
 _MOST_PROJECTED_WORDS = 4096  # likewise
 _TOPICS, _TOPIC_DEVIATION = 6, 0.5  # coordinates of z that start as principal components of words
 _CATEGORY_WIDTH = 4  # at least so many coordinates of z are left to categories
@@ -168,7 +168,7 @@ def grow(
     n_rows = min(len(sample.targets), max(10 * (n_anchors - count), 2000))
     first = int(rng.integers(len(sample.targets) - n_rows + 1))
     rows, targets, weights = slice_rows(sample, first, first + n_rows)[:3]
-    scores = score(as_parameters([anchor_set]), rows, min(recipe.n_neighbors, count), "softmax")
+    scores = score([as_term([anchor_set], recipe.n_neighbors)], rows)
     errors = recipe.loss.squared_errors(scores, targets) ** 0.5 * weights
     odds = (errors + errors.mean() + 1e-12) * (weights > 0)
     n_new = min(n_anchors - count, n_rows // 2)

@@ -9,12 +9,13 @@ import numpy as np
 from loclin.columns.keys import blank_keys, is_free_text, is_text
 from loclin.columns.schema import Schema
 from loclin.kernels.online.arrays import CLIPPED, LOW, REACH, SQUARES, TOTAL
-from loclin.kernels.records import Parameters, Rows
+from loclin.kernels.records import Rows
 from loclin.losses.losses import loss_of, settled
-from loclin.model.expansion import Basis, Expansion
 from loclin.model.history import History
-from loclin.model.model import Model
-from loclin.model.parameters import zero_parameters
+from loclin.model.model import Model, Terms
+from loclin.model.terms.basis import Basis
+from loclin.model.terms.linear import Linear
+from loclin.model.terms.local.term import LocalModels
 from loclin.pool import one_blas_thread
 from loclin.preprocessing import labels
 from loclin.preprocessing.encoder import Encoder
@@ -30,8 +31,9 @@ from loclin.rows.entries import Entries
 from loclin.rows.keyed import Cells, sample_columns
 from loclin.rows.ragged import SparseCells, slice_ragged
 from loclin.settings import Settings, Task
-from loclin.training.local.sets import as_parameters
+from loclin.training.local.sets import as_term
 from loclin.training.local.start import shared_projection, start_set
+from loclin.training.online.blurring import blur_anchors
 from loclin.training.online.state import OnlineState
 
 _MOST_CLIPPED = 60  # values of a column between two stops
@@ -49,21 +51,19 @@ def blank_model(
     targets: Sequence[Label],
     known: Sequence[Label],
 ) -> Model:
-    """A model that suits these rows and has learned none of them."""
+    """Make a model that suits these rows and has learned none of them."""
     cells = _numeric_cells(schema, entries)
     task = settings.task or _task_of(schema, cells, targets)
     is_guess = not settings.task and task == "classification" and not isinstance(targets[0], str)
     settings = settled(settings, task)
     encoder = _encoder(settings, schema, entries, cells, targets, known)
-    parameters, n_neighbors = zero_parameters(len(encoder.keys), encoder.n_scores), 0
+    terms: Terms = (Linear.constant(np.zeros(encoder.n_scores)),)
     if settings.kind == "local" and len(targets) >= _FEWEST_ROWS:
         with one_blas_thread():
-            parameters = _first_anchors(settings, encoder, entries)
-        n_neighbors = min(settings.n_neighbors or _NEIGHBORS, parameters.anchors.shape[1])
-    model = Model(settings, encoder, Expansion(), parameters, n_neighbors, 1.0, History(), 0)
-    return replace(
-        model, notes=(NUMBERS_AS_CLASSES,) * is_guess + tuple(notes_on_placeholders(encoder))
-    )
+            terms += (_first_anchors(settings, encoder, entries),)
+    notes = (NUMBERS_AS_CLASSES,) * is_guess + tuple(notes_on_placeholders(encoder))
+    class_rows = np.zeros(len(encoder.classes))
+    return Model(settings, encoder, terms, 1.0, History(), 0, class_rows, notes=notes)
 
 
 def _numeric_cells(schema: Schema, entries: Entries) -> Cells:
@@ -84,7 +84,7 @@ def _task_of(schema: Schema, cells: Cells, targets: Sequence[Label]) -> Task:
     return infer_task(labels.count_labels(values, values, None, len(values)), schema, sample)
 
 
-def _first_anchors(settings: Settings, encoder: Encoder, entries: Entries) -> Parameters:
+def _first_anchors(settings: Settings, encoder: Encoder, entries: Entries) -> LocalModels:
     rows, n_rows = encoder.feature_map.encode(entries), entries.n_rows
     rows = Rows(rows.dense, *slice_ragged(rows[1:], 0, n_rows))
     n_anchors = max(round(n_rows**0.5), settings.n_neighbors or _NEIGHBORS)
@@ -96,12 +96,10 @@ def _first_anchors(settings: Settings, encoder: Encoder, entries: Entries) -> Pa
     lengths = np.linalg.norm(dense, axis=1) + 1e-9
     dense[~varies] *= np.minimum(lengths[varies].min(initial=np.inf) / lengths[~varies, None], 1)
     prior = np.zeros(encoder.n_scores)
-    return as_parameters(
-        [
-            start_set(rows, shared, sizes, prior, n_anchors, rng)
-            for _ in range(_SETS[settings.effort])
-        ]
-    )
+    n_sets = _SETS[settings.effort]
+    sets = [start_set(rows, shared, sizes, prior, n_anchors, rng) for _ in range(n_sets)]
+    blur_anchors(term := as_term(sets, settings.n_neighbors or _NEIGHBORS), rows)
+    return term
 
 
 def _encoder(
@@ -112,7 +110,7 @@ def _encoder(
     targets: Sequence[Label],
     known: Sequence[Label],
 ) -> Encoder:
-    """As a batch fit would choose it, but ready for values that have not been seen yet."""
+    """Choose it as a batch fit would, but ready for values that have not been seen yet."""
     keys = entries.keys
     is_regression, n_rows = settings.task == "regression", entries.n_rows
     n_numbers, target = (

@@ -26,7 +26,7 @@ from loclin.training.online.learner import Learner
 from loclin.training.online.new_classes import announcements, refuse_strange
 from loclin.training.online.stream import MOST_CELLS, Piece
 
-_COPIES = 5  # of the parameters: at work, as they were before lopsided rows, and being saved
+_COPIES = 5  # of the terms: at work, as they were before lopsided rows, and being saved
 
 
 def add_rows(
@@ -40,10 +40,10 @@ def add_rows(
     new_classes: bool = False,
     tell: Callable[[str], None] = lambda note: None,
 ) -> Model:
-    """The model once it has also learned the source's rows. Under drift they keep their order."""
+    """Learn the source's rows too. Under drift they keep their order."""
     settings = replace(model.settings, shuffle=shuffle and not model.settings.track_drift)
     budget = Budget(resources.memory)
-    budget.require(_COPIES * size_of([model.parameters]), "this model")
+    budget.require(_COPIES * size_of(model.terms), "this model")
     learner = Learner.of(model)
     source = source.conform(learner.schema, need_target=True)
     with closing(Store(resources.temp_dir, budget)) as store:

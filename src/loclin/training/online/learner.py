@@ -19,8 +19,9 @@ from loclin.io.memory.row_reader import RowReader, source_of_row
 from loclin.kernels.online.arrays import SHARPNESS, WATCHED_ROWS
 from loclin.losses.losses import loss_of
 from loclin.model.history import Recorder
-from loclin.model.intervals.recent_residuals import RecentMisses
+from loclin.model.intervals.recent_residuals import RecentResiduals
 from loclin.model.model import Model
+from loclin.model.online import OnlineRecord
 from loclin.model.readout import Readout
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.feature_map import LARGEST
@@ -31,10 +32,9 @@ from loclin.rows.entries import Entries
 from loclin.rows.exposure import as_rates, with_exposure
 from loclin.settings import Settings
 from loclin.training.compatibility import check_compatible, read_for
-from loclin.training.divergence import check_divergence
-from loclin.training.online.blurring import blur_anchors
+from loclin.training.divergence import divergence
 from loclin.training.online.cold_start import blank_model, follow_scales
-from loclin.training.online.plan import FitTerms, Plan
+from loclin.training.online.plan import new_plan
 from loclin.training.online.progressive_metrics import Outcome
 from loclin.training.online.state import OnlineState
 from loclin.training.online.stepper import OnlineStepper, linear_rates
@@ -59,7 +59,7 @@ class Learner:
     _growing: GrowingEncoder
 
     def __init__(self, settings: Settings, schema: Schema, n_columns: int | None = None) -> None:
-        """A cold start."""
+        """Start cold."""
         check_compatible(settings)
         if settings.kind == "svc":
             raise SettingsError("The svc model cannot learn online: use the local or linear model.")
@@ -74,12 +74,12 @@ class Learner:
         self._exported: Model | None = None
         self._new_classes: list[Label] = []
         self._is_resumed = False
-        self._misses = RecentMisses({})
-        self.is_repeating = False  # rows that it has learned before show too small a miss
+        self._residuals = RecentResiduals()
+        self.is_repeating = False  # rows that it has learned before show too small a residual
 
     @classmethod
     def for_row(cls, settings: Settings, row: Any) -> "Learner":
-        """A cold start with this row's columns. Later rows have a say in which are free text."""
+        """Start cold with this row's columns. Later rows have a say in which are free text."""
         self = cls(settings, read_for(source_of_row(row), settings).schema)
         if self._warm_up and self.schema.text_columns:
             self._warm_up.texts = []
@@ -90,23 +90,21 @@ class Learner:
         """Carry on from a model, however it was trained."""
         if track_drift not in (None, model.settings.track_drift):
             model = replace(model, settings=replace(model.settings, track_drift=bool(track_drift)))
-        self, state = cls(model.settings, model.encoder.schema, model.n_columns), model.state
+        self = cls(model.settings, model.encoder.schema, model.n_columns)
         self.n_rows = self._n_recorded = model.n_rows
         try:
             self._warm_up = WarmUp.of(model)
-            first = self._warm_up.weights if self._warm_up else []
-            sums = state.get("online.weight_scale", (sum(first), len(first)))
-            self._weight_scale = WeightScale(*map(float, sums))
-            if "online.plan" in state:
-                self._recorder = Recorder(model.settings.window, state)
-                pending = state["online.losses"]
+            if online := model.online:
+                self._weight_scale = WeightScale(*online.weight_scale)
+                self._residuals = RecentResiduals(online.residuals)
+                self._recorder = Recorder(model.settings.window, online.recorder)
+                pending = online.pending_losses
                 self._losses[: len(pending)] = pending
                 self._n_recorded -= len(pending)
                 history = self._recorder.history()
                 n_bins = -(-history.rows // history.bin_rows)
                 if len(pending) > model.n_rows % _PERIOD or len(history.losses) != n_bins:
                     raise ValueError("the losses do not fit the rows")
-            self._misses = RecentMisses(state)
             self._load(model)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise ModelFileError(f"the model's state is damaged: {error}") from None
@@ -120,44 +118,52 @@ class Learner:
         return Learner.of(self.model())
 
     def model(self) -> Model:
-        """A copy that later rows do not change. It needs at least one row learned."""
-        if self._exported is None:
-            learned, encoder = self._state, self._growing.encoder()
-            pending = self._losses[: self.n_rows - self._n_recorded].copy()
-            state = learned.state() | self._recorder.state() | self._misses.state()
-            state |= {"online.plan": np.array(self._plan), "online.losses": pending}
-            state["online.fit_terms"] = np.array(FitTerms.of(self._base), np.float64)
-            state["online.weight_scale"] = np.array(astuple(self._weight_scale))
-            state["online.uses"] = self._growing.uses.copy()
-            state |= self._warm_up.state(self.classes) if self._warm_up else {}
-            recorder = Recorder(self.settings.window, state)
-            recorder.add(np.nan_to_num(pending))
-            recorder.end_pass()
-            n_columns = self.n_columns
-            if n_columns and not self.schema.features:  # a later sparse matrix may be wider
-                n_columns = max(n_columns, int(encoder.keys.max()) + 1)
-            parameters = learned.parameters()
-            for array in parameters:
-                check_divergence(np.abs(array).max(initial=0), np.inf, self.settings.learning_rate)
-            self._exported = replace(
-                self._base,
-                encoder=encoder,
-                parameters=parameters,
-                temperature=self._temperature,
-                history=recorder.history("adagrad"),
-                n_rows=self.n_rows,
-                n_columns=n_columns,
-                state=state,
-                # Anchors that are replaced would keep the description of their forerunners.
-                training_summary=None if self.settings.track_drift else self._base.training_summary,
-            )
+        """Return a copy that later rows do not change. It needs at least one row learned."""
+        self._exported = self._exported or self._export()
         return self._exported
+
+    def _export(self) -> Model:
+        state, encoder, terms = self._state, self._growing.encoder(), self._state.terms()
+        if not all(term.is_finite for term in terms):
+            raise divergence(self.settings.learning_rate)
+        online = OnlineRecord(
+            plan=self._plan,
+            optimizer=state.optimizer(),
+            slots=state.slots,
+            uses=self._growing.uses.copy(),
+            weight_scale=astuple(self._weight_scale),
+            recorder=self._recorder.state(),
+            pending_losses=self._losses[: self.n_rows - self._n_recorded].copy(),
+            residuals=self._residuals.latest(),
+            warm_up=self._warm_up.record(self.classes) if self._warm_up else None,
+        )
+        recorder = Recorder(self.settings.window, online.recorder)
+        recorder.add(np.nan_to_num(online.pending_losses))
+        recorder.end_pass()
+        n_columns = self.n_columns
+        if n_columns and not self.schema.features:  # a later sparse matrix may be wider
+            n_columns = max(n_columns, int(encoder.keys.max()) + 1)
+        return replace(
+            self._base,
+            encoder=encoder,
+            terms=terms,
+            temperature=self._temperature,
+            history=recorder.history("adagrad"),
+            n_rows=self.n_rows,
+            class_rows=state.class_rows,
+            n_columns=n_columns,
+            alpha=None,
+            first_rate=None,
+            online=online,
+            # Anchors that are replaced would keep the description of their forerunners.
+            training_summary=None if self.settings.track_drift else self._base.training_summary,
+        )
 
     def scores(self, entries: Entries) -> np.ndarray:
         return with_exposure(self._stepper(self._growing.encode(entries)), entries.exposure)
 
     def count_novel(self, entries: Entries, counts: Counter[Any]) -> None:
-        """As `Model.count_novel`."""
+        """Count odd values, as `Model.count_novel` does."""
         self._growing.count_novel(entries, counts)
 
     @property
@@ -170,12 +176,12 @@ class Learner:
         return len(self.classes) > 1 and not self._warm_up
 
     def take_new_classes(self) -> list[Label]:
-        """Those that rows have brought since the last call, a cold start's first ones aside."""
+        """Return the classes that came since the last call, a cold start's first ones aside."""
         taken, self._new_classes = self._new_classes, []
         return taken
 
     def checked(self, targets: list[Any]) -> list[Label]:
-        """Targets as `learn` takes them. It raises what is wrong before anything is learned."""
+        """Return targets as `learn` takes them, or raise before anything is learned."""
         try:
             return [self.classes[self._numbers[target]] for target in targets]
         except (KeyError, TypeError):
@@ -189,7 +195,7 @@ class Learner:
         return labels
 
     def checked_as_typed(self, targets: list[Any]) -> list[Label]:
-        """As `checked`, for labels that people typed: a new one's spellings are one class too."""
+        """Check labels that people typed, where a new one's spellings are one class too."""
         labels = self.checked(targets)
         new = [label for label in labels if label not in self._numbers]
         spelled = dict(zip(new, unified(new), strict=True))
@@ -235,7 +241,7 @@ class Learner:
         return outcome
 
     def learn_one(self, entries: Entries, target: Any, weight: float = 1) -> None:
-        """As `learn`, with the least work around a row that needs nothing special."""
+        """Learn one row, with the least work around it if it needs nothing special."""
         if not weight or (self.schema.missing and is_gap(target, self.schema)):
             return
         targets = self.checked([target])
@@ -247,7 +253,7 @@ class Learner:
             readout = None if self.classes else self.readout
             scores, _ = self._step(entries, targets, self._one_weight)
             if readout:
-                self._keep_misses(readout.predictions(scores), targets, None)
+                self._keep_residuals(readout.predictions(scores), targets, None)
             self._advance(1)
 
     def settle_task(self) -> None:
@@ -312,7 +318,7 @@ class Learner:
             scores, batch_losses = self._step(entries, targets, relative)
             predictions = readout.labels(scores)
             if not (self.classes or self._warm_up):
-                self._keep_misses(np.array(predictions), targets, entries.exposure)
+                self._keep_residuals(np.array(predictions), targets, entries.exposure)
             losses = batch_losses.copy() if len(self.classes) > 1 else None
         if self._warm_up:
             self._warm_up.add(entries, targets, weights)
@@ -326,7 +332,7 @@ class Learner:
         growing, encoder = self._growing, self._growing.base
         entries = self._new_words.held_back(entries, growing.feature_map.table)
         if added := growing.admit(entries):
-            self._state.add_features(added, projected=bool(self._plan.projects_late))
+            self._state.add_features(added, projected=self._plan.projects_late)
         if self.classes:
             numbers = [self._numbers[label] for label in targets]
             slots = self._state.slots[numbers] if self._state.has_many_classes else numbers
@@ -347,7 +353,7 @@ class Learner:
         losses = np.empty_like(weights) if again else self._losses[first : first + len(targets)]
         return self._stepper(growing.encode_and_widen(entries), encoded, weights, losses), losses
 
-    def _keep_misses(
+    def _keep_residuals(
         self, predictions: np.ndarray, targets: list[Label], exposure: np.ndarray | None
     ) -> None:
         if self.is_repeating:
@@ -355,7 +361,7 @@ class Learner:
         values = self._growing.base.target.values(np.array(targets, np.float64))
         if exposure is not None:
             predictions, values = predictions * exposure, values * exposure
-        self._misses.add(predictions, values)
+        self._residuals.add(predictions, values)
 
     def _advance(self, n_rows: int) -> None:
         is_stop = n_rows == self._rows_to_stop()
@@ -381,9 +387,8 @@ class Learner:
         entries, targets = warm_up.entries, warm_up.targets
         if len(targets) < self.n_rows:
             before = self._growing.base
-            entries, targets = warm_up.with_stand_ins(self.n_rows, before)
+            entries, targets = warm_up.with_imputed_rows(self.n_rows, before)
         model = blank_model(settings, self.schema, entries, targets, self.classes)
-        blur_anchors(model, entries)
         names = self._growing.names if self.n_rows > 1 else {}
         self._load(replace(model, encoder=replace(model.encoder, category_names=names)))
         weights = np.divide(warm_up.weights, np.mean(warm_up.weights)).astype(np.float32)
@@ -406,7 +411,7 @@ class Learner:
         if len(late := growing.uses[plan.n_settled :]) > limit:
             kept = np.zeros(len(late), bool)
             kept[np.argsort(late, kind="stable")[-limit // 2 :]] = True
-            state.keep_last_features(kept, projected=bool(plan.projects_late))
+            state.keep_last_features(kept, projected=plan.projects_late)
             self._use(*growing.without(kept))
         if plan.n_watched:
             n_rows = min(self.n_rows, WATCHED_ROWS)
@@ -429,10 +434,8 @@ class Learner:
     def _load(self, model: Model) -> None:
         self._base, self.settings, encoder = model, model.settings, model.encoder
         self._loss, self._new_words = loss_of(model.settings), NewWords(encoder.schema)
-        self._plan = plan = Plan.of(model)
-        uses = model.state.get("online.uses", np.zeros(len(encoder.keys))).astype(np.float64)
-        if uses.shape != encoder.keys.shape:
-            raise ValueError("the features' uses do not fit them")
+        self._plan = plan = model.online.plan if model.online else new_plan(model)
+        uses = model.online.uses.copy() if model.online else np.zeros(len(encoder.keys))
         self._state = OnlineState(model, len(linear_rates(model.settings)), plan.n_watched)
         self._state.allow_anchors(plan.anchor_budget)
         self._use(encoder if model.n_rows else self._with_class_weights(encoder), uses)

@@ -3,28 +3,27 @@
 import hashlib
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from loclin.errors import ModelFileError, ResourceError
 from loclin.model.file import storage as file
 from loclin.model.model import Model
-from loclin.training.online.warm_up import rows_in, without_rows
+from loclin.model.online import WarmUpRows
+from loclin.training.online.warm_up import warm_up_of, with_rows, without_rows
 
 
 @dataclass(frozen=True)
 class _Rows:
     digest: str  # of the model file that they belong to
-    state: dict[str, np.ndarray]
+    rows: WarmUpRows
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     file.save(without_rows(model), path)
     rows_path = beside(path, "warmup")
     try:
-        if rows := rows_in(model):
+        if (warm_up := warm_up_of(model)) and (rows := warm_up.rows):
             rows_path.touch(0o600)
             rows_path.chmod(0o600)  # the file that replaces it takes its mode
             file.write_record(_Rows(digest_of(path), rows), "warm-up", rows_path)
@@ -35,13 +34,13 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """With its warm-up's rows, if they are there to be read. It can learn without them."""
+    """Load a model with its warm-up's rows, if they can be read. It can learn without them."""
     model = file.load(path)
-    if "warm_up.infers_task" in model.state:
+    if warm_up_of(model):
         with suppress(ModelFileError):
-            rows = file.read_record(_Rows, "warm-up", beside(path, "warmup"))
-            if rows.digest == digest_of(path):
-                return replace(model, state=model.state | rows.state)
+            saved = file.read_record(_Rows, "warm-up", beside(path, "warmup"))
+            if saved.digest == digest_of(path):
+                return with_rows(model, saved.rows)
     return model
 
 

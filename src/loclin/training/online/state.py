@@ -1,15 +1,19 @@
-"""The arrays that learn online, with room to grow, and the parameters that they amount to."""
+"""The arrays that learn online, with room to grow, and the terms that they amount to."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
-from loclin.kernels.records import Parameters
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
-from loclin.model.expansion import Expansion, feature_counts
-from loclin.model.model import Model
-from loclin.training.solver import State
+from loclin.model.model import Model, Terms
+from loclin.model.online import OptimizerState
+from loclin.model.terms.basis import feature_counts
+from loclin.model.terms.local.term import LocalModels
+from loclin.training.online.design import Design
 
 # The axes that grow: a for anchors, c for scores, k for classes, and for features f (after the
 # intercept) and p (projected).
@@ -34,7 +38,6 @@ _AXES = {
 _OLD = "old_linear", "old_weights", "old_biases"
 _BY_SCORE = "weights", "biases", "linear", *_OLD
 _SUMS = "weight_squares", "anchor_squares", "projection_squares", "linear_squares", "masses"
-_PARAMETERS = "projection", "anchors", "metric", "weights", "biases"
 _SQUARE_A_ROW = 3.0  # what a fit's passes are taken to have added to a sum of squared gradients
 _SQUARE_A_VISIT = 0.1
 _NEW_CLASS_SCORE = -2.0
@@ -49,10 +52,13 @@ class OnlineState:
 
     def __init__(self, model: Model, n_rates: int, n_watched: int) -> None:
         """Take up a model: with its own sums if it has learned online, or else as a fit left it."""
-        self.arrays = _starting_arrays(model, n_rates, n_watched)
+        self.design, self.local, online = Design(model), model.local, model.online
+        if n_watched and not self.design.is_plain:
+            raise ValueError("scales cannot move under derived features")
+        self.arrays = _starting_arrays(model, self.design, n_rates, n_watched)
         self.sizes = {axis: self._room(axis) for axis in "fp"}
-        for name, fresh in self.arrays.items():
-            saved = model.state.get(f"online.{name}")
+        for name, saved in online.optimizer._asdict().items() if online else ():
+            fresh = self.arrays[name]
             if saved is None or (name in ("linear", "regrets") and saved.size != fresh.size):
                 continue  # as when track_drift has been switched
             if (saved.shape, saved.dtype) != (fresh.shape, fresh.dtype):
@@ -62,7 +68,7 @@ class OnlineState:
             fresh[...] = saved
         self.arrays["counts"][:] = model.n_rows, model.n_anchors
         in_order = np.arange(len(model.encoder.classes))
-        self.slots = model.state.get("online.slots", in_order).astype(np.int64)
+        self.slots = online.slots.astype(np.int64) if online else in_order
         expected = np.sort(self.slots) if len(in_order) > _FEW_CLASSES else self.slots
         if not np.array_equal(expected, in_order):
             raise ValueError("the classes' slots do not fit them")
@@ -80,27 +86,27 @@ class OnlineState:
     def class_rows(self) -> np.ndarray:
         return self.stream.class_rows[self.slots]
 
-    def parameters(self) -> Parameters:
+    def terms(self) -> Terms:
         regrets = self.stream.regrets
         shares = np.exp(np.maximum(regrets.min() - regrets, -30))
         mixed = np.einsum("frc,r->fc", self._in_use("linear"), shares / shares.sum())
-        local = (aligned(self._in_use(name)) for name in _PARAMETERS)
-        return Parameters(aligned(mixed[None, 1:]), aligned(mixed[:1]), *local)
+        terms = self.design.terms(mixed.astype(np.float32))
+        if not self.local:
+            return terms
+        arrays: Any = {name: aligned(self._in_use(name)) for name in LocalModels.learned}
+        return *terms, replace(self.local, **arrays)
 
-    def state(self) -> State:
-        """All that the parameters do not hold."""
-        left_out = {*_PARAMETERS, "counts"}
-        if len(self.stream.regrets) == 1:
-            left_out.add("linear")
-        if self.stream.surprises.max(initial=0) <= records.LOPSIDED or len(self.stream.regrets) > 1:
-            left_out.update(_OLD)
-        names = (name for name in self.arrays if name not in left_out)
-        state = {f"online.{name}": self._in_use(name).copy() for name in names}
-        if len(self.slots) > 2 and left_out.isdisjoint(_OLD):  # the other classes' are stale
-            is_stale = self.stream.surprises[self.slots] <= records.LOPSIDED
-            for name in _OLD:
-                np.moveaxis(state[f"online.{name}"], _AXES[name].index("c"), 0)[is_stale] = 0
-        return state | {"online.slots": self.slots}
+    def optimizer(self) -> OptimizerState:
+        """Return all that the terms do not hold."""
+        arrays: Any = {name: self._in_use(name).copy() for name in OptimizerState._fields}
+        is_stale = self.stream.surprises[self.slots] <= records.LOPSIDED
+        has_one_rate = len(self.stream.regrets) == 1
+        for name in _OLD:
+            if is_stale.all() or not has_one_rate:
+                arrays[name] = None
+            elif len(self.slots) > 2:
+                np.moveaxis(arrays[name], _AXES[name].index("c"), 0)[is_stale] = 0
+        return OptimizerState(**arrays | ({"linear": None} if has_one_rate else {}))
 
     def allow_anchors(self, count: int) -> None:
         self._pad("a", count)
@@ -157,7 +163,7 @@ class OnlineState:
     def rescale_features(self, shifts: np.ndarray, factors: np.ndarray) -> None:
         """Follow the dense features from x to (x − shifts) / factors.
 
-        The global term's scores stay as they were. A column's reach in z follows its new scale
+        The linear term's scores stay as they were. A column's reach in z follows its new scale
         instead, or one that had grown would go on drowning the others.
         """
         linear, dense = self.stream.linear, slice(1, 1 + len(shifts))
@@ -205,7 +211,7 @@ class OnlineState:
             self._pad(axis, -(-count // step) * step)
 
     def _in_use(self, name: str) -> np.ndarray:
-        """With the classes in order."""
+        """Return the filled part, with the classes in order."""
         array = self._filled(name)
         for at, axis in enumerate(_AXES.get(name, "") if self.has_many_classes else ""):
             if axis in "ck":
@@ -213,7 +219,7 @@ class OnlineState:
         return array
 
     def _filled(self, name: str) -> np.ndarray:
-        """A view without the spare anchors and features."""
+        """Return a view without the spare anchors and features."""
         sizes = self.sizes | {"a": self.arrays["counts"][ANCHORS]}
         return self.arrays[name][tuple(slice(sizes.get(axis)) for axis in _AXES.get(name, ""))]
 
@@ -240,31 +246,33 @@ def _along(axis: str) -> list[tuple[str, int]]:
     return [(name, axes.index(axis)) for name, axes in _AXES.items() if axis in axes]
 
 
-def _starting_arrays(model: Model, n_rates: int, n_watched: int) -> dict[str, np.ndarray]:
+def _starting_arrays(
+    model: Model, design: Design, n_rates: int, n_watched: int
+) -> dict[str, np.ndarray]:
     """AdaGrad's sums are estimated from the number of rows seen, so new rows count no more."""
-    encoder, expansion, n_rows = model.encoder, model.expansion or Expansion(), model.n_rows
-    linear, intercept, projection, anchors, metric, weights, biases = model.parameters
-    n_sets, n_anchors, n_scores, width = weights.shape
-    n_dense, n_sparse = feature_counts(expansion.for_global, encoder.n_dense, encoder.n_sparse)
-    terms = np.zeros((1 + n_dense + n_sparse, n_scores))
-    terms[0], terms[1 : 1 + linear.shape[1]] = intercept[0], linear[0]
+    encoder, local, n_rows, terms = model.encoder, model.local, model.n_rows, design.weights()
+    n_dense, n_sparse, n_scores = design.n_dense, len(terms) - 1 - design.n_dense, terms.shape[1]
+    # Without local models the kernel still wants their arrays: one set, with no anchors.
+    empty = (1, 0, 0), (1, 0, 0), (1, 0, 0), (1, 0, n_scores, 0), (1, 0, n_scores)
+    arrays = local.arrays.values() if local else map(np.zeros, empty)
+    projection, anchors, metric, weights, biases = arrays
+    n_sets, n_anchors, _, width = weights.shape
     seen = _SQUARE_A_ROW * n_rows
     seen_sparse = seen / (max(n_sparse, 1) if encoder.wide else 10)
     by_feature = np.repeat([seen, seen_sparse], [1 + n_dense, n_sparse]) / 30
     by_feature[: 1 + n_dense] += 1e4 * encoder.wide  # its high rate is for the sparse features
-    n_local = feature_counts(expansion.for_local, encoder.n_dense, encoder.n_sparse)[0]
+    n_local = feature_counts(local.basis if local else None, encoder.n_dense, 0)[0]
     if n_anchors and not projection.size:
         projection = np.tile(np.eye(n_local, width), (n_sets, 1, 1))
-    if n_anchors and model.expansion is None:  # the convex solvers leave z unscaled
+    if n_anchors and n_rows and not (model.online or model.settings.is_default_model):
+        # The convex solvers leave z unscaled.
         unit = np.sqrt(metric.mean())
         projection, anchors = projection * unit, anchors * unit
         metric, weights = metric / unit**2, weights / unit
     lengths = np.linalg.norm(projection[:, : n_local or None], axis=2)
     by_anchor = seen / max(n_anchors, 1)
     n_classes = len(encoder.classes)
-    class_rows = model.state.get("class_rows", np.zeros(n_classes)).astype(np.float64)
-    if class_rows.shape != (n_classes,):
-        raise ValueError("class_rows has the wrong shape")
+    class_rows = model.class_rows.copy()
     shares = class_rows if n_classes else [n_rows]
     singles = {
         "projection": projection,

@@ -10,18 +10,18 @@ from loclin.kernels.runtime.alignment import aligned_zeros
 from loclin.kernels.runtime.direct import Direct
 from loclin.kernels.runtime.simd import padded
 from loclin.losses.losses import loss_of
-from loclin.model.expansion import Expansion, feature_counts, features
 from loclin.model.model import Model
+from loclin.model.online import Plan
+from loclin.model.terms.basis import features
 from loclin.settings import InverseTime, Settings
 from loclin.training.local.recipe import RATES
 from loclin.training.local.sets import workspace
-from loclin.training.online.plan import FitTerms, Plan
 from loclin.training.online.state import OnlineState
 
 _LINEAR_RATES = {"local": 0.2, "linear": 0.5}
 _LOCAL_RATE = 4.0
 _DRIFT_RATES = 0.1, 0.5, 3.0, 20.0, 150.0  # the best one differs a hundredfold between streams
-# Wide rows have a few small values in many columns, and z holds little of them. The global term
+# Wide rows have a few small values in many columns, and z holds little of them. The linear term
 # then learns so many times faster, and the local models so many times slower.
 _WIDE = 30
 _SMALL_SCORES = 0.2  # times the weights' rates, for the losses that want scores near 1
@@ -39,11 +39,11 @@ class OnlineStepper:
     """Made for the state's classes and the rows at the last stop. Features and anchors may grow."""
 
     def __init__(self, model: Model, state: OnlineState, plan: Plan, n_rows: int) -> None:
-        settings, encoder, terms = model.settings, model.encoder, FitTerms.of(model)
+        settings, encoder, local = model.settings, model.encoder, model.local
         loss = loss_of(settings)
         if (alpha := loss.scaled_alpha(settings.alpha, encoder.target.scale)) is None:
-            alpha = terms.penalty / max(n_rows, 1)
-        self._state, self._expansion = state, model.expansion or Expansion()
+            alpha = plan.penalty / max(n_rows, 1)
+        self._state, self._local_basis = state, local.basis if local else None
         n_sets, budget, room, width = state.sets.weights.shape
         self._n_scores = len(state.slots) if state.has_many_classes else room
         share = 1.0 if loss.gives_log_odds else _SMALL_SCORES
@@ -67,7 +67,7 @@ class OnlineStepper:
             slowing = 1 / rate.c2
             rate = rate.c1 * slowing
         if not isinstance(rate, str):
-            usual = _LOCAL_RATE if terms.rate_is_local else _LINEAR_RATES[settings.kind]
+            usual = _LOCAL_RATE if plan.rate_is_local else _LINEAR_RATES[settings.kind]
             rate_multiplier = rate / (usual * share)
         has_temperature = settings.kind == "local" or loss.has_margin
         self._rules = Rules(
@@ -75,8 +75,8 @@ class OnlineStepper:
             has_classes=model.is_classifier,
             # A relative target has honest values far out, and the intercept follows its level.
             watches_target=not (model.is_classifier or loss.target_scaling.is_relative),
-            curvature=loss.step_curvature,
-            steepest=loss.steepest_slope,
+            hessian=loss.step_hessian,
+            steepest=loss.steepest_gradient,
             longest_move=loss.longest_move,
             seed=settings.seed,
             n_common=plan.n_settled - encoder.n_dense,
@@ -88,9 +88,8 @@ class OnlineStepper:
             calibration=_CALIBRATION_RATE * has_temperature,
             tracks_drift=settings.track_drift,
         )
-        k = model.n_neighbors if model.n_anchors else 0
+        k = local.n_neighbors if local else 0
         self._work = workspace((k + 1, room, width), k, max(plan.used_width, 1))
-        self._n_dense, _ = feature_counts(self._expansion.for_global, encoder.n_dense, 0)
         n_rates, distances = len(state.stream.regrets), aligned_zeros(n_sets + 1, budget)
         self._scratch = Scratch(
             linear_rates=linear_rates(settings) * share * wide,
@@ -101,7 +100,7 @@ class OnlineStepper:
             distances=distances,
             distance_bits=distances.view(np.uint32),
             made_up=Rows(
-                aligned_zeros(1, self._n_dense),
+                aligned_zeros(1, state.design.n_dense),
                 np.zeros(2, np.int64),
                 np.zeros(_MADE_UP_CELLS, np.int32),
                 aligned_zeros(_MADE_UP_CELLS),
@@ -115,7 +114,7 @@ class OnlineStepper:
         row_weights: np.ndarray = _NO_VALUES,
         losses: np.ndarray = _NO_VALUES,
     ) -> np.ndarray:
-        """Each encoded row's scores. Given targets, a row is learned once it has been scored.
+        """Score each encoded row. Given targets, a row is learned once it has been scored.
 
         A class is given as its slot in the state; scores are in the order of the classes.
         """
@@ -127,8 +126,8 @@ class OnlineStepper:
             self._rates,
             self._work,
             self._scratch,
-            features(self._expansion.for_global, rows),
-            features(self._expansion.for_local, rows),
+            self._state.design.features(rows),
+            features(self._local_basis, rows),
             targets,
             row_weights,
             scores,

@@ -1,6 +1,6 @@
 """The first rows of a cold start, which are kept until the scales and the anchors are settled.
 
-They are in a model's state only while it is in memory. A model that arrives without them, as a
+They are in a model's record only while it is in memory. A model that arrives without them, as a
 pickle does, goes on with the rows that come after.
 """
 
@@ -14,28 +14,30 @@ from loclin.columns.keys import is_free_text, is_text
 from loclin.columns.schema import Schema
 from loclin.io.memory.row_reader import RowReader
 from loclin.model.model import Model
+from loclin.model.online import WarmUpRecord, WarmUpRows
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.labels import Label
 from loclin.rows.entries import Entries, join_entries
 from loclin.training.online.free_text import Texts, with_kinds_of
-from loclin.training.solver import State
 
 WARM_UP_ROWS = 1024
 _FEW_ROWS = 64  # scales and anchors from fewer are worth less than what those rows have taught
 _MOST_CELLS = 10**6
-_NAMES = "starts", "keys", "cells", "targets", "weights"
-_PRIVATE = frozenset(f"warm_up.{name}" for name in (*_NAMES, "dropped", "texts"))
 
 
-def rows_in(model: Model) -> State:
-    """The part of a model's state that is training rows."""
-    return {name: array for name, array in model.state.items() if name in _PRIVATE}
+def warm_up_of(model: Model) -> WarmUpRecord | None:
+    return model.online.warm_up if model.online else None
+
+
+def with_rows(model: Model, rows: WarmUpRows | None) -> Model:
+    """Put a warm-up's rows into its model, or with None take them out."""
+    if not (model.online and (warm_up := model.online.warm_up)) or warm_up.rows is rows:
+        return model
+    return replace(model, online=replace(model.online, warm_up=warm_up._replace(rows=rows)))
 
 
 def without_rows(model: Model) -> Model:
-    if _PRIVATE.isdisjoint(model.state):
-        return model
-    return replace(model, state={k: v for k, v in model.state.items() if k not in _PRIVATE})
+    return with_rows(model, None)
 
 
 @dataclass
@@ -64,7 +66,7 @@ class WarmUp:
             self.texts.append([row.text_of(first + at) for at in range(len(schema.text_columns))])
 
     def reread(self, schema: Schema) -> Schema | None:
-        """The schema that the rows now have, if they show a text column to be of another kind."""
+        """Return a new schema, if the rows show a text column to be of another kind."""
         if not self.texts or (found := with_kinds_of(self.texts, schema)) == schema:
             return None
         self.parts = [Entries(*RowReader(found).again(self.entries, self.texts)[:3])]
@@ -82,8 +84,8 @@ class WarmUp:
         """A restart forgets what the dropped rows taught."""
         return n_rows <= _FEW_ROWS or 4 * len(self.targets) >= 3 * n_rows
 
-    def with_stand_ins(self, n_rows: int, encoder: Encoder) -> tuple[Entries, list[Label]]:
-        """Rows to choose scales and anchors from. Too few are repeated, with numbers drawn anew."""
+    def with_imputed_rows(self, n_rows: int, encoder: Encoder) -> tuple[Entries, list[Label]]:
+        """Return rows to choose scales and anchors from. Too few are repeated, with new numbers."""
         if n_rows > _FEW_ROWS:
             return self.entries, self.targets
         n_kept = len(self.targets)
@@ -101,25 +103,24 @@ class WarmUp:
             targets = (np.abs(values) if has_sign else values).tolist()
         return join_entries([self.entries, drawn]), self.targets + targets
 
-    def state(self, classes: Sequence[Label]) -> State:
-        state = {"infers_task": np.array(self.infers_task, np.int64), "moments": self._moments()}
+    def record(self, classes: Sequence[Label]) -> WarmUpRecord:
+        rows = None
         if self.targets:
             numbers = {label: number for number, label in enumerate(classes)}
             targets = [numbers[label] for label in self.targets] if classes else self.targets
-            arrays = *self.entries[:3], np.array(targets, np.float64), np.array(self.weights)
-            state |= dict(zip(_NAMES, arrays, strict=True), dropped=self.dropped)
-        if self.texts:
-            state["texts"] = np.frombuffer(json.dumps(self.texts).encode(), np.uint8)
-        return {f"warm_up.{name}": array for name, array in state.items()}
+            texts = np.frombuffer(json.dumps(self.texts).encode(), np.uint8) if self.texts else None
+            arrays = np.array(targets, np.float64), np.array(self.weights), self.dropped
+            rows = WarmUpRows(*self.entries[:3], *arrays, texts)
+        return WarmUpRecord(self.infers_task, self._moments(), rows)
 
     @classmethod
     def of(cls, model: Model) -> "WarmUp | None":
-        """The saved one, if any. Raises ValueError if it does not fit the model."""
-        state, schema, classes = model.state, model.encoder.schema, model.encoder.classes
-        if "warm_up.infers_task" not in state:
+        """Take up the saved one, if any. Raises ValueError if it does not fit the model."""
+        schema, classes = model.encoder.schema, model.encoder.classes
+        if not (saved := warm_up_of(model)):
             return None
-        self, has_rows = cls.new(schema, bool(state["warm_up.infers_task"])), rows_in(model)
-        dropped = state.get("warm_up.dropped" if has_rows else "warm_up.moments", self.dropped)
+        self, rows = cls.new(schema, saved.infers_task), saved.rows
+        dropped = rows.dropped if rows else saved.moments
         if not (
             dropped.shape == self.dropped.shape
             and np.isfinite(dropped).all()
@@ -127,9 +128,9 @@ class WarmUp:
         ):
             raise ValueError("the first rows' moments do not fit the columns")
         self.dropped = dropped
-        if not has_rows:
+        if not rows:
             return self
-        starts, keys, cells, targets, weights = (state[f"warm_up.{name}"] for name in _NAMES)
+        starts, keys, cells, targets, weights = rows[:5]
         n_numbers = len(schema.number_columns) if schema.kinds else np.inf
         is_number = (keys >= (schema.index_base or 0)) & (keys < n_numbers)
         if not (
@@ -145,8 +146,8 @@ class WarmUp:
             raise ValueError("the first rows do not fit together")
         labels = [classes[int(number)] for number in targets] if classes else targets.tolist()
         self.add(Entries(starts, keys, cells), labels, weights)
-        if "warm_up.texts" in state:
-            self.texts = json.loads(state["warm_up.texts"].tobytes())
+        if rows.texts is not None:
+            self.texts = json.loads(rows.texts.tobytes())
             if np.array(self.texts, object).shape != (len(labels), len(schema.text_columns)):
                 raise ValueError("the first rows' texts do not fit them")
         return self
@@ -156,7 +157,7 @@ class WarmUp:
         return is_column & np.isfinite(entries.cells)
 
     def _moments(self) -> np.ndarray:
-        """Of all rows, dropped or not."""
+        """Return the moments of all rows, dropped or not."""
         if not self.targets:
             return self.dropped
         entries, (before, old_means, old_squares) = self.entries, self.dropped

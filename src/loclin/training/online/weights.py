@@ -16,10 +16,6 @@ class WeightScale:
     total: float = 0.0
     n_rows: float = 0.0
 
-    def __post_init__(self) -> None:
-        if not (0 <= self.total < np.inf and 0 <= self.n_rows < np.inf):
-            raise ValueError("the weights' sum is out of range")
-
     def relative(self, weights: np.ndarray) -> np.ndarray:
         """Each positive weight over the mean of those up to it, as float32."""
         totals = np.cumsum(np.append(self.total, weights))[1:]

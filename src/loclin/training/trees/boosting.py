@@ -1,20 +1,25 @@
-"""Finding the global term's tables by boosting on the sample.
+"""Gradient boosting of oblivious trees on a sample.
 
-Each table takes a short Newton step on what the others leave. All its cells share their splits,
-which keeps tables from chasing noise, and makes them quick to apply.
+Each tree takes a short Newton step on what the others leave. All its leaves share their splits,
+which keeps trees from chasing noise, and makes them quick to apply.
 """
 
 import time
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from loclin.kernels.runtime.alignment import aligned_zeros
 from loclin.kernels.runtime.simd import LANES
-from loclin.kernels.trees.leaves import CELLS, DEPTH
-from loclin.kernels.trees.splits import Search, cells_of_bins, find_splits, sample_rows, step_cells
-from loclin.model.tables import Tables
+from loclin.kernels.trees.leaves import DEPTH, LEAVES
+from loclin.kernels.trees.splits import (
+    Search,
+    find_splits,
+    leaves_of_bins,
+    sample_rows,
+    step_leaves,
+)
+from loclin.model.terms.trees.term import ObliviousTrees
 from loclin.model_selection.holdout import Split
 from loclin.model_selection.validation import ValidationSet
 from loclin.pool import ordered_map
@@ -23,20 +28,20 @@ from loclin.rows.select import join_rows
 from loclin.training.effort import Spending
 from loclin.training.trees.split_inputs import BinnedSample, only
 
-_L2 = np.float32(4)  # on each cell's value, in rows' curvatures
-_SAMPLED_SHARE = 0.4  # of the rows, that choose a table's splits; all rows give its values
-_EVEN_ODDS = 0.5  # of the mean slope, that a row counts for even when it is right
-_CANDIDATE_SHARE = 0.7  # of the inputs, at most, that a table chooses among
-_SHARE_FOR_WILD = 0.3  # where a few rows choose each split, tables that differ average better
+_L2 = np.float32(4)  # on each leaf's value, in rows' Hessians
+_SAMPLED_SHARE = 0.4  # of the rows, that choose a tree's splits; all rows give its values
+_SAMPLING_FLOOR = 0.5  # added to each row's absolute gradient, as a fraction of the mean
+_CANDIDATE_SHARE = 0.7  # of the inputs, at most, that a tree chooses among
+_SHARE_FOR_WILD = 0.3  # where a few rows choose each split, trees that differ average better
 _EXPLORATION = 0.1  # of the mean input's odds, that an idle one keeps
 _NOISE = 0.15  # on the log of each gain, so that near equals take turns
-_RELEARNING = 0.4  # of the time that a table took to find
+_RELEARNING = 0.4  # of the time that a tree took to find
 _FREEDOM = 2.0 ** np.arange(DEPTH)
 _BY_CHANCE = _FREEDOM + 5 * np.sqrt(_FREEDOM) + 9  # about one split in 5,000 gains so much
 
 
 class Boosting:
-    """Boosters that grow in step, at least one a fold. Their tables are averaged."""
+    """Boosters that grow in step, at least one a fold. Their trees are averaged."""
 
     def __init__(
         self,
@@ -49,16 +54,15 @@ class Boosting:
     ) -> None:
         self._split, self._threads = split, split.training.threads
         self._now, self._round_seconds = now, 0.0
-        self._again = partial(
-            Boosting, encoder, validation=validation, effort=effort, seed=seed, now=now
-        )
         block = split.sample if split.n_folds > 1 else join_rows([split.sample, split.held_out])
         self._weights = block.weights / np.float32(block.weights.mean() or 1)
         if split.finish_with == "nothing":
             self._weights[len(split.sample.targets) :] = 0
         prior = np.repeat(validation.prior[:, None], len(block.targets), axis=1)
-        slopes, _ = validation.loss.newton_terms(prior, block.targets, np.ones_like(block.targets))
-        self._sample = BinnedSample(encoder, block.rows, -slopes, self._weights, block.groups)
+        gradients, _ = validation.loss.derivatives(
+            prior, block.targets, np.ones_like(block.targets)
+        )
+        self._sample = BinnedSample(encoder, block.rows, -gradients, self._weights, block.groups)
         self.telling_words = np.flatnonzero((self._sample.inputs.word_inputs >= 0).any(axis=1))
         self._boosters: list[_Booster] = []
         self.n_rounds, first = 0, len(block.targets) - len(split.held_out.targets)
@@ -69,14 +73,14 @@ class Boosting:
             weights[held_out] = 0
             bins = self._sample.bins(weights, rng, last=fold + 1 == self.count)
             rows = bins, self._sample.n_bins, block.targets, weights, held_out
-            self._boosters.append(_Booster(*rows, validation, effort.table_rate, rng))
+            self._boosters.append(_Booster(*rows, validation, effort.tree_rate, rng))
 
     def grow(self, n_rounds: int) -> np.ndarray:
-        """Go on to so many tables each. Returns the held-out rows' scores."""
+        """Go on to so many trees each. Returns the held-out rows' scores."""
 
         def grown(booster: _Booster) -> np.ndarray:
             for _ in range(self.n_rounds, n_rounds):
-                booster.add_table()
+                booster.add_tree()
             return booster.scores[:, booster.held_out].T
 
         began = self._now()
@@ -86,22 +90,18 @@ class Boosting:
         return self._split.joined(parts)
 
     def rounds_within(self, seconds: float) -> float:
-        """The most tables each that could be grown, and then learned anew, in that time."""
+        """Return the most trees each that could be grown and then refitted in that time."""
         anew = _RELEARNING + self._split.is_timed
         return (self.n_rounds + seconds / max(self._round_seconds, 1e-9)) / (1 + anew)
 
     def evidence(self, n_dense: int) -> np.ndarray:
-        """For each dense feature, by how much its splits have gained more than chance would."""
+        """Return how much more than chance each dense feature's splits have gained."""
         return sum(
             (each.evidence[:n_dense] / self.count for each in self._boosters), np.zeros(n_dense)
         )
 
-    def tables(self, n_rounds: int) -> tuple[Tables, np.ndarray]:
-        """The first tables, and their cells' scores (cells, scores), learned anew from all rows."""
-        if self._split.is_timed:  # the earlier rows' splits miss what is new in the latest
-            anew = self._again(self._split.undivided())
-            anew.grow(n_rounds)
-            return anew.tables(n_rounds)
+    def refit(self, n_rounds: int, share: float) -> ObliviousTrees:
+        """Fit the first trees' leaves again, held-out rows included, and scale them by share."""
 
         def relearned(booster: _Booster) -> np.ndarray:
             return booster.relearn(n_rounds, self._weights)
@@ -110,8 +110,10 @@ class Boosting:
         splits = np.concatenate([booster.splits[:n_rounds] for booster in self._boosters])
         used, places = np.unique(splits[..., 0], return_inverse=True)
         thresholds = self._sample.edges[splits[..., 0], splits[..., 1]]
-        tables = Tables(only(self._sample.inputs, used), places.reshape(-1, DEPTH), thresholds)
-        return tables, values.swapaxes(1, 2).reshape(tables.n_cells, -1) / len(self._boosters)
+        weights = values.swapaxes(1, 2).reshape(len(splits) * LEAVES, -1) / len(self._boosters)
+        weights *= share / np.float32(len(splits) ** -0.5)
+        inputs = only(self._sample.inputs, used)
+        return ObliviousTrees(inputs, places.reshape(-1, DEPTH), thresholds, weights)
 
 
 class _Booster:
@@ -137,57 +139,57 @@ class _Booster:
         self.splits: list[np.ndarray] = []
         self._usable = np.flatnonzero(n_bins > 1)
         self.evidence, self._gains, self._tries = np.zeros((3, len(n_bins)))
-        share = _SHARE_FOR_WILD if self._loss.has_wild_slopes else _CANDIDATE_SHARE
+        share = _SHARE_FOR_WILD if self._loss.has_wild_gradients else _CANDIDATE_SHARE
         count = min(12 + 1.5 * len(self._usable) ** 0.5, share * len(self._usable))
         self._n_candidates = 4 * int(np.ceil(count / 4))
         self._n_sampled = _SAMPLED_SHARE * np.count_nonzero(weights)
         self._search = search_scratch(
             len(targets), len(self._prior), self._n_candidates, n_bins.max()
         )
-        self._cells, self._sums = np.empty(len(targets), np.uint8), aligned_zeros(4, CELLS, 2)
+        self._leaves, self._sums = np.empty(len(targets), np.uint8), aligned_zeros(4, LEAVES, 2)
 
-    def add_table(self) -> None:
+    def add_tree(self) -> None:
         rng = self._rng
-        slopes, curvatures = self._loss.newton_terms(self.scores, self._targets, self._weights)
-        # Rows are sampled by the size of their slopes, so rare classes and mistakes are all seen.
-        sizes = np.abs(slopes[0]) if len(slopes) == 1 else np.abs(slopes).sum(axis=0)
+        gradients, hessians = self._loss.derivatives(self.scores, self._targets, self._weights)
+        # Rows are sampled by their gradients' size, so rare classes and mistakes are all seen.
+        sizes = np.abs(gradients[0]) if len(gradients) == 1 else np.abs(gradients).sum(axis=0)
         level = float(sizes.sum()) or 1.0
-        sizes += self._weights * np.float32(_EVEN_ODDS * level / len(sizes))
-        sizes *= np.float32(self._n_sampled / (level * (1 + _EVEN_ODDS)))
+        sizes += self._weights * np.float32(_SAMPLING_FLOOR * level / len(sizes))
+        sizes *= np.float32(self._n_sampled / (level * (1 + _SAMPLING_FLOOR)))
         # The search compares three mixtures of the scores at most, whatever the classes.
         sketch = (
-            slopes
-            if len(slopes) <= 3
-            else rng.standard_normal((3, len(slopes)), np.float32) @ slopes
+            gradients
+            if len(gradients) <= 3
+            else rng.standard_normal((3, len(gradients)), np.float32) @ gradients
         )
-        shared = curvatures[0] if len(slopes) == 1 else curvatures.mean(axis=0)
+        shared = hessians[0] if len(gradients) == 1 else hessians.mean(axis=0)
         count = sample_rows(sketch, shared, sizes, int(rng.integers(2**62)), self._search)
         candidates = self._candidates()
         handicaps = np.exp(_NOISE * rng.standard_normal((DEPTH, len(candidates)), np.float32))
         splits, gains = np.zeros((DEPTH, 2), np.int64), np.zeros(DEPTH, np.float32)
-        rest = count, self._l2(slopes, curvatures), self._search, splits, gains
+        rest = count, self._l2(gradients, hessians), self._search, splits, gains
         find_splits(self._bins, self._n_bins, candidates, handicaps, *rest)
         np.add.at(self._gains, splits[:, 0], gains)
         self._weigh_evidence(splits[:, 0], gains, count)
         self._tries[candidates] += 1
         self.splits.append(splits)
-        self._step(splits, slopes, curvatures)
+        self._step(splits, gradients, hessians)
 
     def relearn(self, count: int, weights: np.ndarray) -> np.ndarray:
-        """The first tables' values (tables, scores, cells) under other weights."""
+        """Return the first trees' values (trees, scores, leaves) under other weights."""
         self.scores[:] = self._prior[:, None]
         return np.stack(
             [
-                self._step(splits, *self._loss.newton_terms(self.scores, self._targets, weights))
+                self._step(splits, *self._loss.derivatives(self.scores, self._targets, weights))
                 for splits in self.splits[:count]
             ]
         )
 
-    def _l2(self, slopes: np.ndarray, curvatures: np.ndarray) -> np.float32:
-        return _L2 * np.float32(self._loss.dispersion(slopes, curvatures))
+    def _l2(self, gradients: np.ndarray, hessians: np.ndarray) -> np.float32:
+        return _L2 * np.float32(self._loss.dispersion(gradients, hessians))
 
     def _weigh_evidence(self, inputs: np.ndarray, gains: np.ndarray, count: int) -> None:
-        """On noise a gain is chi-square, with a degree of freedom for each cell that it splits."""
+        """On noise a gain is chi-square, with a degree of freedom for each leaf that it splits."""
         terms = self._search.terms[: min(count, 2000)]
         dispersion = np.square(terms[:, :-1]).sum() / (terms[:, -1].sum() + 1e-30) + 1e-30
         np.add.at(self.evidence, inputs, np.maximum(gains / dispersion / _BY_CHANCE - 1, 0))
@@ -202,11 +204,11 @@ class _Booster:
             range(self._n_candidates), mode="wrap"
         )
 
-    def _step(self, splits: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
-        values = np.empty((len(slopes), CELLS), np.float32)
-        cells_of_bins(self._bins, splits, self._cells)
-        sizes = np.float32(self._rate), self._l2(slopes, curvatures)
-        step_cells(self._cells, slopes, curvatures, *sizes, self._sums, values, self.scores)
+    def _step(self, splits: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> np.ndarray:
+        values = np.empty((len(gradients), LEAVES), np.float32)
+        leaves_of_bins(self._bins, splits, self._leaves)
+        sizes = np.float32(self._rate), self._l2(gradients, hessians)
+        step_leaves(self._leaves, gradients, hessians, *sizes, self._sums, values, self.scores)
         return values
 
 
@@ -217,12 +219,12 @@ def search_scratch(n_rows: int, n_scores: int, n_candidates: int, n_bins: int) -
     return Search(
         rows=rows,
         terms=terms,
-        cells=np.zeros(n_rows + 1, np.uint8),
+        leaves=np.zeros(n_rows + 1, np.uint8),
         side_rows=side_rows,
         side_terms=side_terms,
         side_places=side_places,
         # An odd number of bins keeps the vectors from sharing lines of the cache.
-        histograms=aligned_zeros(n_candidates, n_terms * CELLS // 2 // LANES, n_bins | 1, LANES),
+        histograms=aligned_zeros(n_candidates, n_terms * LEAVES // 2 // LANES, n_bins | 1, LANES),
         gains=aligned_zeros(n_bins, LANES),
-        is_slope=(np.arange(LANES) % n_terms < n_terms - 1).astype(np.float32),
+        is_gradient=(np.arange(LANES) % n_terms < n_terms - 1).astype(np.float32),
     )

@@ -1,4 +1,4 @@
-"""Choosing what tables may split on, from a sample, and binning the sample."""
+"""Choosing what trees may split on, from a sample, and binning the sample."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -9,7 +9,7 @@ from loclin.columns.keys import is_category
 from loclin.kernels.records import Rows
 from loclin.kernels.trees.binning import MOST_BINS, choose_edges, running_means, to_bins
 from loclin.kernels.trees.leaves import FACTOR, FEATURE, STATISTIC
-from loclin.model.tables import Inputs
+from loclin.model.terms.trees.inputs import SplitInputs
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.factors import Factors, factors_of
 from loclin.training.trees.word_scores import fit_word_scores
@@ -45,7 +45,7 @@ class BinnedSample:
         origins = np.vstack([origins, words.features[:, None] * [1, 0, 0] + [0, -1, 0]])
         self._is_fine = np.pad(self._is_fine, (0, len(words.features)))
         sums = np.where(words.score_of < 0, -1, first + words.score_of), words.weights
-        self.inputs = Inputs(factors, origins, self._statistics(weights), input_of, *sums)
+        self.inputs = SplitInputs(factors, origins, self._statistics(weights), input_of, *sums)
         self._left_out = words.left_out
         self.edges, self.n_bins = self._edges(rows)
         self._bins = np.empty((len(origins), len(weights)), np.uint8)
@@ -134,7 +134,7 @@ def _crossed(factors: Factors, rows: Rows) -> Factors:
 def _origins(
     encoder: Encoder, factors: Factors, rows: Rows, n_means: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The origins and input_of of Inputs, and which inputs are of a factor with many levels."""
+    """Return the inputs' origins and input_of, and which are of a factor with many levels."""
     n_dense, keys = encoder.n_dense, encoder.keys
     n_sparse = min(_MOST_SPARSE_INPUTS, _MOST_SPARSE_CELLS // len(rows.dense))
     sparse = np.flatnonzero(keys[n_dense:] >= 0)[:n_sparse]  # the commonest come first
@@ -161,7 +161,7 @@ def _origins(
     return array, input_of, np.append(sizes, 0)[array[:, FACTOR]] >= _FEW_LEVELS
 
 
-def only(inputs: Inputs, used: np.ndarray) -> Inputs:
+def only(inputs: SplitInputs, used: np.ndarray) -> SplitInputs:
     """The listed inputs, without the crosses that none of them needs."""
     factors, origins = inputs.factors, inputs.origins[used]
     n_known, n_plain = len(factors.factor_of), factors.count - len(factors.crosses)
@@ -175,7 +175,7 @@ def only(inputs: Inputs, used: np.ndarray) -> Inputs:
     is_kept = np.isin(first * n_plain + second, crosses @ [n_plain, 1])
     renumbered = np.full(len(inputs.origins) + 1, -1)
     renumbered[used] = np.arange(len(used))
-    return Inputs(
+    return SplitInputs(
         replace(factors, crosses=crosses, pairs=factors.pairs[is_kept]),
         origins,
         inputs.statistics[np.append(np.ones(n_known, bool), is_kept)],

@@ -1,4 +1,4 @@
-"""Scores of each column of free text, for tables to split on: ridge regressions on the words.
+"""Scores of each column of free text, for trees to split on: ridge regressions on the words.
 
 A row's own target would make its score look better than any later row's. So the sample's rows
 are scored by fits that left them out, and the model keeps the mean of those fits. A column whose
@@ -38,9 +38,9 @@ def fit_word_scores(
     keys, (n_targets, n_rows) = encoder.keys[encoder.n_dense :], targets.shape
     words = np.flatnonzero(is_word(keys))
     shape = words.max(initial=-1) + 1, n_targets
-    score_of, slopes = np.full(shape, -1), np.zeros(shape, np.float32)
+    score_of, word_weights = np.full(shape, -1), np.zeros(shape, np.float32)
     if not len(words):
-        return WordScores(words, score_of, slopes, np.zeros((0, n_rows), np.float32))
+        return WordScores(words, score_of, word_weights, np.zeros((0, n_rows), np.float32))
     from scipy.sparse import csr_array
 
     _, firsts, columns = np.unique(column_of(keys[words]), return_index=True, return_inverse=True)
@@ -59,10 +59,12 @@ def fit_word_scores(
         products = left_out * targets * weights
         if np.any(products.sum(axis=1) > _CLEAR * np.linalg.norm(products, axis=1)):
             score_of[words[own]] = len(features) + np.arange(n_targets)
-            slopes[words[own]] = fits[own].reshape(-1, _FOLDS, n_targets).mean(axis=1)
+            word_weights[words[own]] = fits[own].reshape(-1, _FOLDS, n_targets).mean(axis=1)
             features += [encoder.n_dense + first] * n_targets
             scores.append(left_out)
-    return WordScores(np.array(features, np.int64), score_of, slopes, np.vstack(scores, dtype="f4"))
+    return WordScores(
+        np.array(features, np.int64), score_of, word_weights, np.vstack(scores, dtype="f4")
+    )
 
 
 def _ridge(matrix: Any, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the tables add to the default model, and that they go wherever the model goes."""
+"""What the trees add to the default model, and that they go wherever the model goes."""
 
 import itertools
 import math
@@ -13,10 +13,10 @@ from sklearn.metrics import log_loss
 
 import loclin
 from loclin import LocallyLinearClassifier, LocallyLinearRegressor
-from loclin.explain.tables import TableSplitter
 from loclin.io.memory.in_memory import as_source
-from loclin.model.scores import score
-from tests.twins import matrix_of
+from loclin.model.terms.base import Reference, score
+from loclin.training.online.design import Design
+from tests.twins import matrix_of, trees_of
 
 
 def orders(n_rows, seed=0):
@@ -43,16 +43,16 @@ def encoded(model, X):
 
 
 def test_pairs_of_categories_and_steps_are_learned(fitted):
-    assert len(fitted.model_.expansion.for_global.tables.inputs.factors.crosses) == 1
+    assert len(trees_of(fitted.model_).inputs.factors.crosses) == 1
     assert fitted.score(*orders(3000, 1)) > 0.94  # the noise leaves 0.975
 
 
-def test_cells_are_those_that_numpy_finds(fitted):
+def test_leaves_are_those_that_numpy_finds(fitted):
     X = orders(300, 2)[0].astype({"shop": int})
     X.loc[:5, "shop"] = 99
     model = fitted.model_
-    rows, tables = encoded(model, X), model.expansion.for_global.tables
-    inputs, factors = tables.inputs, tables.inputs.factors
+    rows, trees = encoded(model, X), trees_of(model)
+    inputs, factors = trees.inputs, trees.inputs.factors
     present = matrix_of(rows, model.encoder.n_sparse)[:, model.encoder.n_dense :] != 0
     levels = [
         np.where(present & (factors.factor_of == f), np.arange(present.shape[1]), -1).max(axis=1)
@@ -70,42 +70,46 @@ def test_cells_are_those_that_numpy_finds(fitted):
             for feature, factor, statistic in inputs.origins
         ]
     )
-    bits = values[tables.splits] > tables.thresholds[..., None]
-    assert np.array_equal(tables.cells(rows), np.einsum("tdi,d->ti", bits, 2 ** np.arange(6)))
+    bits = values[trees.splits] > trees.thresholds[..., None]
+    assert np.array_equal(trees.leaves(rows), np.einsum("tdi,d->ti", bits, 2 ** np.arange(6)))
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
-def test_looking_cells_up_gives_the_product_with_their_features(fitted, n_classes):
+def test_looking_leaves_up_gives_the_product_with_their_features(fitted, n_classes):
     X, y = orders(3000)
     if n_classes:
         fitted = LocallyLinearClassifier().fit(X, np.digitize(y, [-0.5, 0.5]))
     model, rows = fitted.model_, encoded(fitted.model_, X[:600])
-    basis, parameters = model.expansion.for_global, model.parameters
-    alone = parameters._replace(weights=0 * parameters.weights, biases=0 * parameters.biases)
-    features = matrix_of(basis.apply(rows), basis.tables.n_cells + model.encoder.n_sparse)
-    found = score(alone, rows, model.n_neighbors, "softmax", model.expansion)
-    np.testing.assert_allclose(found, features @ alone.linear[0] + alone.intercept, atol=1e-4)
+    design = Design(model)
+    weights = design.weights()
+    features = matrix_of(design.features(rows), len(weights) - 1 - design.n_dense)
+    found = score([model.linear, trees_of(model)], rows)
+    np.testing.assert_allclose(found, features @ weights[1:] + weights[0], atol=1e-4)
 
 
-def test_contributions_of_tables_are_the_shapley_values():
+def test_contributions_of_trees_are_the_shapley_values():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 3))
     model = (
         LocallyLinearRegressor().fit(X, (X[:, 0] > 0.5) * (X[:, 1] > 0.2) + (X[:, 2] > 1)).model_
     )
-    tables, rows = model.expansion.for_global.tables, encoded(model, X[:20])
-    weights, typical = rng.normal(size=(tables.n_cells, 1)), model.training_summary.typical_row
+    trees, rows = trees_of(model), encoded(model, X[:20])
+    weights, typical = (
+        rng.standard_normal(trees.weights.shape, np.float32),
+        model.training_summary.typical_row,
+    )
 
     def value(columns):
         dense = np.where(np.isin(range(3), columns), rows.dense, typical.dense)
-        cells = tables.cells(rows._replace(dense=dense))
-        return np.take_along_axis(weights.reshape(-1, 64), cells, 1).sum(0) * tables.cell_value
+        leaves = trees.leaves(rows._replace(dense=dense))
+        return np.take_along_axis(weights.reshape(-1, 64), leaves, 1).sum(0) * trees.scale
 
     wanted = np.zeros((20, 3))
     for order in itertools.permutations(range(3)):
         for n, column in enumerate(order):
             wanted[:, column] += (value(order[: n + 1]) - value(order[:n])) / math.factorial(3)
-    found = TableSplitter(tables, weights, np.arange(3), typical)(rows, np.zeros(20, int))
+    split = replace(trees, weights=weights).attributor(Reference(typical, np.arange(3), 3, False))
+    found = np.bincount(*split(rows, np.zeros(20, int)), 60).reshape(20, 3)
     np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
@@ -115,7 +119,7 @@ def test_a_cross_is_explained_by_its_two_columns(fitted):
     assert min(why.importance["shop"], why.importance["product"]) > 0.25
 
 
-def test_tables_are_saved_and_go_on_learning(fitted, tmp_path):
+def test_trees_are_saved_and_go_on_learning(fitted, tmp_path):
     X, y = orders(6000, 4)
     fitted.save(tmp_path / "model")
     model = loclin.load(tmp_path / "model")
@@ -125,24 +129,21 @@ def test_tables_are_saved_and_go_on_learning(fitted, tmp_path):
     )
     model.partial_fit(X[:3000], y[:3000])
     assert model.score(X[3000:], y[3000:]) > fitted.score(X[3000:], y[3000:]) - 0.005
-    before, after = (each.model_.parameters.linear[0, 2:66] for each in (fitted, model))
+    before, after = (trees_of(each.model_).weights for each in (fitted, model))
     assert not np.array_equal(before, after)
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize("field", ["splits", "factor_of", "crosses", "origins"])
-def test_tables_that_reach_out_of_bounds_are_refused(fitted, field):
+def test_trees_that_reach_out_of_bounds_are_refused(fitted, field):
     model = fitted.model_
-    tables = pickle.loads(pickle.dumps(model)).expansion.for_global.tables
+    trees = trees_of(pickle.loads(pickle.dumps(model)))
     owner = next(
-        each for each in (tables, tables.inputs, tables.inputs.factors) if hasattr(each, field)
+        each for each in (trees, trees.inputs, trees.inputs.factors) if hasattr(each, field)
     )
     getattr(owner, field).flat[0] = 10**6
-    expansion = replace(
-        model.expansion, for_global=replace(model.expansion.for_global, tables=tables)
-    )
-    with pytest.raises(ValueError, match="tables"):
-        replace(model, expansion=expansion)
+    with pytest.raises(ValueError, match="trees"):
+        replace(model, terms=(model.linear, trees))
 
 
 def test_sharp_thresholds_are_followed_as_trees_follow_them():
@@ -162,7 +163,7 @@ def test_columns_that_matter_only_together_are_found_among_idle_ones():
     y = X[:, 0] + 2 * X[:, 0] * X[:, 50] + 2 * X[:, 0] * X[:, 90] > 0
     model = LocallyLinearClassifier().fit(X[:3000], y[:3000])
     assert model.score(X[3000:], y[3000:]) > 0.93
-    assert len(model.model_.expansion.for_local.kept) < 20
+    assert len(model.model_.local.basis.kept) < 20
 
 
 def test_no_single_row_of_a_long_tail_decides_the_fit():

@@ -13,6 +13,7 @@ from sklearn.svm import SVC, LinearSVC
 from benchmarks import sets
 from loclin import InverseTime, LocallyLinearClassifier, LocallyLinearRegressor
 from loclin.errors import DivergenceError
+from tests.twins import have_same_weights
 
 
 @pytest.fixture
@@ -177,8 +178,8 @@ def test_the_same_seed_gives_the_same_bits_on_any_number_of_threads(n_rows):
         LocallyLinearClassifier(n_jobs=n_jobs, random_state=seed, max_iter=8).fit(X, y).model_
         for n_jobs, seed in [(1, 5), (3, 5), (3, 6)]
     )
-    assert all(map(np.array_equal, one.parameters, three.parameters))
-    assert not np.array_equal(one.parameters.anchors, other.parameters.anchors)
+    assert have_same_weights(one, three)
+    assert not np.array_equal(one.local.anchors, other.local.anchors)
 
 
 @pytest.mark.parametrize("rate", ["auto", 2.0, InverseTime(2e4, 5e3)])
@@ -187,7 +188,11 @@ def test_given_sizes_and_rates_are_kept(rate, passes):
     X, y = make_moons(5000, noise=0.2, random_state=0)
     sizes = {"n_anchors": 17, "n_neighbors": 3, "max_iter": passes, "tol": None}
     model = LocallyLinearClassifier(learning_rate=rate, **sizes).fit(X, y)
-    assert (model.model_.n_anchors, model.model_.n_neighbors, model.n_iter_) == (17, 3, passes)
+    assert (model.model_.n_anchors, model.model_.local.n_neighbors, model.n_iter_) == (
+        17,
+        3,
+        passes,
+    )
     assert model.score(X, y) > 0.95
 
 

@@ -7,13 +7,11 @@ the rows around it. No row is kept as it is.
 import numpy as np
 
 from loclin.columns.keys import is_category, is_free_text, is_level, is_word
-from loclin.explain.placement import leftovers
-from loclin.kernels.local.forward import points
 from loclin.kernels.local.neighbors import nearest
 from loclin.kernels.records import Rows
-from loclin.model.expansion import Expansion, features
-from loclin.model.model import Model
 from loclin.model.summary import TRAITS, TrainingSummary
+from loclin.model.terms.basis import Basis
+from loclin.model.terms.local.term import LocalModels
 from loclin.preprocessing.encoder import Encoder
 from loclin.rows.ragged import take_ragged
 
@@ -30,25 +28,24 @@ def rows_wanted(n_anchors: int, row_bytes: float) -> int:
     return min(wanted, max(8 * _ROWS_AN_ANCHOR, int(_SAMPLE_BYTES / row_bytes)))
 
 
-def summarize_training(model: Model, sample: Rows) -> TrainingSummary:
-    """Summarise encoded rows, at least one and in random order."""
-    encoder, parameters = model.encoder, model.parameters
+def summarize_training(
+    encoder: Encoder, local: LocalModels | None, sample: Rows, n_rows: int
+) -> TrainingSummary:
+    """Summarise a sample of the n_rows encoded rows, which is not empty and in random order."""
     head = sample.slice(0, _PLAIN_ROWS)
     ordered = np.sort(head.dense.T).T
-    cells = slice(head.indptr[0], head.indptr[-1])
-    indices, values = head.indices[cells], head.values[cells]
+    entries = slice(head.indptr[0], head.indptr[-1])
+    indices, values = head.indices[entries], head.values[entries]
     seen, counts = np.unique(indices, return_counts=True)
 
-    n_sets = len(parameters.anchors) if model.n_anchors else 0
-    shape = n_sets, model.n_anchors, min(TRAITS, len(encoder.keys))
+    shape = *(local.anchors.shape[:2] if local else (0, 0)), min(TRAITS, len(encoder.keys))
     traits, trait_values = np.empty(shape, np.int32), np.empty(shape, np.float32)
-    reach = np.empty(n_sets, np.float32)
-    if n_sets:
-        local = features((model.expansion or Expansion()).for_local, sample)
-        describe = _Describer(encoder, sample, head)
-    for s in range(n_sets):
-        z, center = points(parameters.projection[s], local), parameters.anchors[s].mean(axis=0)
-        z, anchors = z - center, parameters.anchors[s] - center
+    reach, describe = np.empty(shape[0], np.float32), _Describer(encoder, sample, head)
+    for s, (z, anchors) in enumerate(
+        zip(local.points(sample), local.anchors, strict=True) if local else ()
+    ):
+        center = anchors.mean(axis=0)
+        z, anchors = z - center, anchors - center
         reach[s] = _reach(z[:_PLAIN_ROWS], anchors)
         around = nearest(anchors, z, min(_ROWS_AN_ANCHOR, len(z)))
         traits[s], trait_values[s] = describe(around, shape[-1])
@@ -59,7 +56,7 @@ def summarize_training(model: Model, sample: Rows) -> TrainingSummary:
         bounds=_bounds(encoder, ordered),
         sparse_bound=4 * float(np.abs(values).max(initial=0)) or 1.0,
         reach=reach,
-        leftover_bound=_leftover_bound(model, typical, head),
+        leftover_bound=_leftover_bound(local.basis if local else None, typical, head, n_rows),
         traits=traits,
         trait_values=trait_values,
     )
@@ -93,11 +90,13 @@ def _bounds(encoder: Encoder, ordered: np.ndarray) -> np.ndarray:
     return np.clip(ends + margins * [[-1], [1]], *(0.999 * encoder.limits)).astype(np.float32)
 
 
-def _leftover_bound(model: Model, typical: np.ndarray, rows: Rows) -> float | None:
-    """None where rows were so few that the components fit them far better than new ones."""
-    if model.n_rows < _PLAIN_ROWS:
+def _leftover_bound(
+    basis: Basis | None, typical: np.ndarray, rows: Rows, n_rows: int
+) -> float | None:
+    """Return None where rows were so few that the components fit them far better than new ones."""
+    if not basis or n_rows < _PLAIN_ROWS:
         return None
-    lengths = np.sort(leftovers(model, typical, rows))
+    lengths = np.sort(basis.residual_lengths(rows._replace(dense=rows.dense - typical)))
     if not lengths.any():
         return None
     # Where the components hold everything, what is left is rounding.
@@ -122,8 +121,8 @@ class _Describer:
         self._means = head.dense.mean(axis=0)
         spreads = head.dense.std(axis=0)
         self._spreads = 1 if encoder.common_scale else np.where(spreads > 0, spreads, 1)
-        cells = slice(head.indptr[0], head.indptr[-1])
-        sums = np.bincount(head.indices[cells], head.values[cells], encoder.n_sparse)
+        entries = slice(head.indptr[0], head.indptr[-1])
+        sums = np.bincount(head.indices[entries], head.values[entries], encoder.n_sparse)
         self._sparse_means = sums / len(head.dense)
 
     def __call__(self, groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -153,7 +152,7 @@ class _Describer:
         order = np.lexsort((-weights, owners[kept]))
         kept, weights = kept[order], weights[order]
         ranks = np.arange(len(kept)) - np.searchsorted(owners[kept], owners[kept])
-        tables = np.full((3, len(groups), count), -1.0)
+        listed = np.full((3, len(groups), count), -1.0)
         found = np.stack([encoder.n_dense + indices[kept], means[kept], weights])
-        tables[:, owners[kept][ranks < count], ranks[ranks < count]] = found[:, ranks < count]
-        return tuple(tables)
+        listed[:, owners[kept][ranks < count], ranks[ranks < count]] = found[:, ranks < count]
+        return tuple(listed)

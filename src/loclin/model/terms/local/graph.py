@@ -1,55 +1,59 @@
-"""The local models' part of the scores, as model/scores.py has it."""
+"""The local models' scores, as ONNX nodes."""
+
+from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from loclin.export.features import weighted
-from loclin.graph.builder import Graph, Value
-from loclin.graph.encoded import Encoded
 from loclin.kernels.local.codes import RIDGE
-from loclin.model.model import Model
+from loclin.model.terms.basis_graph import weighted
+from loclin.preprocessing.encoder import Encoder
+
+if TYPE_CHECKING:
+    from loclin.graph.builder import Graph, Value
+    from loclin.graph.encoded import Encoded
+    from loclin.model.terms.local.term import LocalModels
 
 _RIVALS = 3  # further anchors that may tie with the last neighbour
 
 
-def local_scores(g: Graph, rows: Encoded, model: Model) -> Value:
-    """float32 (rows, scores), averaged over the sets."""
-    parameters, encoder, k = model.parameters, model.encoder, model.n_neighbors
-    n_sets, n_anchors, n_scores, _ = parameters.weights.shape
-    basis = model.expansion.for_local if model.expansion else None
-    if parameters.projection.shape[1]:
-        is_used = parameters.projection.any(axis=(0, 1)) | parameters.anchors.any(axis=(0, 1))
+def local_scores(g: Graph, rows: Encoded, encoder: Encoder, term: LocalModels) -> Value:
+    """Return float32 (rows, scores), averaged over the sets."""
+    (n_sets, n_anchors, n_scores, _), k = term.weights.shape, term.n_neighbors
+    if term.projection.shape[1]:
+        is_used = term.projection.any(axis=(0, 1)) | term.anchors.any(axis=(0, 1))
         width = int(np.flatnonzero(is_used).max(initial=0)) + 1  # without the padding
-        projection = np.hstack(list(parameters.projection[:, :, :width]))
-        z = weighted(g, rows, encoder, basis, projection).reshape(0, n_sets, width)
+        projection = np.hstack(list(term.projection[:, :, :width]))
+        z = weighted(g, rows, encoder, term.basis, projection).reshape(0, n_sets, width)
     else:
         width = max(encoder.n_dense, 1)
         z = g.Pad(rows.numbers, [0, 0, 0, 1]).take([[*range(encoder.n_dense)] or [-1]] * n_sets)
-    anchors = parameters.anchors[..., :width]
+    anchors = term.anchors[..., :width]
     neighbors = _nearest(g, z, anchors, k) + np.arange(n_sets)[:, None] * n_anchors
 
     def of_neighbors(array: np.ndarray) -> Value:
         return g.Gather(array.reshape(n_sets * n_anchors, *array.shape[2:]), neighbors)
 
     offsets = z.unsqueeze(2) - of_neighbors(anchors)  # (rows, sets, k, width)
-    if model.settings.coding == "softmax":
-        squares = offsets * offsets * of_neighbors(-parameters.metric[..., :width])
+    if term.coding == "softmax":
+        squares = offsets * offsets * of_neighbors(-term.metric[..., :width])
         codes = g.Softmax(squares.sum(3), axis=2)
-    elif model.settings.coding == "reconstruction":
+    elif term.coding == "reconstruction":
         codes = _reconstruction(g, offsets, k)
     else:
         codes = _inverse_distance(g, offsets)
     codes = codes.unsqueeze(3)
     # A bias is the weight of one more coordinate, which is 1.
-    slopes = parameters.weights[..., :width].swapaxes(2, 3)
-    weights = np.concatenate([slopes, parameters.biases[:, :, None]], axis=2) / np.float32(n_sets)
+    by_coordinate = term.weights[..., :width].swapaxes(2, 3)
+    weights = np.concatenate([by_coordinate, term.biases[:, :, None]], axis=2) / np.float32(n_sets)
     terms = g.join([offsets * codes, codes], axis=3).reshape(0, 1, -1)
     return (terms @ of_neighbors(weights).reshape(0, -1, n_scores)).reshape(0, n_scores)
 
 
 def _nearest(g: Graph, z: Value, anchors: np.ndarray, k: int) -> Value:
-    """int64 (rows, sets, k), for z (rows, sets, width)."""
+    """Return int64 (rows, sets, k), for z (rows, sets, width)."""
     centers = anchors.mean(axis=1, keepdims=True)  # an offset would drown the distances in float32
     points, anchors = g.Transpose(z, perm=[1, 0, 2]) - centers, anchors - centers
     nearness = points @ anchors.swapaxes(1, 2) - np.square(anchors).sum(axis=2)[:, None] / 2

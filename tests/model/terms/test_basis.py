@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from loclin.model.expansion import Basis
+from loclin.model.terms.basis import Basis
 from loclin.training.local.bases import local_basis
 from tests.twins import matrix_of, random_rows
 
@@ -49,7 +49,7 @@ def fine_curve(dense):
 def test_features_are_those_that_numpy_interpolates(table, choose):
     seen = table.dense[:600]  # so that the other rows fall outside the knots too
     basis = choose(seen)
-    basis.check(5, 3)
+    basis.check(5)
     rows = table.slice(500, 900)
     found = matrix_of(basis.apply(rows), basis.n_knots + 3)
     np.testing.assert_allclose(found, twin(basis, rows), atol=1e-5)
@@ -76,4 +76,4 @@ def test_wide_rows_are_reduced_only_if_little_is_lost():
 def test_a_basis_that_points_outside_is_refused(table, name):
     basis = basis_for(table.dense)
     with pytest.raises(ValueError, match="do not fit"):
-        replace(basis, **{name: getattr(basis, name) + 5}).check(5, 3)
+        replace(basis, **{name: getattr(basis, name) + 5}).check(5)

@@ -1,0 +1,1 @@
+"""The terms whose scores a model adds up."""

@@ -1,0 +1,1 @@
+"""Local linear models around anchors as a term."""

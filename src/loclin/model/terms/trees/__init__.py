@@ -1,0 +1,1 @@
+"""Oblivious trees as a term."""

@@ -1,0 +1,1 @@
+"""The default model: local models, trees and a linear term, blended on held-out rows."""
