@@ -9,7 +9,7 @@ import pytest
 from loclin.columns.arrow import as_column, strings
 from loclin.columns.category import CATEGORY
 from loclin.columns.cells import BadCell, Spelling
-from loclin.columns.date import DATE
+from loclin.columns.date import DateColumn
 from loclin.columns.keys import category_key, category_keys
 from loclin.columns.text import WORDS
 
@@ -22,7 +22,7 @@ TIMES = [
     pd.Timestamp("2024-03-31 01:30", tz="Asia/Tokyo"),
     *(20240229, 1709164800000, 45351.0, -9, np.nan, None),  # a number could be in any unit
 ]
-CASES = [(CATEGORY, TEXTS + NUMBERS), (WORDS, TEXTS), (DATE, TIMES)]
+CASES = [(CATEGORY, TEXTS + NUMBERS), (WORDS, TEXTS), (DateColumn(), TIMES)]
 
 
 def outcome(parse):

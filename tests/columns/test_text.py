@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import loclin
 from loclin.columns.cells import Spelling
 from loclin.columns.keys import column_of, is_category, is_word
-from loclin.columns.kinds import infer_kind
-from loclin.columns.text import words_of
+from loclin.columns.kinds import infer_column
+from loclin.columns.text import WORDS
 from loclin.errors import DataError
 
 NOUNS = ["clerk", "nurse", "driver", "cook", "guard", "judge", "pilot", "baker"]
@@ -20,7 +20,7 @@ PAIRS = [(first, second) for first in NOUNS for second in NOUNS]
 
 
 def keys_of(text):
-    return set(words_of(pa.array([text]), 0)[1].tolist())
+    return set(WORDS.words(pa.array([text]), 0)[1].tolist())
 
 
 def twin(text):
@@ -34,7 +34,7 @@ def twin(text):
 
 @given(st.lists(st.none() | st.text("abAB7 ,-\néÉЖжΩß好吃の!😀。", max_size=30), max_size=6))
 def test_texts_share_the_words_that_a_plain_twin_finds(texts):
-    starts, keys, values = words_of(pa.array(["cut off", *texts], pa.string())[1:], 3)
+    starts, keys, values = WORDS.words(pa.array(["cut off", *texts], pa.string())[1:], 3)
     found = [keys[start:stop] for start, stop in pairwise(starts)]
     expected = [twin(text or "") for text in texts]
     for ours, theirs in zip(found, expected, strict=True):
@@ -73,7 +73,7 @@ def test_a_word_is_found_in_its_sentence_in_any_script(word, sentence):
 
 
 def test_a_huge_cell_gives_its_first_words():
-    starts, _, _ = words_of(pa.array([" ".join(map(str, range(9000))), "two words"]), 0)
+    starts, _, _ = WORDS.words(pa.array([" ".join(map(str, range(9000))), "two words"]), 0)
     assert np.diff(starts).tolist() == [2048, 2]
 
 
@@ -96,13 +96,13 @@ def test_a_huge_cell_gives_its_first_words():
 def test_phrases_are_free_text_and_ids_and_addresses_are_not(pattern, kind):
     pattern = pattern.replace("{}", "{0}", 1).replace("{}", "{1}", 1)
     cells = pa.array([pattern.format(*pair, at) for at, pair in enumerate(PAIRS)] * 3)
-    assert infer_kind(cells, Spelling()).name == kind
+    assert infer_column(cells, Spelling()).kind == kind
 
 
 def test_a_few_phrases_that_recur_stay_categories():
     answers = ["I do not agree at all", "I agree with most of it"]
-    assert infer_kind(pa.array(answers * 9), Spelling()).name == "text"
-    assert infer_kind(pa.array(answers), Spelling()).name == "words"
+    assert infer_column(pa.array(answers * 9), Spelling()).kind == "text"
+    assert infer_column(pa.array(answers), Spelling()).kind == "words"
 
 
 def test_columns_can_be_named_as_text_or_as_categories(write):

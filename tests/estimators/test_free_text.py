@@ -7,7 +7,7 @@ import pytest
 import loclin
 from loclin.columns.arrow import strings
 from loclin.columns.keys import category_keys, is_word
-from loclin.columns.text import words_of
+from loclin.columns.text import WORDS
 from loclin.errors import DataError
 from tests.twins import trees_of
 
@@ -58,7 +58,7 @@ def test_words_are_learned_and_no_rare_one_is_saved(kind, way, tmp_path):
     assert [again.predict_one(row) for row in X_new[:20].to_dict("records")] == [
         *model.predict(X_new[:20])
     ]
-    *rare, common = words_of(strings(["zanzibar quentin thrice"]), 0)[1]
+    *rare, common = WORDS.words(strings(["zanzibar quentin thrice"]), 0)[1]
     for saved in (tmp_path / "model").read_bytes(), pickle.dumps(model):
         assert common.tobytes() in saved
         assert b"Quentin" not in saved

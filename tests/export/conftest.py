@@ -15,7 +15,7 @@ def run(exported, X):
             feed[each.name] = X.astype(float)
         else:
             dtype = object if each.type == "tensor(string)" else float
-            feed[each.name] = np.array(X[each.name], dtype)[:, None]
+            feed[each.name] = np.array(X[each.name], dtype).reshape(-1, each.shape[1])
     names = [each.name for each in session.get_outputs()]
     return dict(zip(names, session.run(None, feed), strict=True))
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import loclin
-from loclin.columns.category import CATEGORY
+from loclin.columns.category import CATEGORY, CategoryColumn
 from loclin.columns.keys import category_keys
 
 NAMES = [
@@ -88,13 +88,14 @@ def test_spellings(assert_agrees, tmp_path, n_rows):
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
-def test_format_1_tells_letter_cases_apart(assert_agrees, tmp_path, form):
+def test_a_column_may_tell_letter_cases_apart(assert_agrees, tmp_path, form):
     model = fitted(NAMES[:-1], 2, tmp_path)
     encoder = model.model_.encoder
     (names,) = CATEGORY.parse(pa.array(NAMES[:-1]), encoder.schema.spelling)
     names = pa.array([unicodedata.normalize(form, name) for name in names.to_pylist()])
     keys = category_keys(names, 0, ignore_case=False)
-    encoder = replace(encoder, keys=keys, schema=replace(encoder.schema, exact_keys=keys))
+    column = CategoryColumn(folds_case=False, known_hashes=keys % 2**44)
+    encoder = replace(encoder, keys=keys, schema=replace(encoder.schema, columns=(column,)))
     model._adopt(replace(model.model_, encoder=encoder))
     assert_agrees(model, {"city": respellings(NAMES) + OTHERS})
 

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 import loclin
+from loclin.columns.category import CategoryColumn
 from loclin.columns.keys import caseless, category_keys, hash_text
 
 CITIES = ["M\u00fcnchen", "Oslo", "Oslo", "OSLO", "A", "a"] * 20
@@ -42,7 +43,8 @@ def test_exact_keys_of_either_unicode_form_are_found(form):
     encoder = model.model_.encoder
     names = [unicodedata.normalize(form, encoder.category_names[str(key)]) for key in encoder.keys]
     keys = category_keys(pa.array(names), 0, ignore_case=False)
-    encoder = replace(encoder, keys=keys, schema=replace(encoder.schema, exact_keys=keys))
+    column = CategoryColumn(folds_case=False, known_hashes=keys % 2**44)
+    encoder = replace(encoder, keys=keys, schema=replace(encoder.schema, columns=(column,)))
     model._adopt(replace(model.model_, encoder=encoder))
     later = ["M\u00fcnchen", "Mu\u0308nchen", "Oslo", "OSLO", "Pune"]
     for found in (model.predict({"city": later}), [model.predict_one([city]) for city in later]):

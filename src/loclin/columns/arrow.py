@@ -17,16 +17,19 @@ def strings(values: Iterable[str]) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 
 
+def bytes_of(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Where each string starts, and then the last one ends, in the bytes that follow."""
+    _, offsets, text = texts.buffers()
+    if not len(texts):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    width = np.int64 if pa.types.is_large_string(texts.type) else np.int32
+    ends = np.frombuffer(offsets, width, texts.offset + len(texts) + 1)
+    return ends[texts.offset :], np.frombuffer(text or b"", np.uint8)
+
+
 def is_ascii(texts: pa.Array) -> bool:
-    _, offsets, characters = texts.buffers()
-    if not (len(texts) and characters):
-        return True
-    ends = np.frombuffer(
-        offsets,
-        np.int64 if pa.types.is_large_string(texts.type) else np.int32,
-        texts.offset + len(texts) + 1,
-    )
-    return np.frombuffer(characters, np.uint8)[ends[texts.offset] : ends[-1]].max(initial=0) < 128
+    offsets, characters = bytes_of(texts)
+    return characters[offsets[0] : offsets[-1]].max(initial=0) < 128
 
 
 def respelled(texts: pa.Array, respell: Callable[[str], str]) -> pa.Array:
@@ -42,6 +45,15 @@ def respelled(texts: pa.Array, respell: Callable[[str], str]) -> pa.Array:
 def spelled_out(column: pa.Array) -> pa.Array:
     """With its values in place of their codes, if it is a dictionary array."""
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def simplified(column: pa.Array) -> pa.Array:
+    """Cast any type of string, in a dictionary too, to the one that the parsers take."""
+    if pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type):
+        return column.cast(pa.string())
+    if pa.types.is_dictionary(column.type):
+        return pa.DictionaryArray.from_arrays(column.indices, simplified(column.dictionary))
+    return column
 
 
 def from_numbers(values: np.ndarray) -> pa.Array:

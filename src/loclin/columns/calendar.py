@@ -1,36 +1,51 @@
-"""The parts of a date that come round again: hour, weekday and month, in UTC."""
+"""The periodic parts of a date: hour, weekday and month, in UTC.
 
-from datetime import date
-from typing import NamedTuple
+Each part is integer arithmetic on the hours since 1970, so one formula serves a Python int, an
+array and an ONNX tensor. ONNX's division truncates, so no formula may round a negative quotient.
+"""
+
+from calendar import day_abbr, month_abbr
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 HOUR, DAY, WEEK = 3600, 86_400, 7 * 86_400
-_EPOCH, _DAYS_A_CYCLE = date(1970, 1, 1).toordinal(), 146_097  # the calendar repeats in 400 years
+FARTHEST = 1e15  # seconds from 1970; a time beyond has the parts of a missing one
 
 
 class Part(NamedTuple):
     name: str
-    least_span: float  # in seconds. Over less, its cycle cannot be told from the trend
+    of: Callable[[Any], Any]  # gives the part, counted from 0
+    least_span: float  # in seconds; over less, its cycle cannot be told from the trend
+    labels: tuple[str, ...] = ()
 
 
-PARTS = Part("hour", 2 * DAY), Part("weekday", 2 * WEEK), Part("month", 365 * DAY)
+def _hour(hours: Any) -> Any:
+    return hours % 24
 
 
-def with_parts(seconds: np.ndarray) -> list[np.ndarray]:
-    """The times, and each of PARTS counted from 0. Only the time of a missing date is NaN."""
-    is_known = np.abs(seconds) < 1e15
+def _weekday(hours: Any) -> Any:
+    return (hours + 72) % 168 // 24  # 1970 began on a Thursday
+
+
+def _month(hours: Any) -> Any:
+    """Apply Howard Hinnant's civil_from_days, whose eras of 400 years begin on 1 March."""
+    of_era = (hours + 719_468 * 24) % (146_097 * 24) // 24
+    years = (of_era - of_era // 1460 + of_era // 36_524 - of_era // 146_096) // 365
+    of_year = of_era - (years * 365 + years // 4 - years // 100)
+    return ((of_year * 5 + 2) // 153 + 2) % 12
+
+
+PARTS = (
+    Part("hour", _hour, 2 * DAY),
+    Part("weekday", _weekday, 2 * WEEK, tuple(day_abbr)),
+    Part("month", _month, 365 * DAY, tuple(month_abbr)[1:]),
+)
+
+
+def with_parts(seconds: np.ndarray, parts: Sequence[Part] = PARTS) -> list[np.ndarray]:
+    """Return the times and then each part. A missing date has a NaN time, and parts of 0."""
+    is_known = np.abs(seconds) < FARTHEST
     hours = (np.where(is_known, seconds, 0) // HOUR).astype(np.int64)
-    days = hours // 24
-    months = days.astype("datetime64[D]").astype("datetime64[M]").view(np.int64)
-    weekdays = (days + 3) % 7 * is_known  # 1970 began on a Thursday
-    return [seconds, *(part.astype(float) for part in (hours % 24, weekdays, months % 12))]
-
-
-def with_parts_one(seconds: float) -> list[float]:
-    """As `with_parts`, for one time."""
-    if not abs(seconds) < 1e15:
-        return [seconds, 0.0, 0.0, 0.0]
-    days, hour = divmod(seconds // HOUR, 24)
-    month = date.fromordinal(_EPOCH + int(days) % _DAYS_A_CYCLE).month
-    return [seconds, hour, (days + 3) % 7, month - 1.0]
+    return [seconds, *(np.where(is_known, part.of(hours), 0.0) for part in parts)]

@@ -92,6 +92,25 @@ def full_matches(text: pa.Array, pattern: str) -> np.ndarray:
     return to_mask(pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True))
 
 
+def tally(cells: pa.Array, spelling: Spelling) -> tuple[pa.Array, np.ndarray]:
+    """The distinct strings that are not blank, and the rows of each."""
+    written, rows = pc.value_counts(cells).flatten()  # first, since few are left to trim
+    encoded = filled_cells(written, spelling).dictionary_encode()
+    places = to_floats(encoded.indices)
+    is_filled = places == places
+    counts = np.bincount(places[is_filled].astype(np.intp), to_floats(rows)[is_filled])
+    return encoded.dictionary, counts
+
+
+def nearly_all(fits: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the distinct values that do not fit are strays, and not categories like "3+"."""
+    strays, total = counts[: len(fits)][~fits].sum(), counts[: len(fits)].sum()
+    if 2 * strays >= total:
+        return False
+    measured = fits.sum() > 20
+    return strays <= max(1, total / 50) or (measured and (strays <= total / 10 or sum(~fits) <= 2))
+
+
 def refuse(bad: np.ndarray, cells: pa.Array, problem: str, advice: str) -> None:
     if bad.any():
         row = int(bad.argmax())

@@ -1,29 +1,35 @@
 """Dates and times in their common spellings, as seconds since 1970 in UTC."""
 
+from __future__ import annotations
+
 import contextlib
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from loclin.columns.arrow import from_numbers, to_floats, to_mask
-from loclin.columns.base import ColumnKind
-from loclin.columns.calendar import DAY, PARTS, with_parts, with_parts_one
+from loclin.columns.base import Column
+from loclin.columns.calendar import DAY, FARTHEST, HOUR, PARTS, with_parts
 from loclin.columns.cells import (
     Spelling,
     filled_cells,
     is_timestamp,
+    nearly_all,
     refuse,
     to_seconds,
     without_markers,
 )
 from loclin.errors import hint
+
+if TYPE_CHECKING:
+    from loclin.graph.builder import Graph, Value
 
 _SAMPLED = 200
 _MONTH_NAMES = (
@@ -57,51 +63,72 @@ _EITHER_ORDER, *_ONE_ORDER = (
 )
 
 
-class Instant(ColumnKind):
-    """A date as format 1 models read it: the time alone."""
+@dataclass(frozen=True)
+class DateColumn(Column):
+    """A cell gives its time, and then the named calendar parts."""
 
-    name, heading, example, n_numbers = "date", "Dates", "2030-01-31", 1
+    kind: Literal["date"] = "date"
+    parts: tuple[str, ...] = tuple(part.name for part in PARTS)
 
-    def has_type(self, dtype: pa.DataType) -> bool:
-        return is_timestamp(dtype)
+    heading, example, is_time, input_type = "Dates", "2030-01-31", True, np.float64
 
-    def matches(self, distinct: pa.Array) -> np.ndarray:
-        return np.array([is_date(text) for text in distinct[:_SAMPLED].to_pylist()])
+    def __post_init__(self) -> None:
+        calendar = tuple(part for part in PARTS if part.name in self.parts)
+        if len(calendar) != len(self.parts):
+            raise ValueError("a date's parts must be known, and distinct")
+        vars(self).update(calendar=calendar, n_numbers=1 + len(calendar))
 
-    def settle(self, columns: list[pa.Array], spelling: Spelling) -> Spelling:
-        texts = (text for cells in columns for text in _doubtful_texts(cells))
+    @classmethod
+    def infer_from_type(cls, cells: pa.Array) -> Self | None:
+        return cls() if is_timestamp(cells.type) else None
+
+    @classmethod
+    def infer_from_strings(cls, distinct: pa.Array, counts: np.ndarray) -> Self | None:
+        are_dates = np.array([is_date(text) for text in distinct[:_SAMPLED].to_pylist()])
+        return cls() if nearly_all(are_dates, counts) else None
+
+    @staticmethod
+    def settle(columns: list[pa.Array], spelling: Spelling) -> Spelling:
+        texts = (text for cells in columns for text in _ambiguous_texts(cells))
         return replace(spelling, date_order=spelling.date_order or order_shown(texts))
 
-    def is_ambiguous(self, cells: pa.Array, spelling: Spelling) -> bool:
-        return spelling.date_order is None and any(map(needs_order, _doubtful_texts(cells)))
+    @staticmethod
+    def is_ambiguous(cells: pa.Array, spelling: Spelling) -> bool:
+        return spelling.date_order is None and any(map(needs_order, _ambiguous_texts(cells)))
 
     def parse(self, cells: pa.Array, spelling: Spelling) -> list[Any]:
-        markers = [parse_date(word, spelling.date_order or "dmy") for word in spelling.missing]
-        return [without_markers(_to_times(cells, spelling), markers)]
+        times = without_markers(_to_times(cells, spelling), _missing_times(spelling))
+        return with_parts(times, self.calendar)
 
     def parse_one(self, value: Any, spelling: Spelling) -> list[Any]:
-        if not (spelling.missing or math.isnan(seconds := _plain_time(value, spelling.date_order))):
-            return [seconds]
+        if not spelling.missing and abs(time := _plain_time(value, spelling.date_order)) < FARTHEST:
+            hours = int(time // HOUR)
+            return [time] + [part.of(hours) for part in self.calendar]
         if value is None or (isinstance(value, float) and math.isnan(value)):
-            return [math.nan]
+            return [math.nan] + [0] * len(self.calendar)
         return super().parse_one(value, spelling)
+
+    def number_nodes(self, g: Graph, cells: Value, spelling: Spelling) -> Value:
+        times = cells.without(_missing_times(spelling)).unsqueeze(2)
+        is_known = g.Abs(times) < np.float64(FARTHEST)
+        exact = g.Where(is_known, times, np.float64(0)) / np.float64(HOUR)
+        hours = exact.cast(np.int64)
+        hours = hours - (hours.cast(np.float64) > exact).cast(np.int64)  # a cast rounds toward 0
+        parts = (g.Where(is_known, part.of(hours), 0).cast(np.float64) for part in self.calendar)
+        return g.Flatten(g.join([times, *parts], axis=2))
+
+    def number_name(self, name: str, number: int) -> str:
+        return f"{name} ({self.calendar[number - 1].name})" if number else name
 
     def show(self, number: float, scale: float = 0) -> str:
         unit = DAY if scale > 10 * DAY else 1
         return str(np.datetime64(round(number / unit) * unit, "s")).removesuffix("T00:00:00")
 
 
-class Date(Instant):
-    n_numbers = 1 + len(PARTS)
-
-    def parse(self, cells: pa.Array, spelling: Spelling) -> list[Any]:
-        return with_parts(*super().parse(cells, spelling))
-
-    def parse_one(self, value: Any, spelling: Spelling) -> list[Any]:
-        return with_parts_one(*INSTANT.parse_one(value, spelling))
-
-
-INSTANT, DATE = Instant(), Date()
+def _missing_times(spelling: Spelling) -> list[float]:
+    """Return the times of the user's missing markers that are dates."""
+    times = (parse_date(word, spelling.date_order or "dmy") for word in spelling.missing)
+    return [time for time in times if time == time]
 
 
 def _plain_time(value: Any, order: str | None) -> float:
@@ -118,12 +145,12 @@ def _plain_time(value: Any, order: str | None) -> float:
     return math.nan
 
 
-def _doubtful_texts(cells: pa.Array) -> list[str]:
+def _ambiguous_texts(cells: pa.Array) -> list[str]:
     """Those that may leave the order in doubt, which a year in front never does."""
     if not pa.types.is_string(cells.type):
         return []
-    doubtful = cells.filter(pc.invert(pc.match_substring_regex(cells, r"^\d{4}")))
-    return [text.strip() for text in doubtful.unique().to_pylist()]
+    ambiguous = cells.filter(pc.invert(pc.match_substring_regex(cells, r"^\d{4}")))
+    return [text.strip() for text in ambiguous.unique().to_pylist()]
 
 
 def _to_times(cells: pa.Array, spelling: Spelling) -> np.ndarray:
@@ -144,8 +171,8 @@ def _to_times(cells: pa.Array, spelling: Spelling) -> np.ndarray:
     order = spelling.date_order or order_shown(texts)
     if order is None:
         advice = hint("; say which with --date-order") + hint(" dmy or mdy", '"dmy" or "mdy"')
-        doubtful = spread([needs_order(text) and is_date(text) for text in texts]) == 1
-        refuse(doubtful, cells, "{} may have the day or the month first", advice)
+        ambiguous = spread([needs_order(text) and is_date(text) for text in texts]) == 1
+        refuse(ambiguous, cells, "{} may have the day or the month first", advice)
     seconds = spread([parse_date(text, order or "dmy") for text in texts])
     advice = hint("; mend it, or see --date-order, --missing and --categorical")
     refuse(np.isnan(seconds) & to_mask(cells.is_valid()), cells, "{} is not a date", advice)

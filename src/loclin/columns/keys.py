@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from loclin.columns import arrow
-from loclin.columns.arrow import is_ascii, respelled
+from loclin.columns.arrow import bytes_of, is_ascii, respelled
 from loclin.kernels.encode.features import FNV_PRIME, FNV_START, HASH_BITS, MIXER, hash_strings
 from loclin.kernels.hash_table import fill_table, look_up
 
@@ -26,16 +26,6 @@ def read_only(array: np.ndarray, dtype: type | None = None) -> np.ndarray:
     view = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view
-
-
-def bytes_of(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Where each string starts, and then the last one ends, in the bytes that follow."""
-    _, offsets, text = strings.buffers()
-    if not len(strings):
-        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    width = np.int64 if pa.types.is_large_string(strings.type) else np.int32
-    ends = np.frombuffer(offsets, width, strings.offset + len(strings) + 1)
-    return ends[strings.offset :], np.frombuffer(text or b"", np.uint8)
 
 
 def hash_text(strings: pa.Array, bits: int, lowered: bool = False) -> np.ndarray:

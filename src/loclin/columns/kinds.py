@@ -1,19 +1,19 @@
-"""The kinds of column, and which of them some cells are."""
+"""The registry of the kinds of column, and inferring a column from its cells."""
+
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from loclin.columns.arrow import to_floats
-from loclin.columns.base import ColumnKind
-from loclin.columns.category import CATEGORY
-from loclin.columns.cells import Spelling, filled_cells, full_matches
-from loclin.columns.date import DATE, is_date
-from loclin.columns.number import LOOKS_NUMERIC, NUMBER, plain_numbers
-from loclin.columns.text import WORDS
+from loclin.columns.category import CATEGORY, CategoryColumn
+from loclin.columns.cells import Spelling, full_matches, tally
+from loclin.columns.date import DateColumn, is_date
+from loclin.columns.number import LOOKS_NUMERIC, NUMBER, NumberColumn, are_numbers, plain_numbers
+from loclin.columns.text import TextColumn
 
-# A column is of the first kind that fits it.
-KINDS: dict[str, ColumnKind] = {kind.name: kind for kind in (NUMBER, DATE, WORDS, CATEGORY)}
+# A column is of the first kind that fits it. A category fits any strings.
+AnyColumn = NumberColumn | DateColumn | TextColumn | CategoryColumn
+KINDS: dict[str, type[AnyColumn]] = {option.kind: option for option in get_args(AnyColumn)}
 
 
 def is_value(cell: str) -> bool:
@@ -21,35 +21,25 @@ def is_value(cell: str) -> bool:
     return len(cell) < 400 and (bool(LOOKS_NUMERIC.fullmatch(cell)) or is_date(cell))
 
 
-def infer_kind(cells: pa.Array, spelling: Spelling) -> ColumnKind | None:
-    """Of a feature; None if the column is blank."""
+def infer_column(cells: pa.Array, spelling: Spelling) -> AnyColumn | None:
+    """Return the record of a feature column, or None if all these cells are blank."""
     if cells.null_count == len(cells):
         return None
     if not pa.types.is_string(cells.type):
-        return next((kind for kind in KINDS.values() if kind.has_type(cells.type)), NUMBER)
+        return next(filter(None, (kind.infer_from_type(cells) for kind in KINDS.values())), NUMBER)
     if plain_numbers(cells) is not None:
         return NUMBER
     distinct, counts = tally(cells, spelling)
     if not len(distinct):
         return None
-    matching = (kind for kind in KINDS.values() if nearly_all(kind.matches(distinct), counts))
-    kind = next(kind for kind in matching if kind.suits(distinct, counts))
-    return CATEGORY if kind is NUMBER and _are_codes(distinct, counts) else kind
-
-
-def tally(cells: pa.Array, spelling: Spelling) -> tuple[pa.Array, np.ndarray]:
-    """The distinct strings that are not blank, and the rows of each."""
-    written, rows = pc.value_counts(cells).flatten()  # first, since few are left to trim
-    encoded = filled_cells(written, spelling).dictionary_encode()
-    places = to_floats(encoded.indices)
-    is_filled = places == places
-    counts = np.bincount(places[is_filled].astype(np.intp), to_floats(rows)[is_filled])
-    return encoded.dictionary, counts
+    found = (kind.infer_from_strings(distinct, counts) for kind in KINDS.values())
+    column = next(filter(None, found))
+    return CATEGORY if column == NUMBER and _are_codes(distinct, counts) else column
 
 
 def _are_codes(distinct: pa.Array, counts: np.ndarray) -> bool:
     """Whether the few values that are no numbers show all to be codes: 428, 250.83, V57."""
-    numbers = NUMBER.matches(distinct)
+    numbers = are_numbers(distinct)
     if numbers.all():
         return False
     prefixed = full_matches(distinct, r"[a-z]{1,3}-?\d[a-z\d.]*") & ~numbers
@@ -61,12 +51,3 @@ def _are_codes(distinct: pa.Array, counts: np.ndarray) -> bool:
     # Measurements have decimals, and seldom recur.
     decimals = numbers & ~full_matches(distinct, r"\d+")
     return bool(2 * (decimals & (counts == 1)).sum() < counts[numbers].sum())
-
-
-def nearly_all(fits: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether the distinct values that do not fit are strays, and not categories like "3+"."""
-    strays, total = counts[: len(fits)][~fits].sum(), counts[: len(fits)].sum()
-    if 2 * strays >= total:
-        return False
-    measured = fits.sum() > 20
-    return strays <= max(1, total / 50) or (measured and (strays <= total / 10 or sum(~fits) <= 2))

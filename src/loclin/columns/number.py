@@ -1,17 +1,19 @@
 """Numbers, as programs and spreadsheets spell them."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loclin.columns.arrow import from_numbers, to_floats, to_mask
-from loclin.columns.base import ColumnKind
+from loclin.columns.arrow import bytes_of, from_numbers, to_floats, to_mask
+from loclin.columns.base import Column
 from loclin.columns.cells import (
     FEW_STRINGS,
     SPACES,
@@ -20,12 +22,15 @@ from loclin.columns.cells import (
     filled_cells,
     full_matches,
     is_timestamp,
+    nearly_all,
     refuse,
     to_seconds,
     without_markers,
 )
-from loclin.columns.keys import bytes_of
 from loclin.errors import hint
+
+if TYPE_CHECKING:
+    from loclin.graph.builder import Graph, Value
 
 _INFINITY = r"[+-]?(?:inf|infinity|∞)"
 _CURRENCY = "[$€£¥₹]"
@@ -36,8 +41,8 @@ _NUMBER = {
     rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?%?"
     for mark, other in _OTHER_MARK.items()
 }
-# How spreadsheets dress a number, and the plain spelling of each.
-_DRESS = (
+# How spreadsheets format a number, and the plain spelling of each.
+_FORMATTING = (
     ("\N{MINUS SIGN}", "-"),
     (f"^([-+(]?){_CURRENCY}[{SPACES}]*", r"\1"),
     (rf"[{SPACES}]*(?:{_CURRENCY}|(%))(\)?)$", r"\1\2"),
@@ -54,15 +59,18 @@ LOOKS_NUMERIC = re.compile(
 )
 
 
-class Number(ColumnKind):
-    name, example, n_numbers, is_plain = "number", 0, 1, True
+@dataclass(frozen=True)
+class NumberColumn(Column):
+    kind: Literal["number"] = "number"
 
-    def matches(self, distinct: pa.Array) -> np.ndarray:
-        if len(distinct) <= FEW_STRINGS and not any(map(_MAY_BE.fullmatch, distinct.to_pylist())):
-            return np.zeros(len(distinct), bool)
-        return full_matches(_undressed(distinct), f"{_NUMBER['.']}|{_NUMBER[',']}|{_INFINITY}")
+    example, n_numbers, is_plain, input_type = 0, 1, True, np.float64
 
-    def settle(self, columns: list[pa.Array], spelling: Spelling) -> Spelling:
+    @classmethod
+    def infer_from_strings(cls, distinct: pa.Array, counts: np.ndarray) -> Self | None:
+        return cls() if nearly_all(are_numbers(distinct), counts) else None
+
+    @staticmethod
+    def settle(columns: list[pa.Array], spelling: Spelling) -> Spelling:
         return replace(spelling, decimal=spelling.decimal or _decimal_shown(columns))
 
     def parse(self, cells: pa.Array, spelling: Spelling) -> list[Any]:
@@ -75,8 +83,17 @@ class Number(ColumnKind):
             return [math.nan if value is None or value in spelling.missing_numbers else value]
         return super().parse_one(value, spelling)
 
+    def number_nodes(self, g: Graph, cells: Value, spelling: Spelling) -> Value:
+        return cells.without(spelling.missing_numbers)
 
-NUMBER = Number()
+
+NUMBER = NumberColumn()
+
+
+def are_numbers(distinct: pa.Array) -> np.ndarray:
+    if len(distinct) <= FEW_STRINGS and not any(map(_MAY_BE.fullmatch, distinct.to_pylist())):
+        return np.zeros(len(distinct), bool)
+    return full_matches(_unformatted(distinct), f"{_NUMBER['.']}|{_NUMBER[',']}|{_INFINITY}")
 
 
 def _decimal_shown(columns: Sequence[pa.Array]) -> str | None:
@@ -89,7 +106,7 @@ def _decimal_shown(columns: Sequence[pa.Array]) -> str | None:
     marks = np.flatnonzero(text[offsets[0] : offsets[-1]] | 2 == ord("."))  # and the comma
     sampled = (marks[:: len(marks) // 2000 + 1] + offsets[0]).astype(offsets.dtype)
     rows = np.unique(offsets.searchsorted(sampled, "right") - 1)
-    marked = _undressed(pc.utf8_trim_whitespace(cells.take(from_numbers(rows))))
+    marked = _unformatted(pc.utf8_trim_whitespace(cells.take(from_numbers(rows))))
     lead = int(full_matches(marked, _NUMBER["."]).sum()) - int(
         full_matches(marked, _NUMBER[","]).sum()
     )
@@ -123,12 +140,12 @@ def _parse_numbers(cells: pa.Array, spelling: Spelling) -> np.ndarray:
     filled = filled_cells(cells, spelling)
     if point and (values := plain_numbers(filled)) is not None:
         return values
-    plain = _undressed(filled)
+    plain = _unformatted(filled)
     mark = spelling.decimal or _decimal_shown([plain])
     if mark is None and not spelling.comma_is_grouping:
-        doubtful = full_matches(plain, r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?")
+        ambiguous = full_matches(plain, r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?")
         advice = hint("; say which with --decimal . or --decimal ,", "; say which with decimal=")
-        refuse(doubtful, cells, "{} may have a decimal mark or a thousands mark", advice)
+        refuse(ambiguous, cells, "{} may have a decimal mark or a thousands mark", advice)
     mark = mark or "."
     stray = to_mask(plain.is_valid()) & ~full_matches(plain, f"{_NUMBER[mark]}|{_INFINITY}")
     foreign = stray & full_matches(plain, _NUMBER[_OTHER_MARK[mark]])
@@ -149,9 +166,9 @@ def plain_numbers(cells: pa.Array) -> np.ndarray | None:
         return None
 
 
-def _undressed(text: pa.Array) -> pa.Array:
+def _unformatted(text: pa.Array) -> pa.Array:
     text = pc.utf8_lower(text)
     if pc.any(pc.match_substring_regex(text, r"[^-+\d.,e]|-$")).as_py():
-        for pattern, replacement in _DRESS:
+        for pattern, replacement in _FORMATTING:
             text = pc.replace_substring_regex(text, pattern, replacement)
     return text

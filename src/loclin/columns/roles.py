@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from loclin.columns.base import ColumnKind
+from loclin.columns.base import Column
 from loclin.columns.category import CATEGORY
 from loclin.columns.cells import BadCell, Spelling
 from loclin.columns.keys import hash_text
@@ -23,13 +23,13 @@ class Role:
 
     name: RoleName  # of its keyword and its flag too
     field: str  # of RawBlock
-    kind: ColumnKind = NUMBER
+    column: Column = NUMBER
     is_input: bool = False  # predictions need it, and not only learning
     allows_zero: bool = True
 
     def parse(self, cells: pa.Array, spelling: Spelling, idle: np.ndarray) -> np.ndarray:
         """One value a row, or BadCell. Idle rows are never used, so they may hold anything."""
-        return self.checked(np.where(idle, 1.0, self.kind.parse(cells, spelling)[0]))
+        return self.checked(np.where(idle, 1.0, self.column.parse(cells, spelling)[0]))
 
     def checked(self, values: np.ndarray) -> np.ndarray:
         is_valid = ((values > 0) | ((values == 0) & self.allows_zero)) & (values < LIMIT)
@@ -50,7 +50,7 @@ class _Naming(Role):
         self, cells: pa.Array, spelling: Spelling, idle: np.ndarray | None = None
     ) -> np.ndarray:
         """A key for each row, which is 0 where the cell is blank."""
-        return hash_text(self.kind.parse(cells, spelling)[0], 63, lowered=True)
+        return hash_text(self.column.parse(cells, spelling)[0], 63, lowered=True)
 
 
 GROUP = _Naming("group", "groups", CATEGORY)

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loclin.columns.arrow import to_floats
-from loclin.columns.base import ColumnKind
+from loclin.columns.base import Column
 from loclin.columns.category import CATEGORY, to_labels
-from loclin.columns.cells import SPACES, Spelling, full_matches, refuse
-from loclin.columns.kinds import infer_kind, nearly_all, tally
-from loclin.columns.number import NUMBER, plain_numbers, to_numbers
+from loclin.columns.cells import SPACES, Spelling, full_matches, nearly_all, refuse, tally
+from loclin.columns.kinds import infer_column
+from loclin.columns.number import NUMBER, are_numbers, plain_numbers, to_numbers
 from loclin.errors import hint
 from loclin.settings import Task
 
@@ -35,7 +35,7 @@ _ALTERED: dict[Task | None, str] = {
 
 
 class Target(NamedTuple):
-    kind: ColumnKind = NUMBER
+    column: Column = NUMBER
     unit: str | None = None
     na_is_label: bool = False
     altered: str | None = None  # a pattern of cells that would show the numbers to be labels
@@ -43,16 +43,16 @@ class Target(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether a reader may parse the cells as floats, which loses their spelling."""
-        return self.kind.is_plain and not self.altered
+        return self.column.is_plain and not self.altered
 
-    def watchful(self, head: pa.Array, spelling: Spelling, task: Task | None) -> "Target":
+    def guarded(self, head: pa.Array, spelling: Spelling, task: Task | None) -> "Target":
         """On guard for later cells such as 007, if the head's numbers may be labels."""
-        if self.kind is not NUMBER or task == "regression" or not pa.types.is_string(head.type):
+        if self.column.texts or task == "regression" or not pa.types.is_string(head.type):
             return self
         return self._replace(altered=_altered_pattern(*tally(head, spelling), task))
 
     def parse(self, cells: pa.Array, spelling: Spelling) -> Any:
-        if self.kind.n_texts:
+        if self.column.texts:
             return to_labels(cells, spelling, self.na_is_label)
         if self.altered and pa.types.is_string(cells.type):
             _refuse_altered(cells, spelling, self.altered)
@@ -66,7 +66,7 @@ def infer_target(cells: pa.Array, spelling: Spelling, task: Task | None) -> Targ
     if not pa.types.is_string(cells.type):
         if pa.types.is_integer(cells.type) and np.nanmax(np.abs(to_floats(cells))) >= 2**53:
             cells = cells.cast(pa.string())  # a float would lose digits
-        elif infer_kind(cells, spelling) is NUMBER and not pa.types.is_boolean(cells.type):
+        elif infer_column(cells, spelling) == NUMBER and not pa.types.is_boolean(cells.type):
             return Target()
         elif pa.types.is_dictionary(cells.type):
             return Target(CATEGORY, na_is_label=_is_na_a_label(cells.cast(pa.string()), spelling))
@@ -79,12 +79,12 @@ def infer_target(cells: pa.Array, spelling: Spelling, task: Task | None) -> Targ
     if not len(distinct):
         has_signs = to_labels(cells, spelling).null_count < len(cells)
         return Target(CATEGORY) if has_signs else None
-    if nearly_all(NUMBER.matches(distinct) & ~full_matches(distinct, "true|false"), counts):
+    if nearly_all(are_numbers(distinct) & ~full_matches(distinct, "true|false"), counts):
         altered = _altered_pattern(distinct, counts, task)
         return Target(CATEGORY if altered and full_matches(distinct, altered).any() else NUMBER)
     if task == "regression" or (task is None and len(distinct) > _MANY_AMOUNTS):
         unit = _commonest_unit(distinct)
-        if unit and nearly_all(NUMBER.matches(without_unit(distinct, unit)), counts):
+        if unit and nearly_all(are_numbers(without_unit(distinct, unit)), counts):
             return Target(NUMBER, unit)
     return Target(CATEGORY, na_is_label=_is_na_a_label(cells, spelling))
 

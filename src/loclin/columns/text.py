@@ -1,19 +1,26 @@
 """Free text: each cell is a category, in case it recurs, and a set of words."""
 
+from __future__ import annotations
+
 import re
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self
 from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loclin.columns.arrow import respelled, strings
-from loclin.columns.base import ColumnKind
-from loclin.columns.category import is_filled, to_labels
-from loclin.columns.cells import Spelling
-from loclin.columns.keys import bytes_of, read_only, word_keys
-from loclin.kernels.encode.tokens import hash_words
+from loclin.columns.arrow import bytes_of, respelled, strings
+from loclin.columns.category import CategoryColumn, is_filled, to_labels
+from loclin.columns.cells import Spelling, quoted
+from loclin.columns.keys import read_only, word_keys
+from loclin.graph import characters as chars
+from loclin.graph.hashing import PRIME, START, finished
+from loclin.kernels.encode.tokens import LETTER, UNSPACED, hash_words, sort_of
+
+if TYPE_CHECKING:
+    from loclin.graph.builder import Graph, Value
 
 TEXT_LENGTH = 2.0  # of a text's values as a vector; at 1, a stream learns its words too slowly
 _MOST_WORDS = 2048  # distinct ones of a cell; the rest of it is not read
@@ -23,22 +30,29 @@ _PHRASE, _SENTENCE = 2, 4  # words
 _ADDRESS = re.compile(r"\S*(?:://|www\.)\S*|\S+@\w\S*")
 # About a word: two Han characters, or four of kana, Thai and the scripts near it.
 _UNSPACED_WORD = re.compile(r"[\u3400-\u9fff]{2}|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{4}")
+_SORTS, _UNIT_BITS = 4, 23  # in ONNX, a character is its code point times _SORTS, plus its sort
+EMPTY = np.array("", object)
 
 
-class Words(ColumnKind):
-    name, heading, example, n_texts, has_words = "words", "Free text", "some words", 1, True
+@dataclass(frozen=True)
+class TextColumn(CategoryColumn):
+    kind: Literal["words"] = "words"  # type: ignore[assignment]
 
-    def matches(self, distinct: pa.Array) -> np.ndarray:
-        return np.ones(len(distinct), bool)
+    heading, example, normalizes = "Free text", "some words", False
 
-    def suits(self, distinct: pa.Array, counts: np.ndarray) -> bool:
-        """Many phrases, or a few sentences that seldom recur."""
+    @classmethod
+    def infer_from_type(cls, cells: pa.Array) -> None:
+        return None
+
+    @classmethod
+    def infer_from_strings(cls, distinct: pa.Array, counts: np.ndarray) -> Self | None:
+        """Accept many phrases, or a few sentences that seldom recur."""
         are_many = len(distinct) >= _MANY_VALUES
         if not are_many and 2 * len(distinct) <= counts.sum():
-            return False
+            return None
         sample = distinct[:: len(distinct) // _SAMPLED + 1].to_pylist()
         n_words = sum(_count_words(text[:_HEAD]) for text in sample) / len(sample)
-        return n_words >= (_PHRASE if are_many else _SENTENCE)
+        return cls() if n_words >= (_PHRASE if are_many else _SENTENCE) else None
 
     def parse(self, cells: pa.Array, spelling: Spelling) -> list[Any]:
         return [to_labels(cells, spelling)]
@@ -49,22 +63,57 @@ class Words(ColumnKind):
             return [value]
         return super().parse_one(value, spelling)
 
+    def words(self, texts: pa.Array, slot: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return compressed rows of keys and values. Long texts weigh no more than short ones."""
+        if texts.null_count:  # a null may still have bytes
+            texts = pc.coalesce(texts, strings([""]).cast(texts.type)[0])
+        offsets, characters = bytes_of(respelled(texts, folded))
+        sizes = np.minimum(2 * np.diff(offsets), _MOST_WORDS + 3)
+        room = min(4 << int(sizes.max(initial=0)).bit_length(), 2 * _MOST_WORDS)
+        seen = np.zeros((room, 2), np.uint64)
+        starts, hashes = np.zeros(len(texts) + 1, np.int64), np.empty(sizes.sum(), np.uint64)
+        hash_words(read_only(offsets, np.int64), read_only(characters), seen, starts, hashes)
+        counts = np.diff(starts)
+        values = (TEXT_LENGTH / np.sqrt(np.maximum(counts, 1))).astype(np.float32)
+        return starts, word_keys(hashes[: starts[-1]], slot), np.repeat(values, counts)
 
-WORDS = Words()
+    def word_nodes(self, g: Graph, texts: Value, slot: int, spelling: Spelling, name: str) -> Value:
+        """Return the keys of `words` as (texts, words), with 0 wherever there is none."""
+        alphabet = chars.alphabet_of(chars.usual_characters())
+        texts = g.Where(self.missing_nodes(g, texts, spelling), EMPTY, texts)
+        numbers = chars.characters(g, texts, alphabet)
+        is_long = (numbers > 0).count(1, keepdims=True) >= chars.MOST_CHARACTERS
+        is_bad = is_long | numbers.equals(alphabet.index(chars.FOREIGN))
+        problem = "is too long, or has a character beyond Unicode's basic plane"
+        numbers = numbers + g.refuse(is_bad, f"a cell of {quoted(name)} {problem}", np.int64)
+        units = [[_unit(each) for each in folded(letter)] for letter in alphabet]
+        found = chars.spelled(g, numbers, units, _UNIT_BITS)
+        codes, sorts = found // _SORTS, found % _SORTS
+        is_letter, is_unspaced = sorts.equals(LETTER), sorts.equals(UNSPACED)
+        goes_on = is_letter & (chars.shifted(g, is_letter, 1) > 0)
+
+        def step(at: Value, state: Value) -> list[Value | bool]:
+            state = g.BitwiseXor(g.Where(goes_on.take(at), state, START), codes.take(at)) * PRIME
+            return [True, state, state]
+
+        first = g.zeros(g.Shape(texts), np.int64), np.int64
+        states = g.Transpose(g.loop(g.Shape(codes).take(1, 0), step, [first], [np.int64])[1])
+        ends_word = is_unspaced | (is_letter & chars.shifted(g, is_letter, -1).equals(0))
+        ends_pair = is_unspaced & (chars.shifted(g, is_unspaced, 1) > 0)
+        pairs = g.BitwiseXor(chars.shifted(g, states, 1), codes) * PRIME
+        ends = g.join([ends_word, ends_pair])
+        hashes = g.Where(ends, finished(g, g.join([states, pairs])), 0)
+        hashes = g.several(2, "TopK", hashes, g.ReduceMax(ends.count(1)) + 1)[0]
+        is_first = (hashes > 0) & ~hashes.equals(chars.shifted(g, hashes, 1))
+        return g.Where(is_first, hashes + word_keys(np.zeros(1, np.uint64), slot), 0)
 
 
-def words_of(texts: pa.Array, text_column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Compressed rows of keys and values. Long texts weigh no more than short ones."""
-    if texts.null_count:  # a null may still have bytes
-        texts = pc.coalesce(texts, strings([""]).cast(texts.type)[0])
-    offsets, characters = bytes_of(respelled(texts, folded))
-    sizes = np.minimum(2 * np.diff(offsets), _MOST_WORDS + 3)
-    seen = np.zeros((min(4 << int(sizes.max(initial=0)).bit_length(), 2 * _MOST_WORDS), 2), "u8")
-    starts, hashes = np.zeros(len(texts) + 1, np.int64), np.empty(sizes.sum(), np.uint64)
-    hash_words(read_only(offsets, np.int64), read_only(characters), seen, starts, hashes)
-    counts = np.diff(starts)
-    values = np.repeat((TEXT_LENGTH / np.sqrt(np.maximum(counts, 1))).astype(np.float32), counts)
-    return starts, word_keys(hashes[: starts[-1]], text_column), values
+WORDS = TextColumn()
+
+
+def _unit(character: str) -> int:
+    code = max(ord(character), 1)  # 0 would be no character
+    return code * _SORTS + sort_of.py_func(code)  # type: ignore[attr-defined]
 
 
 def _count_words(text: str) -> int:

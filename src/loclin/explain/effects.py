@@ -1,6 +1,6 @@
 """Partial dependence: the mean prediction, with one column set to each of its values in turn."""
 
-import calendar
+import bisect
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from loclin.columns.arrow import from_numbers, strings
-from loclin.columns.calendar import PARTS
 from loclin.columns.keys import caseless
 from loclin.model.model import Model
+from loclin.rows.keyed import Cells, sample_columns
 from loclin.rows.ragged import SparseCells
 from loclin.rows.raw import RawBlock
 
@@ -19,7 +19,6 @@ _POINTS, _TAIL = 21, 0.02  # quantiles, and the share of rows left beyond each e
 _FEW_VALUES = 31
 _CATEGORIES = 8
 _FEWEST_ROWS = 3  # that have a value which is shown; a rarer text may name a person
-_TICKS = {"weekday": tuple(calendar.day_abbr), "month": tuple(calendar.month_abbr)[1:]}
 
 
 @dataclass(frozen=True)
@@ -57,22 +56,23 @@ def _predictions(model: Model, rows: RawBlock) -> np.ndarray:
 def _effects(model: Model, rows: RawBlock, column: int) -> Iterator[Effect]:
     schema, name = model.encoder.schema, model.encoder.column_name(column)
     name = name if schema.named else f"column {name}"
-    if not schema.features:
-        yield _of_number(model, rows, column + (schema.index_base or 0), name)
     for at in np.flatnonzero(np.equal(schema.text_columns, column)).tolist():
         yield _of_text(model, rows, at, name)
-    places = np.flatnonzero(np.equal(schema.number_columns, column)).tolist()
-    for at, part in zip(places, (None, *PARTS), strict=False):
-        if part is None:
-            effect = _of_number(model, rows, at, name)
-            yield effect if schema.kind(column).is_plain else replace(effect, form="time")
-        elif at in model.encoder.keys:
-            effect = _of_number(model, rows, at, f"{name} ({part.name})")
-            yield replace(effect, ticks=_TICKS.get(part.name, ()))
+    record, first = schema.kind(column), bisect.bisect_left(schema.number_columns, column)
+    if not schema.features:
+        first = column + (schema.index_base or 0)
+    if record.n_numbers:
+        effect = _of_number(model, rows, first, name)
+        yield replace(effect, form="time") if record.is_time else effect
+    for number, part in enumerate(record.calendar, 1):
+        if first + number in model.encoder.keys:
+            effect = _of_number(model, rows, first + number, record.number_name(name, number))
+            yield replace(effect, ticks=part.labels)
 
 
 def _of_number(model: Model, rows: RawBlock, at: int, name: str) -> Effect:
-    cells = _numbers(rows, at)
+    keyed = Cells(rows.sparse, rows.numbers, None)
+    cells = sample_columns(keyed, np.arange(len(rows)), np.array([at]))[:, 0]
     if placeholders := model.encoder.placeholders:
         cells = placeholders.blank(np.array([at]), cells)
     filled = cells[~np.isnan(cells)]
@@ -117,14 +117,6 @@ def _telling_texts(cells: list[str | None], predictions: np.ndarray) -> list[str
     standing = np.abs(sums[shown]).sum(axis=1) / np.sqrt(sizes[shown])
     standing[: _CATEGORIES // 2] = np.inf
     return [names[n] for n in shown[np.argsort(-standing, kind="stable")[:_CATEGORIES]]]
-
-
-def _numbers(rows: RawBlock, at: int) -> np.ndarray:
-    if not rows.sparse:
-        return rows.numbers[:, at].astype(float)
-    indptr, columns, values = rows.sparse
-    owners = np.repeat(np.arange(len(rows)), np.diff(indptr))
-    return np.bincount(owners[columns == at], values[columns == at], len(rows))
 
 
 def _with_number(rows: RawBlock, at: int, value: float) -> RawBlock:

@@ -4,24 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.columns.base import ColumnKind
-from loclin.columns.category import CATEGORY
 from loclin.columns.cells import listed, quoted
-from loclin.columns.date import DATE, INSTANT
-from loclin.columns.number import NUMBER
-from loclin.columns.text import WORDS
+from loclin.columns.keys import is_blank_category, is_category
 from loclin.errors import ExportError, hint
-from loclin.export.words import are_phrases
 from loclin.graph.builder import Graph, Value
 from loclin.model.model import Model
 
 OUTPUTS = "prediction", "probabilities"
-_KINDS: tuple[ColumnKind, ...] = NUMBER, DATE, INSTANT, CATEGORY
 _MOST_COLUMNS = 2**24  # ONNX has no sparse input
 
 
 class Inputs(NamedTuple):
-    """The used columns side by side. Positions are among the schema's features."""
+    """The used inputs stand side by side. Each of their columns has its feature's position."""
 
     numbers: Value | None  # double (rows, columns)
     number_positions: list[int]
@@ -32,35 +26,46 @@ class Inputs(NamedTuple):
 
 def add_inputs(g: Graph, model: Model) -> Inputs:
     schema, used = model.encoder.schema, np.unique(model.encoder.feature_columns).tolist()
-    if others := [schema.features[at] for at in used if not _is_expressible(model, at)]:
+    if others := [at for at in used if not _is_expressible(model, at)]:
+        heading, names = schema.kind(others[0]).heading, [schema.features[at] for at in others]
         raise ExportError(
-            f"Free text cannot be exported, and this model reads it in {listed(others)}. "
+            f"{heading} cannot be exported, and this model reads it in {listed(names)}. "
             + hint("Train without it, or read it as categories (see --ignore, --categorical).")
         )
-    texts = [at for at in used if schema.kind(at).n_texts]
-    numbers = [at for at in used if not schema.kind(at).n_texts]
-    if not (schema.named or schema.text_columns):
-        return _one_matrix(g, model, numbers)
-    types: dict[str, type] = {schema.features[at]: np.float64 for at in numbers}
-    types |= {schema.features[at]: object for at in texts}
+    forms = [(column.input_type, column.input_width) for column in schema.columns]
+    if not schema.named and set(forms) <= {(np.float64, 1)}:
+        return _one_matrix(g, model, used)
+    wanted = {schema.features[at]: forms[at] for at in used}
     if schema.exposure:
-        types[schema.exposure] = np.float64
-    for name in types.keys() & {"", *OUTPUTS[: 1 + model.is_classifier]}:
+        wanted[schema.exposure] = np.float64, 1
+    for name in wanted.keys() & {"", *OUTPUTS[: 1 + model.is_classifier]}:
         raise ExportError(
             f"An ONNX input cannot be named {quoted(name)}: rename that column, and train again."
         )
-    given = {n: g.input(n, types[n], ("rows", 1)) for n in schema.inputs if n in types}
+    needed = ((name, *wanted[name]) for name in schema.inputs if name in wanted)
+    given = {name: g.input(name, dtype, ("rows", width)) for name, dtype, width in needed}
 
-    def joined(positions: list[int]) -> Value | None:
-        return g.join([given[schema.features[at]] for at in positions]) if positions else None
+    def joined(dtype: type) -> tuple[Value | None, list[int]]:
+        own = [at for at in used if forms[at][0] is dtype]
+        cells = g.join([given[schema.features[at]] for at in own]) if own else None
+        return cells, [at for at in own for _ in range(forms[at][1])]
 
     exposure = given[schema.exposure] if schema.exposure else None
-    return Inputs(joined(numbers), numbers, joined(texts), texts, exposure)
+    return Inputs(*joined(np.float64), *joined(object), exposure)
 
 
 def _is_expressible(model: Model, position: int) -> bool:
-    kind = model.encoder.schema.kind(position)
-    return kind in _KINDS or (kind is WORDS and are_phrases(model, position))
+    """Free text passes if most cells recurred. Sentences would be too slow, and too long."""
+    encoder, marginals, schema = model.encoder, model.marginals, model.encoder.schema
+    if position not in (schema.text_columns[slot] for slot in schema.word_columns):
+        return schema.kind(position).input_type is not None
+    if marginals is None:
+        return False
+    features = marginals.indices + encoder.n_dense
+    keys = encoder.keys[features]
+    is_own = is_category(keys) & (encoder.feature_columns[features] == position)
+    blank = marginals.shares[is_own & is_blank_category(keys)].sum()
+    return bool(2 * (marginals.shares[is_own].sum() - blank) > 1 - blank)
 
 
 def _one_matrix(g: Graph, model: Model, used: list[int]) -> Inputs:

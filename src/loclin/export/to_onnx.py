@@ -14,7 +14,7 @@ except ImportError:
 
 from loclin.columns.roles import LIMIT
 from loclin.dataset.budget import size_of
-from loclin.export.encoding import encode, without_markers
+from loclin.export.encoding import encode
 from loclin.export.inputs import OUTPUTS, Inputs, add_inputs
 from loclin.graph.builder import Graph, Value
 from loclin.kernels.losses import FARTHEST_LOG
@@ -96,7 +96,7 @@ def _add_classes(g: Graph, scores: Value, model: Model) -> None:
 def _add_values(g: Graph, scores: Value, exposure: Value | None, model: Model) -> None:
     encoder = model.encoder
     if exposure:
-        exposure = without_markers(g, exposure, [encoder.schema.spelling.missing_numbers])
+        exposure = exposure.without(encoder.schema.spelling.missing_numbers)
         is_valid = (exposure > np.float64(0)) & (exposure < np.float64(LIMIT))
         scores = scores + g.Log(exposure) + g.refuse(~is_valid, "the exposure must be above 0")
     values = _INVERSES[model.readout.loss.link](g, scores.take(0))

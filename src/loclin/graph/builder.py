@@ -44,6 +44,12 @@ class Value:
     def cast(self, dtype: type) -> "Value":
         return self.graph.Cast(self, to=element_type(dtype))
 
+    def without(self, markers: Iterable[float]) -> "Value":
+        """Replace the markers among doubles with NaN."""
+        for marker in sorted(markers):
+            self = self.graph.Where(self.equals(np.float64(marker)), np.float64(np.nan), self)
+        return self
+
     def take(self, indices: Any, axis: int = 1) -> "Value":
         """Columns, by default."""
         return self.graph.Gather(self, indices, axis=axis)
@@ -102,7 +108,7 @@ class Graph:
             self._constants[key] = numpy_helper.from_array(array, next(self._names))
         return Value(self, self._constants[key].name)
 
-    def input(self, name: str, dtype: type, shape: Sequence[int | str]) -> Value:
+    def input(self, name: str, dtype: Any, shape: Sequence[int | str]) -> Value:
         self._inputs.append(helper.make_tensor_value_info(name, element_type(dtype), shape))
         return Value(self, name)
 

@@ -4,13 +4,20 @@ So the next character is the last of a sorted alphabet that, joined to those fou
 sort after the whole string.
 """
 
+from __future__ import annotations
+
 import functools
 import math
+import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from loclin.graph.builder import Graph, Value
+if TYPE_CHECKING:
+    from loclin.graph.builder import Graph, Value
 
 MOST_CHARACTERS = 1000  # of a string; the search takes time with the square of its length
 FOREIGN = "\U0010ffff"  # found last in a string that has a character outside the alphabet
@@ -23,6 +30,28 @@ def usual_characters() -> frozenset[str]:
     """Unicode's basic plane without its private use area, and emoji."""
     spans = range(0xD800), range(0xF900, 0x10000), range(0x1F000, 0x1FB00)
     return frozenset(chr(code) for span in spans for code in span)
+
+
+@functools.cache
+def whitespace() -> str:
+    """Return the characters that Arrow trims from a cell's ends."""
+    spaces = sorted(filter(str.isspace, usual_characters()))
+    trimmed = pc.utf8_trim_whitespace(pa.array(spaces)).to_pylist()
+    return "".join(space for space, rest in zip(spaces, trimmed, strict=True) if not rest)
+
+
+def matches(g: Graph, texts: Value, pattern: str) -> Value:
+    """Tell which strings match an RE2 pattern in full, once trimmed."""
+    return g.RegexFullMatch(texts, pattern=f"[{whitespace()}]*(?:{pattern})[{whitespace()}]*")
+
+
+def escaped(text: str) -> str:
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)
+
+
+def utf8(letter: str) -> bytes:
+    """Encode a letter. NUL and FOREIGN get a byte that no text has, so that they match nothing."""
+    return b"\xff" if letter in ("\0", FOREIGN) else letter.encode()
 
 
 def alphabet_of(characters: Iterable[str]) -> list[str]:

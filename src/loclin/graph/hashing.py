@@ -1,9 +1,15 @@
-"""The hash of kernels.encode.hash_strings, in int64 whose products wrap round."""
+"""The hash of `kernels.encode.features.hash_strings`, in int64 whose products wrap round."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from loclin.graph.builder import Graph, Value
 from loclin.kernels.encode.features import FNV_PRIME, FNV_START, HASH_BITS, MIXER
+
+if TYPE_CHECKING:
+    from loclin.graph.builder import Graph, Value
 
 START, PRIME, _MIXER = np.array([FNV_START, FNV_PRIME, MIXER], np.uint64).view(np.int64)
 

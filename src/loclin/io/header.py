@@ -178,7 +178,7 @@ class Header:
 
 def _column_orders(schema: Schema, with_target: bool) -> list[list[str | None]]:
     """How a model's columns may be laid out, the likeliest first. None is the target."""
-    trained = [None if name == schema.target else name for name in schema.columns]
+    trained = [None if name == schema.target else name for name in schema.header]
     trained = trained or list(schema.features)
     trained += [None] * (None not in trained)
     needed = {None, *schema.inputs}
@@ -196,7 +196,7 @@ def check_sparse_fits(schema: Schema, origin: str, width: int | None = None) -> 
     """Sparse rows can stand in for a table only if it was all numbers, and as wide."""
     if schema.exposure:
         raise DataError(f"{origin} is sparse, but the model needs a column of exposures")
-    if schema.text_columns or len(schema.times):
+    if not schema.is_all_numbers(len(schema.features)):
         raise DataError(f"{origin} is sparse, but the model was trained on text columns or dates")
     if schema.features and width not in (None, len(schema.features)):
         raise DataError(

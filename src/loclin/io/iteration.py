@@ -29,13 +29,15 @@ class Objects(NamedTuple):
 
 
 def features_of(block: RawBlock, schema: Schema) -> np.ndarray | Objects:
-    numbers = block.numbers
-    if len(schema.times):
-        numbers = np.delete(numbers, schema.date_parts.ravel(), axis=1)
+    """Return a block's numbers and texts in their columns' order, without calendar parts."""
+    numbers, parts = block.numbers, schema.date_parts
+    if len(parts):
+        numbers = np.delete(numbers, parts, axis=1)
     if not block.texts:
         return numbers
-    places = np.unique(np.array(schema.number_columns, np.int64))
-    codes = pooled(len(block) * len(schema.features), np.int64).reshape(len(block), -1)
+    owners = np.append(np.delete(schema.number_columns, parts), schema.text_columns)
+    places, text_places = np.split(owners.argsort(kind="stable").argsort(), [numbers.shape[1]])
+    codes = pooled(len(block) * len(owners), np.int64).reshape(len(block), -1)
     if numbers.size < _FEW_CELLS:
         listed = numbers.ravel()
         codes[:, places] = np.arange(numbers.size).reshape(numbers.shape)
@@ -45,7 +47,7 @@ def features_of(block: RawBlock, schema: Schema) -> np.ndarray | Objects:
         count = code_numbers(bits, places, np.zeros(2**16, np.uint32), codes, listed)
         listed = listed[:count].view(np.float64)
     texts, first = [], len(listed)
-    for position, column in zip(schema.text_columns, block.texts, strict=True):
+    for position, column in zip(text_places, block.texts, strict=True):
         _, (names,), indices = labels_of(column)
         np.add(indices, first, out=codes[:, position])
         texts.append(names)

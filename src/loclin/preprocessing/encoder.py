@@ -1,5 +1,6 @@
 """The encoder: from a user's rows to the features, targets and weights that kernels take."""
 
+import bisect
 import itertools
 from collections import Counter
 from collections.abc import Iterable
@@ -9,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from loclin.columns.calendar import PARTS
 from loclin.columns.keys import (
     column_of,
     is_blank_category,
@@ -168,14 +168,14 @@ class Encoder:
 
     def feature_name(self, feature: int) -> str:
         """Such as "age", "age is missing", "sold (hour)" or "city=Oslo"."""
-        key, name = self.keys[feature], self.column_name(self.feature_columns[feature])
-        if self.is_date_part[feature]:
-            return f"{name} ({PARTS[np.argwhere(self.schema.date_parts == key)[0, 1]].name})"
+        key, position = int(self.keys[feature]), int(self.feature_columns[feature])
+        name, schema = self.column_name(position), self.schema
         if key >= 0:
-            return name
-        if is_word(key):
+            first = bisect.bisect_left(schema.number_columns, position)
+            return schema.kind(position).number_name(name, key - first)
+        if is_word(own := self.keys[feature]):
             return f"{name} has #{key & 0xFFFFFF:x}"
-        if not is_category(key) or is_blank_category(key):
+        if not is_category(own) or is_blank_category(own):
             return f"{name} is missing"
         return f"{name}={self.category_names.get(str(key), f'#{key & 0xFFFFFF:x}')}"
 

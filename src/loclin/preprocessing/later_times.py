@@ -1,15 +1,20 @@
 """What a date later than all training rows is encoded as."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from loclin.graph.builder import Graph, Value
 
 
 @dataclass(frozen=True, eq=False)
 class LaterTimes:
     """A forecast held at the very last time would repeat that day's quirks for ever.
 
-    So a recent time that was typical stands in for later ones. All is in encoded units.
+    So later times are imputed with a recent time that was typical. All are in encoded units.
     """
 
     features: np.ndarray  # int64: the dense features that are times
@@ -25,5 +30,19 @@ class LaterTimes:
         )
 
     def replace_in(self, dense: np.ndarray) -> None:
-        times = dense[:, self.features]
-        dense[:, self.features] = np.where(times > self.lasts, self.imputed, times)
+        for feature, last, imputed in self._listed:
+            if len(dense) != 1:
+                np.copyto(dense[:, feature], imputed, where=dense[:, feature] > last)
+            elif dense.item(feature) > last:  # a tenth of the time that NumPy takes over one row
+                dense[0, feature] = imputed
+
+    def nodes(self, g: "Graph", scaled: "Value", width: int) -> "Value":
+        """Impute in an ONNX tensor whose first columns are the dense features."""
+        lasts, imputed = np.full((2, width), np.inf, np.float32)
+        lasts[self.features], imputed[self.features] = self.lasts, self.imputed
+        return g.Where(scaled > lasts, imputed, scaled)
+
+    @cached_property
+    def _listed(self) -> list[tuple[int, float, float]]:
+        arrays = self.features, self.lasts, self.imputed
+        return list(zip(*(array.tolist() for array in arrays), strict=True))

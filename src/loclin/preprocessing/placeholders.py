@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from loclin.preprocessing.statistics import Statistics, tails_of
 from loclin.preprocessing.task import Sampler
 from loclin.rows.keyed import Cells
 from loclin.rows.ragged import SparseCells
+
+if TYPE_CHECKING:
+    from loclin.graph.builder import Graph, Value
 
 _NINES = re.compile(r"-?9{2,}\.9*0*")
 _FEWEST_ROWS = 3
@@ -43,6 +47,12 @@ class Placeholders:
             return cells._replace(sparse=SparseCells(indptr, keys, self.blank(keys, values)))
         keys = np.arange(cells.numbers.shape[1]) + index_base
         return cells._replace(numbers=self.blank(keys, cells.numbers))
+
+    def nodes(self, g: "Graph", keys: list[int], cells: "Value") -> "Value":
+        """Blank the placeholders in an ONNX tensor whose columns have these keys."""
+        by_key = dict(zip(self.keys.tolist(), self.values, strict=True))
+        values = np.array([by_key.get(key, np.nan) for key in keys], np.float32)
+        return g.Where(cells.cast(np.float32).equals(values), np.float64(np.nan), cells)
 
 
 def is_nines(value: float) -> bool:

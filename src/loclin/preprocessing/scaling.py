@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.columns.calendar import PARTS
 from loclin.columns.schema import Schema
 from loclin.columns.text import TEXT_LENGTH
 from loclin.errors import DataError
@@ -158,13 +157,14 @@ def add_classes(
 def _shows_cycle(columns: Moments, schema: Schema) -> np.ndarray:
     """Which parts of dates vary, over a long enough time."""
     spans = columns.high - columns.low
-    is_long = spans[schema.times, None] >= [part.least_span for part in PARTS]
-    return is_long & (spans[schema.date_parts] > 0)
+    dates = ((at, schema.kind(schema.number_columns[at])) for at in schema.times)
+    is_long = [spans[at] >= part.least_span for at, date in dates for part in date.calendar]
+    return np.array(is_long, bool) & (spans[schema.date_parts] > 0)
 
 
 def _zero_column(statistics: Statistics, schema: Schema) -> Moments:
     """One constant feature, for rows that hold nothing but zeros."""
-    if schema.kinds and not schema.number_columns:
+    if schema.columns and not schema.number_columns:
         raise DataError("No column can be learned from: each holds text that never recurs.")
     return Moments(np.array([schema.index_base or 0]), *np.zeros((7, 1)))._replace(
         filled=np.full(1, float(statistics.n_rows))

@@ -76,7 +76,7 @@ def summarize(raw: RawBlock, task: Task | None) -> tuple[Cells, Statistics]:
         weight=len(rows) if cells.weights is None else float(cells.weights.sum(dtype=np.float64)),
         weighted_target=0 if cells.weights is None else float(np.sum(cells.weights * keys)),
         columns=columns,
-        vocabulary=count_categories(texts, raw.ignores_case, cells.words and cells.words.columns),
+        vocabulary=count_categories(texts, raw.schema, cells.words and cells.words.columns),
         target=dense_moments(keys[:, None]),
         target_tails=tails_of(keys[:0] if is_text or task == "classification" else keys),
         labels=_checked(counts, limit),

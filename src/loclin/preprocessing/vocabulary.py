@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loclin.columns.arrow import from_numbers, to_floats
-from loclin.columns.keys import category_keys, column_of, is_free_text, is_word
+from loclin.columns.keys import column_of, is_free_text, is_word
 from loclin.columns.schema import Schema
 
 MAX_CATEGORIES, _MAX_WORDS = 2**18, 2**16
@@ -49,7 +49,7 @@ class CategoryCounts:
 
 
 def count_categories(
-    texts: Sequence[pa.Array], ignore_case: bool, words: np.ndarray | None = None
+    texts: Sequence[pa.Array], schema: Schema, words: np.ndarray | None = None
 ) -> CategoryCounts:
     """`words` has the key of each word, once for each row that has it."""
     keys, rows = [np.empty(0, np.int64)], [np.empty(0)]
@@ -57,9 +57,9 @@ def count_categories(
         distinct, counts = np.unique(words, return_counts=True)
         keys, rows = [distinct], [counts.astype(float)]
     spellings: Counter[tuple[int, str]] = Counter()
-    for column, text in enumerate(texts):
+    for slot, text in enumerate(texts):
         distinct, tallies = pc.value_counts(text).flatten()
-        keys.append(category_keys(distinct, column, ignore_case))
+        keys.append(schema.texts[slot].keys(distinct, slot))
         rows.append(counts := to_floats(tallies))
         named = np.arange(len(counts))
         if len(named) > _NAMES_A_COLUMN:

@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from loclin.columns.keys import is_category
 from loclin.columns.schema import Schema
 from loclin.errors import INDEX_FROM_ZERO, DataError
 from loclin.rows.keyed import Cells, infinity_error
-from loclin.rows.ragged import join_ragged, side_by_side, slice_ragged, take_ragged
+from loclin.rows.ragged import SparseCells, join_ragged, side_by_side, slice_ragged, take_ragged
+from loclin.rows.raw import RawBlock
 
 
 class Entries(NamedTuple):
@@ -81,3 +84,16 @@ def entries_of(
         return name_of(int(keys[row, column]), row, column - n_numbers)
 
     return Entries(ragged[0], ragged[1], ragged[2], text_of)
+
+
+def block_of(entries: Entries, schema: Schema) -> RawBlock:
+    """Turn rows that a `RowReader` gave back into a block."""
+    starts, keys, cells = entries[:3]
+    numbers = np.zeros((entries.n_rows, len(schema.number_columns)))
+    if not schema.features:
+        return RawBlock(numbers, sparse=SparseCells(starts, keys, cells))
+    rows, is_number = np.repeat(np.arange(entries.n_rows), np.diff(starts)), keys >= 0
+    numbers[rows[is_number], keys[is_number]] = cells[is_number]
+    places = np.flatnonzero(is_category(keys)).reshape(entries.n_rows, len(schema.text_columns))
+    texts = (pa.array(map(entries.text_of, column), pa.string()) for column in places.T.tolist())
+    return RawBlock(numbers, tuple(texts), exposure=entries.exposure, schema=schema)

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.columns.keys import category_keys, read_only
-from loclin.columns.text import words_of
+from loclin.columns.keys import read_only
 from loclin.errors import DataError
 from loclin.kernels.encode.packing import narrow
 from loclin.rows.ragged import SparseCells, side_by_side, take_ragged
@@ -26,14 +25,14 @@ class Cells(NamedTuple):
 
 
 def cells_of(raw: RawBlock, target: np.ndarray | None = None) -> Cells:
-    keys = [
-        category_keys(strings, column, raw.ignores_case) for column, strings in enumerate(raw.texts)
-    ]
-    cells = Cells(raw.sparse, raw.numbers, np.stack(keys, 1) if keys else None, target, raw.weights)
-    cells = cells._replace(exposure=raw.exposure, groups=raw.groups)
-    if words := [words_of(raw.texts[column], column) for column in raw.word_columns]:
-        return cells._replace(words=SparseCells(*side_by_side(words)))
-    return cells
+    schema = raw.schema
+    keys = [schema.texts[slot].keys(texts, slot) for slot, texts in enumerate(raw.texts)]
+    words = [text.words(raw.texts[slot], slot) for slot, text in schema.free_texts.items()]
+    categories = np.stack(keys, 1) if keys else None
+    joined = SparseCells(*side_by_side(words)) if words else None
+    return Cells(
+        raw.sparse, raw.numbers, categories, target, raw.weights, joined, raw.exposure, raw.groups
+    )
 
 
 def sample_columns(cells: Cells, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from loclin.columns.schema import Schema
 from loclin.rows.ragged import SparseCells
 from loclin.rows.select import slice_rows
+
+_NO_COLUMNS = Schema()
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,7 @@ class RawBlock:
     blank: np.ndarray | None = None  # which rows only hold their place in the output
     exposure: np.ndarray | None = None
     groups: np.ndarray | None = None  # int64 keys; 0 where blank
-    ignores_case: bool = True  # of the texts
-    word_columns: tuple[int, ...] = ()  # which of the texts are free text
+    schema: Schema = _NO_COLUMNS  # a block with texts needs it, to turn them into keys
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from loclin.columns.arrow import from_numbers
+from loclin.columns.schema import Schema
 from loclin.kernels.records import Rows
 from loclin.rows.ragged import SparseCells, join_ragged, slice_ragged, take_ragged
 
@@ -57,7 +58,7 @@ def map_fields(of_array: Callable[..., Any], of_ragged: Callable[..., Any], *rec
     if isinstance(first, tuple):
         fields = [map_fields(of_array, of_ragged, *each) for each in zip(*records, strict=True)]
         return getattr(first, "_make", tuple)(fields)
-    if is_dataclass(first) and not isinstance(first, type):
+    if is_dataclass(first) and not isinstance(first, type | Schema):
         values = map_fields(of_array, of_ragged, *(tuple(vars(r).values()) for r in records))
         return replace(first, **dict(zip(vars(first), values, strict=True)))
     return first

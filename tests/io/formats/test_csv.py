@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("small_chunks")
 
 
 def kept_cells(source):
-    source = source.conform(source.schema, need_target=False, keep=source.schema.columns)
+    source = source.conform(source.schema, need_target=False, keep=source.schema.header)
     return [row for block in source.blocks(2) for row in block.kept.to_pylist()]
 
 

@@ -22,7 +22,7 @@ def test_everything_the_format_allows(name, read):
     "text", ["1,2,01.02.2024 12:30\n", "01.02.2024 12:30;1;2\n", "01.02.2024 12:30\t1\t2\n"]
 )
 def test_a_time_of_day_is_no_pair(text, schema_of):
-    assert len(schema_of(text * 3).columns) == 3
+    assert len(schema_of(text * 3).header) == 3
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ from loclin.io.formats.dialect import Record, is_comment, records, sniff
 from loclin.io.formats.reader import Job, Reader
 from loclin.io.formats.regular_csv import RegularReader, has_tidy_quotes
 from loclin.io.header import Header
-from loclin.io.layout import Table, blank_rows, plan
+from loclin.io.inference import plan
+from loclin.io.layout import Table, blank_rows
 from loclin.io.source import Request
 from loclin.io.streams import FEW_BYTES, MAX_LINE_BYTES, Input, TextChunk, count_lines
 from loclin.rows.raw import RawBlock

@@ -15,7 +15,8 @@ from loclin.columns.cells import BadCell
 from loclin.errors import DataError
 from loclin.io.formats.reader import Job, Reader
 from loclin.io.header import Header, check_width, folded
-from loclin.io.layout import Table, plan
+from loclin.io.inference import plan
+from loclin.io.layout import Table
 from loclin.io.source import Request
 from loclin.io.streams import Input, NoRows, TextChunk
 from loclin.rows.raw import RawBlock

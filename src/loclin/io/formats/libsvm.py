@@ -59,9 +59,7 @@ class LibsvmReader(Reader):
             sparse = self._block(head).sparse
             assert sparse is not None
             base = int(sparse.columns.min(initial=1))
-        self.schema = model or Schema(
-            (), (), named=False, index_base=base, target_range=self._range
-        )
+        self.schema = model or Schema(index_base=base, target_range=self._range)
         self.shift = (self.schema.index_base or 0) - base
         self.notes = [f"{input.name}: LIBSVM, with indices from {base}"]
 

@@ -18,7 +18,8 @@ from loclin.columns.arrow import from_numbers, strings
 from loclin.errors import DataError
 from loclin.io.formats.reader import Job, Reader
 from loclin.io.header import Header
-from loclin.io.layout import Table, plan
+from loclin.io.inference import plan
+from loclin.io.layout import Table
 from loclin.io.source import Request
 from loclin.io.streams import CHUNK_BYTES, Input, NoRows, TextChunk
 

@@ -3,14 +3,14 @@
 This reader words no error. It declines a chunk, and Arrow then reads it or finds the fault.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from loclin.columns.arrow import from_numbers, pooled, spelled_out
-from loclin.columns.base import ColumnKind
-from loclin.columns.category import as_keyed
+from loclin.columns.base import Column
 from loclin.columns.cells import MISSING, without_markers
 from loclin.io.layout import TableLayout, blank_rows
 from loclin.io.streams import TextChunk
@@ -21,6 +21,7 @@ from loclin.rows.raw import RawBlock
 _ROWS_AT_ONCE = 128
 _NO_MARK = 256  # no byte, for where either decimal mark may be meant
 _SLOTS = 2**12  # for the texts that recur in a column
+_coded = partial(pa.DictionaryArray.from_arrays, safe=False)
 
 
 class RegularReader:
@@ -33,11 +34,9 @@ class RegularReader:
         self._markers = np.zeros((len(words), 1 + max(map(len, words))), np.int64)
         for row, word in zip(self._markers, words, strict=True):
             row[: 1 + len(word)] = len(word), *word
-        ends = np.cumsum([0, *(kind.n_numbers for kind in features.values())]).tolist()
-        places = dict(zip(features, ends, strict=False))
-        self._n_numbers = ends[-1]
-        self._places = _pairs({at: place for at, place in places.items() if at in plain})
-        self._parsed = {at: place for at, place in places.items() if at not in plain}
+        self._n_numbers = sum(column.n_numbers for column in features.values())
+        self._places = _pairs({at: start for at, start in layout.starts.items() if at in plain})
+        self._parsed = [at for at in features if at not in plain]
         self._others = _pairs({at: n for n, at in enumerate(sorted(plain - features.keys()))})
         self._texts = [at for at in layout.positions if at not in plain]
         self._unread = sorted(set(range(width)).difference(layout.positions))
@@ -87,16 +86,11 @@ class RegularReader:
             plain = self._places[:, 1]
             numbers[:, plain] = without_markers(numbers[:, plain], spelling.missing_numbers)
         names = self._parse_dictionaries(table)
-        for at, place in self._parsed.items():
+        for at in self._parsed:
             if at in names:
-                keyed = as_keyed(names[at], len(texts), layout.schema.exact_keys)
-                texts.append(pa.DictionaryArray.from_arrays(table[at].indices, keyed, safe=False))
-                continue
-            kind = layout.features[at]
-            parts = kind.parse(spelled_out(table[at]), spelling)
-            numbers[:, place : place + kind.n_numbers] = np.transpose(parts[: kind.n_numbers])
-            for part in parts[kind.n_numbers :]:
-                texts.append(as_keyed(part, len(texts), layout.schema.exact_keys))
+                texts.append(_coded(table[at].indices, names[at]))
+            else:
+                texts += layout.parse_into(numbers, at, spelled_out(table[at]))
         others = {at: spelled_out(table[at]) for at in (*layout.kept, *layout.side.values())}
         return layout.around(numbers, tuple(texts), self._target(table), others)
 
@@ -106,18 +100,18 @@ class RegularReader:
         parsed, codes = self._layout.target_of({at: table[at].dictionary}), table[at].indices
         if isinstance(parsed, np.ndarray):
             return parsed.take(np.from_dlpack(codes).astype(np.intp))
-        return pa.DictionaryArray.from_arrays(codes, parsed, safe=False)
+        return _coded(codes, parsed)
 
     def _parse_dictionaries(self, table: dict[int, pa.Array]) -> dict[int, pa.Array]:
-        """Of the features whose cell is one text. A call for each kind, as calls are slow."""
-        by_kind: dict[ColumnKind, list[int]] = {}
+        """Parse the features whose cell is one text, equal ones together, as calls are slow."""
+        equal: dict[Column, list[int]] = {}
         for at in self._parsed:
-            if ((kind := self._layout.features[at]).n_numbers, kind.n_texts) == (0, 1):
-                by_kind.setdefault(kind, []).append(at)
+            if not (column := self._layout.features[at]).n_numbers and len(column.texts) == 1:
+                equal.setdefault(column, []).append(at)
         names = {}
-        for kind, positions in by_kind.items():
+        for column, positions in equal.items():
             written = [table[at].dictionary for at in positions]
-            (parsed,) = kind.parse(pa.concat_arrays(written), self._layout.spelling)
+            (parsed,) = column.parse(pa.concat_arrays(written), self._layout.spelling)
             for at, dictionary in zip(positions, written, strict=True):
                 names[at], parsed = parsed[: len(dictionary)], parsed[len(dictionary) :]
         return names
@@ -150,8 +144,6 @@ def _read_texts(grid: cells.Grid, positions: list[int]) -> dict[int, pa.Array] |
     except pa.ArrowInvalid:
         return None
     return {
-        at: pa.DictionaryArray.from_arrays(
-            from_numbers(codes[n]), written[firsts[n] : firsts[n + 1]], safe=False
-        )
+        at: _coded(from_numbers(codes[n]), written[firsts[n] : firsts[n + 1]])
         for n, at in enumerate(positions)
     }

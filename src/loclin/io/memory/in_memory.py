@@ -4,30 +4,22 @@ import functools
 import hashlib
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from loclin.columns.arrow import as_column
-from loclin.columns.category import CATEGORY
 from loclin.columns.cells import without_markers
 from loclin.columns.number import NUMBER
 from loclin.columns.schema import Schema
 from loclin.errors import DataError
 from loclin.io.header import Header, check_sparse_fits
-from loclin.io.layout import TableLayout, plan
+from loclin.io.inference import plan
+from loclin.io.layout import TableLayout
 from loclin.io.memory.dask_collections import PartitionedSource, is_collection
 from loclin.io.memory.polars_lazy import LazyFrameSource, is_lazy_frame
-from loclin.io.memory.sequences import (
-    as_array,
-    as_groups,
-    as_target,
-    as_weights,
-    with_groups,
-    with_target,
-)
+from loclin.io.memory.sequences import MemorySource, as_array
 from loclin.io.source import Source
 from loclin.pool import ordered_map
 from loclin.rows.ragged import SparseCells, slice_ragged
@@ -54,26 +46,25 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None, groups: Any = No
         return LazyFrameSource(X, y, sample_weight, groups)
     if is_collection(X):
         return PartitionedSource(X, y, sample_weight, groups, as_source)
-    held = _in_memory(X, y, sample_weight)
-    held.groups = None if groups is None else as_groups(groups, held.n_rows)
-    return held
+    source = _in_memory(X)
+    return source.hold(source.n_rows, y, sample_weight, groups)
 
 
-def _in_memory(X: Any, y: Any, sample_weight: Any) -> "_MemorySource":
+def _in_memory(X: Any) -> "_WholeSource":
     if hasattr(X, "tocsr"):
-        return _SparseSource(X, y, sample_weight)
+        return _SparseSource(X)
     if hasattr(X, "iloc") and X.ndim == 2:  # pandas
         named = all(isinstance(name, str) for name in X.columns)
         columns = [as_column(_values_of(column)) for _, column in X.items()]
-        return _TableSource(columns, list(X.columns) if named else None, y, sample_weight)
+        return _TableSource(columns, list(X.columns) if named else None)
     if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
         X = _by_column(X)
     if isinstance(X, dict):
         columns = [as_column(column) for column in X.values()]
-        return _TableSource(columns, list(map(str, X)), y, sample_weight)
+        return _TableSource(columns, list(map(str, X)))
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
         table = pa.table(X)
-        return _TableSource(table.columns, table.column_names, y, sample_weight)
+        return _TableSource(table.columns, table.column_names)
     array = as_array(X, "X")
     if array.ndim != 2:
         raise DataError(
@@ -81,8 +72,8 @@ def _in_memory(X: Any, y: Any, sample_weight: Any) -> "_MemorySource":
             "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row"
         )
     if array.dtype.kind in "fiub":
-        return _ArraySource(array, y, sample_weight)
-    return _TableSource([as_column(column) for column in array.T], None, y, sample_weight)
+        return _ArraySource(array)
+    return _TableSource([as_column(column) for column in array.T])
 
 
 def _values_of(series: Any) -> Any:
@@ -102,36 +93,17 @@ def _by_column(rows: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
     return {name: [row.get(name) for row in rows] for name in names}
 
 
-class _MemorySource(Source):
-    in_memory = True
+class _WholeSource(MemorySource):
     n_rows: int
-    groups: np.ndarray | None = None
 
-    def __init__(self, shape: tuple[int, int], cells: int, y: Any, sample_weight: Any) -> None:
+    def __init__(self, shape: tuple[int, int], cells: int) -> None:
         self.n_rows, self.width = shape
         if not self.width:
             raise DataError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-        self.target = None if y is None else as_target(y, self.n_rows)
-        self.target_name = name if isinstance(name := getattr(y, "name", None), str) else None
-        self.weights = None if sample_weight is None else as_weights(sample_weight, self.n_rows)
         self.step = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS * self.n_rows // max(cells, 1)))
 
     @abstractmethod
-    def _infer(self) -> Schema: ...
-
-    @abstractmethod
     def _features(self, rows: slice) -> RawBlock: ...
-
-    @property
-    def schema(self) -> Schema:
-        if self.request.schema is not None:
-            return self.request.schema
-        schema = self._infer()
-        name = self.target_name if schema.named and self.target_name not in schema.columns else None
-        kind = CATEGORY if isinstance(self.target, pa.Array) else NUMBER
-        return replace(
-            schema, target=name, target_kind=kind.name, target_range=self.request.target_range
-        )
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
         return self._blocks(self.step, 1)
@@ -139,10 +111,7 @@ class _MemorySource(Source):
     def _blocks(self, step: int, threads: int) -> Iterator[RawBlock]:
         def block_at(start: int) -> RawBlock:
             rows = slice(start, min(start + step, self.n_rows))
-            block = with_groups(self._features(rows), self.groups, start)
-            if self.target is None:
-                return block
-            return with_target(block, self.target, self.weights, start, self.request)
+            return self._completed(self._features(rows), start)
 
         return ordered_map(block_at, range(0, self.n_rows, step), threads)
 
@@ -162,14 +131,14 @@ class _MemorySource(Source):
 @functools.lru_cache(maxsize=4)
 def _numbered(width: int) -> Schema:
     names = Header(None, width, "X").names
-    return Schema(names, (NUMBER.name,) * width, named=False, columns=names)
+    return Schema(names, (NUMBER,) * width, header=names)
 
 
-class _ArraySource(_MemorySource):
+class _ArraySource(_WholeSource):
     lends_memory = True
 
-    def __init__(self, array: np.ndarray, y: Any, sample_weight: Any) -> None:
-        super().__init__((array.shape[0], array.shape[1]), array.size, y, sample_weight)
+    def __init__(self, array: np.ndarray) -> None:
+        super().__init__((array.shape[0], array.shape[1]), array.size)
         self.array = array
 
     def _infer(self) -> Schema:
@@ -178,7 +147,7 @@ class _ArraySource(_MemorySource):
         return _numbered(self.width)
 
     def _as_table(self, rows: slice) -> "_TableSource":
-        table = _TableSource([as_column(column) for column in self.array[rows].T], None, None, None)
+        table = _TableSource([as_column(column) for column in self.array[rows].T])
         return table.asking(**vars(self.request))
 
     def _features(self, rows: slice) -> RawBlock:
@@ -193,20 +162,20 @@ class _ArraySource(_MemorySource):
         return RawBlock(without_markers(numbers, model.spelling.missing_numbers if model else ()))
 
 
-class _SparseSource(_MemorySource):
-    def __init__(self, matrix: Any, y: Any, sample_weight: Any) -> None:
+class _SparseSource(_WholeSource):
+    def __init__(self, matrix: Any) -> None:
         if matrix.ndim != 2 or matrix.dtype.kind == "c":
             raise DataError("a sparse X must have rows and columns of real numbers")
         self.matrix = matrix.tocsr()
         if not self.matrix.has_canonical_format:
             self.matrix = self.matrix.copy()
             self.matrix.sum_duplicates()
-        super().__init__(matrix.shape, self.matrix.nnz, y, sample_weight)
+        super().__init__(matrix.shape, self.matrix.nnz)
 
     def _infer(self) -> Schema:
         for role in self.request.side:
             raise DataError(f"X is sparse, so it has no {role} column: give a data frame")
-        return Schema((), (), named=False)
+        return Schema()
 
     def _features(self, rows: slice) -> RawBlock:
         stored = self.matrix.indptr, self.matrix.indices, self.matrix.data
@@ -222,12 +191,12 @@ class _SparseSource(_MemorySource):
         return RawBlock(np.empty((len(indptr) - 1, 0)), sparse=SparseCells(indptr, columns, values))
 
 
-class _TableSource(_MemorySource):
-    def __init__(self, columns: list[Any], header: list[str] | None, y: Any, weights: Any) -> None:
+class _TableSource(_WholeSource):
+    def __init__(self, columns: list[Any], header: list[str] | None = None) -> None:
         if len(set(map(len, columns))) > 1:
             raise DataError("the columns of X differ in length")
         n_rows = len(columns[0]) if columns else 0
-        super().__init__((n_rows, len(columns)), n_rows * len(columns), y, weights)
+        super().__init__((n_rows, len(columns)), n_rows * len(columns))
         self.columns, self.header = columns, header
 
     @property

@@ -2,19 +2,16 @@
 
 import uuid
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from loclin.columns.category import CATEGORY
-from loclin.columns.number import NUMBER
 from loclin.columns.schema import Schema
 from loclin.errors import DataError
 from loclin.io.header import Header
-from loclin.io.layout import Table, TableLayout, plan
-from loclin.io.memory.sequences import as_groups, as_target, as_weights, with_groups, with_target
-from loclin.io.source import Source
+from loclin.io.inference import plan
+from loclin.io.layout import Table, TableLayout
+from loclin.io.memory.sequences import MemorySource
 from loclin.rows.raw import RawBlock
 
 _BLOCK_ROWS, _BLOCK_CELLS = 65_536, 1 << 20
@@ -24,30 +21,15 @@ def is_lazy_frame(value: Any) -> bool:
     return hasattr(type(value), "collect_batches")
 
 
-class LazyFrameSource(Source):
-    """The target and the weights are held whole, since they are a column each."""
-
-    in_memory = True
-
+class LazyFrameSource(MemorySource):
     def __init__(self, frame: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         self._frame, self.header = frame, frame.collect_schema().names()
         self.width = len(self.header)
-        self.target = self.weights = self.groups = None
-        self.target_name = name if isinstance(name := getattr(y, "name", None), str) else None
         if y is not None:
-            self.n_rows = len(y)
-            self.target = as_target(y, self.n_rows)
-            self.weights = None if sample_weight is None else as_weights(sample_weight, self.n_rows)
-            self.groups = None if groups is None else as_groups(groups, self.n_rows)
+            self.hold(len(y), y, sample_weight, groups)
 
-    @property
-    def schema(self) -> Schema:
-        if self.request.schema is not None:
-            return self.request.schema
-        schema = self._layout.schema
-        name = None if self.target_name in schema.columns else self.target_name
-        kind = CATEGORY if isinstance(self.target, pa.Array) else NUMBER
-        return replace(schema, target=name, target_kind=kind.name)
+    def _infer(self) -> Schema:
+        return self._layout.schema
 
     @property
     def notes(self) -> list[str]:
@@ -57,11 +39,8 @@ class LazyFrameSource(Source):
         layout, stop = self._layout, 0
         for table in self._tables():
             start, stop = stop, stop + len(table[0])
-            if self.target is None:
-                yield layout.read(table, "X", start)
-            elif stop <= len(self.target):
-                block = with_groups(layout.read(table, "X", start), self.groups, start)
-                yield with_target(block, self.target, self.weights, start, self.request)
+            if self.target is None or stop <= len(self.target):
+                yield self._completed(layout.read(table, "X", start), start)
         if self.n_rows not in (None, stop):
             raise DataError(f"X has {stop:,} rows, but y has {self.n_rows:,}")
 

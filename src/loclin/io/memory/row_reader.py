@@ -1,5 +1,6 @@
 """Single rows, given as lists or dicts, as entries."""
 
+import bisect
 import functools
 import math
 import struct
@@ -9,17 +10,14 @@ from operator import getitem, itemgetter
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from loclin.columns.arrow import strings
-from loclin.columns.base import ColumnKind
-from loclin.columns.category import as_keyed
+from loclin.columns.base import Column
 from loclin.columns.cells import BadCell, Spelling, listed, quoted
-from loclin.columns.keys import category_key, category_keys, column_of
+from loclin.columns.keys import column_of
 from loclin.columns.number import NUMBER
 from loclin.columns.roles import EXPOSURE, WEIGHT, Role
 from loclin.columns.schema import Schema
-from loclin.columns.text import words_of
 from loclin.errors import DataError
 from loclin.io.header import Header, check_sparse_fits
 from loclin.io.memory.in_memory import as_source
@@ -52,13 +50,15 @@ class RowReader:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._spelling = schema.spelling
-        self._names = {*schema.features, *schema.columns, schema.target}
-        columns = [(at, schema.kind(at), name) for at, name in enumerate(schema.features)]
-        self._numbers = [column for column in columns if column[1].n_numbers]
-        self._unplain = [(at, *c[1:]) for at, c in enumerate(self._numbers) if not c[1].is_plain]
+        self._names = {*schema.features, *schema.header, schema.target}
+        numeric = [at for at, column in enumerate(schema.columns) if column.n_numbers]
+        self._numbers = [(schema.columns[at], schema.features[at]) for at in numeric]
+        self._unplain = [
+            (at, each) for at, (each, _) in enumerate(self._numbers) if not each.is_plain
+        ]
         self._known = [_Categories(schema, at) for at in range(len(schema.text_columns))]
         self._by_names: list[Callable[[Any], Sequence[Any]]] = []  # the numbers and the texts
-        self._pick_numbers = _picker([at for at, _, _ in self._numbers])
+        self._pick_numbers = _picker(numeric)
         self._pick_texts = _picker(schema.text_columns)
         n_numbers, n_texts = len(schema.number_columns), len(schema.text_columns)
         self._starts = np.array([0, n_numbers + n_texts])
@@ -218,8 +218,8 @@ class RowReader:
         try:
             if self._unplain:
                 numbers = list(values)
-                for at, kind, _ in reversed(self._unplain):
-                    numbers[at : at + 1] = kind.parse_one(values[at], self._spelling)
+                for at, column in reversed(self._unplain):
+                    numbers[at : at + 1] = column.parse_one(values[at], self._spelling)
             try:
                 self._pack_numbers(cells, 0, *numbers)
             except struct.error:
@@ -229,8 +229,8 @@ class RowReader:
         except (BadCell, struct.error):
             pass
         numbers = []
-        for value, (_, kind, name) in zip(values, self._numbers, strict=True):
-            numbers += _parse(kind, value, self._spelling, name)[: kind.n_numbers]
+        for value, (column, name) in zip(values, self._numbers, strict=True):
+            numbers += _parse(column, value, self._spelling, name)[: column.n_numbers]
         cells[: len(numbers)] = numbers
         return cells
 
@@ -243,11 +243,11 @@ class RowReader:
 class _Categories(dict[Any, tuple[int, str | None]]):
     """The key and the text of one text column's cells, which are read when first asked for."""
 
-    def __init__(self, schema: Schema, column: int) -> None:
-        at = schema.text_columns[column]
-        self._schema, self._column = schema, column
-        self._kind, self._name = schema.kind(at), schema.features[at]
-        self._part = self._kind.n_numbers + column - schema.text_columns.index(at)
+    def __init__(self, schema: Schema, slot: int) -> None:
+        at = schema.text_columns[slot]
+        self._schema, self._slot = schema, slot
+        self._column, self._name = schema.columns[at], schema.features[at]
+        self._part = self._column.n_numbers + slot - bisect.bisect_left(schema.text_columns, at)
         self._room = max(_KNOWN_CELLS // len(schema.text_columns), 64)
         self._read_typed = functools.lru_cache(16, typed=True)(self.read)
         self._known_words = functools.lru_cache(self._room)(self._words)
@@ -267,18 +267,14 @@ class _Categories(dict[Any, tuple[int, str | None]]):
         return found
 
     def read(self, value: Any) -> tuple[int, str | None]:
-        schema = self._schema
-        text = _parse(self._kind, value, schema.spelling, self._name)[self._part]
-        if text and text.isascii():
-            return category_key(text, self._column, schema.exact_keys is None), text
-        keyed = as_keyed(pa.array([text], pa.string()), self._column, schema.exact_keys)
-        return int(category_keys(keyed, self._column, schema.exact_keys is None)[0]), text
+        text = _parse(self._column, value, self._schema.spelling, self._name)[self._part]
+        return self._schema.texts[self._slot].key(text, self._slot), text
 
     def words(self, text: str) -> tuple[np.ndarray, np.ndarray]:
         return (self._known_words if len(text) < _LONGEST_KNOWN else self._words)(text)
 
     def _words(self, text: str) -> tuple[np.ndarray, np.ndarray]:
-        return words_of(strings([text]), self._column)[1:]
+        return self._schema.free_texts[self._slot].words(strings([text]), self._slot)[1:]
 
 
 def _picker(places: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
@@ -294,8 +290,8 @@ def _are_finite_or_nan(cells: np.ndarray) -> bool:
     return b"\x01" not in np.isinf(cells).tobytes()  # a third of the time of any()
 
 
-def _parse(kind: ColumnKind, value: Any, spelling: Spelling, name: str) -> list[Any]:
+def _parse(column: Column, value: Any, spelling: Spelling, name: str) -> list[Any]:
     try:
-        return kind.parse_one(value, spelling)
+        return column.parse_one(value, spelling)
     except BadCell as error:  # its advice is about files
         raise DataError(f"column {quoted(name)}: {error.problem}") from None

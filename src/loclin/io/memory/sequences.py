@@ -1,18 +1,68 @@
-"""Python's many kinds of sequence as columns, targets and weights."""
+"""Targets, weights and groups that are given beside X, in Python's many kinds of sequence."""
 
+from abc import abstractmethod
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from loclin.columns.arrow import as_column, to_floats
+from loclin.columns.category import CATEGORY
 from loclin.columns.cells import BadCell, Spelling
+from loclin.columns.number import NUMBER
 from loclin.columns.ranges import check_range
 from loclin.columns.roles import GROUP
+from loclin.columns.schema import Schema
 from loclin.errors import DataError
-from loclin.io.source import Request
+from loclin.io.source import Source
 from loclin.rows.raw import RawBlock
+
+
+class MemorySource(Source):
+    """The target, the weights and the groups are held whole, since they are a column each."""
+
+    in_memory = True
+    target: Any = None
+    target_name: str | None = None
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    def hold(self, n_rows: int, y: Any, sample_weight: Any, groups: Any) -> Self:
+        self.n_rows = n_rows
+        self.target = None if y is None else as_target(y, n_rows)
+        self.target_name = name if isinstance(name := getattr(y, "name", None), str) else None
+        self.weights = None if sample_weight is None else _as_weights(sample_weight, n_rows)
+        self.groups = None if groups is None else _as_groups(groups, n_rows)
+        return self
+
+    @abstractmethod
+    def _infer(self) -> Schema:
+        """Return the schema of X alone."""
+
+    @property
+    def schema(self) -> Schema:
+        if self.request.schema is not None:
+            return self.request.schema
+        schema = self._infer()
+        name = self.target_name if schema.named and self.target_name not in schema.header else None
+        kind = (CATEGORY if isinstance(self.target, pa.Array) else NUMBER).kind
+        wanted = self.request.target_range
+        return replace(schema, target=name, target_kind=kind, target_range=wanted)
+
+    def _completed(self, block: RawBlock, start: int) -> RawBlock:
+        """Give the block of X's rows from `start` on its part of y, the weights and the groups."""
+        rows = slice(start, start + len(block))
+        if self.groups is not None:
+            block = replace(block, groups=self.groups[rows])
+        if self.target is None:
+            return block
+        try:
+            check_range(self.target[rows], (self.request.schema or self.request).target_range)
+        except BadCell as error:
+            raise DataError(f"y[{start + error.row}]: {error.problem}") from None
+        weights = block.weights if self.weights is None else self.weights[rows]
+        return replace(block, target=self.target[rows], weights=weights)
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
@@ -44,7 +94,7 @@ def as_target(y: Any, n_rows: int) -> np.ndarray | pa.Array:
     return array
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def _as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     try:
         weights = np.asarray(sample_weight, dtype=np.float64)
     except (TypeError, ValueError):
@@ -54,30 +104,12 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return _one_a_row(weights, "sample_weight", n_rows)
 
 
-def as_groups(groups: Any, n_rows: int) -> np.ndarray:
+def _as_groups(groups: Any, n_rows: int) -> np.ndarray:
     """The keys that a column of these values in a file would get."""
     array = _one_a_row(as_array(groups, "groups"), "groups", n_rows)
     cells = as_column(array.astype(object) if array.dtype.kind in "ST" else array)
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     return GROUP.parse(cells, Spelling())
-
-
-def with_groups(block: RawBlock, groups: np.ndarray | None, start: int) -> RawBlock:
-    """The block of X's rows from `start` on, with their part of the groups."""
-    return block if groups is None else replace(block, groups=groups[start : start + len(block)])
-
-
-def with_target(
-    block: RawBlock, target: Any, weights: np.ndarray | None, start: int, request: Request
-) -> RawBlock:
-    """The block of X's rows from `start` on, with their part of y and of the weights."""
-    rows = slice(start, start + len(block))
-    try:
-        check_range(target[rows], (request.schema or request).target_range)
-    except BadCell as error:
-        raise DataError(f"y[{start + error.row}]: {error.problem}") from None
-    weights = block.weights if weights is None else weights[rows]
-    return replace(block, target=target[rows], weights=weights)
 
 
 def _one_a_row(array: np.ndarray, name: str, n_rows: int) -> np.ndarray:

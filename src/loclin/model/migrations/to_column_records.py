@@ -13,3 +13,19 @@ def make_column_records(model: dict[str, Any], tensors: dict[str, np.ndarray]) -
     encoder["target"] = target
     if later := encoder["later_times"]:
         later["imputed"] = later.pop("stand_ins")
+
+    # A model that began as format 1 has no calendar parts, and keys that keep their letter case.
+    schema = encoder["schema"]
+    parts = ["hour", "weekday", "month"] if schema.pop("has_calendar") else []
+    exact = schema.pop("exact_keys")
+    keys = tensors.pop(exact["tensor"]) if exact else None
+    columns = [{"kind": kind} for kind in schema.pop("kinds")]
+    schema["header"], schema["columns"] = schema["columns"], columns
+    for column in columns:
+        if column["kind"] == "date":
+            column["parts"] = parts
+    for slot, column in enumerate(each for each in columns if each["kind"] in ("text", "words")):
+        column |= {"folds_case": keys is None, "known_hashes": None}
+        if keys is not None:  # a key is 2 bits, its slot in 18 more, and its hash in 44
+            tensors[f"known_hashes.{slot}"] = keys[(keys >> 44) % 2**18 == slot] % 2**44
+            column["known_hashes"] = {"tensor": f"known_hashes.{slot}"}

@@ -3,21 +3,20 @@
 from dataclasses import replace
 
 from loclin.columns.arrow import strings
-from loclin.columns.category import CATEGORY
-from loclin.columns.kinds import tally
+from loclin.columns.category import CATEGORY, CategoryColumn
+from loclin.columns.cells import tally
 from loclin.columns.schema import Schema
-from loclin.columns.text import WORDS
+from loclin.columns.text import TextColumn
 
-Texts = list[list[str | None]]  # each row's cells in the text columns
+Texts = list[list[str | None]]  # each row's parsed texts
 
 
 def with_kinds_of(texts: Texts, schema: Schema) -> Schema:
-    """The schema, with each text column of the kind that a fit on these rows would give it."""
-    kinds = list(schema.kinds)
+    """Give each column of categories or free text the kind that a fit on these rows would."""
+    columns = list(schema.columns)
     for at, cells in zip(schema.text_columns, zip(*texts, strict=True), strict=True):
-        if filled := [cell for cell in cells if cell]:
-            distinct, counts = tally(strings(filled), schema.spelling)
-            kinds[at] = (
-                WORDS if len(distinct) and WORDS.suits(distinct, counts) else CATEGORY
-            ).name
-    return replace(schema, kinds=tuple(kinds))
+        if any(cells) and isinstance(columns[at], CategoryColumn):
+            distinct, counts = tally(strings(filter(None, cells)), schema.spelling)
+            found = TextColumn.infer_from_strings(distinct, counts) if len(distinct) else None
+            columns[at] = found or CATEGORY
+    return replace(schema, columns=tuple(columns))
