@@ -49,7 +49,7 @@ class TextChunk(NamedTuple):
 
 
 def count_lines(text: bytes) -> int:
-    """Faster than bytes.count, and other threads run meanwhile."""
+    """Count line ends faster than bytes.count does, and let other threads run meanwhile."""
     if len(text) > FEW_BYTES:
         return count_newlines(np.frombuffer(text, np.uint8))
     ends = np.equal(np.frombuffer(text, np.uint8), ord("\n"), out=pooled(len(text), np.bool_))

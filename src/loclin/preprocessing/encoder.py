@@ -10,17 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from loclin.columns.keys import (
-    column_of,
-    is_blank_category,
-    is_category,
-    is_text,
-    is_word,
-    read_only,
-)
+from loclin.columns.keys import column_of, is_blank_category, is_category, is_text, is_word
 from loclin.columns.schema import Schema
-from loclin.errors import DataError
-from loclin.kernels.encode.features import encode_entries, scale_dense
 from loclin.kernels.records import Rows
 from loclin.preprocessing.feature_map import FeatureMap, empty_rows
 from loclin.preprocessing.labels import Label, LabelCounts
@@ -28,10 +19,9 @@ from loclin.preprocessing.later_times import LaterTimes
 from loclin.preprocessing.placeholders import Placeholders
 from loclin.preprocessing.target_encoder import TargetEncoder
 from loclin.rows.encoded import Block
-from loclin.rows.keyed import Cells, cells_of, infinity_error
-from loclin.rows.ragged import Ragged, join_ragged, side_by_side, slice_ragged, take_ragged
+from loclin.rows.keyed import Cells, cells_of
+from loclin.rows.ragged import Ragged, join_ragged, take_ragged
 from loclin.rows.raw import RawBlock
-from loclin.rows.select import take_rows
 from loclin.settings import Task
 
 # Of a range's width. New rows like the old ones pass its ends now and then, but not by much.
@@ -137,7 +127,7 @@ class Encoder:
             if later := self.later_times:  # they must pass the last time to be noticed
                 limits[1, later.features] = self.limits[1, later.features]
         scaling = self.centers, self.scales, limits
-        return FeatureMap(self.keys, *scaling, self.placeholders, later_times=self.later_times)
+        return FeatureMap(self.keys, *scaling, self.placeholders, self.later_times, self._base)
 
     def bounds(self) -> np.ndarray:
         """(2, n_dense), in the user's units: values outside count as beyond the training range."""
@@ -154,7 +144,7 @@ class Encoder:
     @cached_property
     def column_bounds(self) -> np.ndarray:
         """The bounds by a table's numeric column, up to the last that is a dense feature."""
-        bounds = np.outer([-np.inf, np.inf], np.ones(self._dense_width))
+        bounds = np.outer([-np.inf, np.inf], np.ones(self.feature_map.width))
         bounds[:, self.keys[: self.n_dense] - self._base] = self.bounds()
         return bounds
 
@@ -168,14 +158,14 @@ class Encoder:
 
     def feature_name(self, feature: int) -> str:
         """Such as "age", "age is missing", "sold (hour)" or "city=Oslo"."""
-        key, position = int(self.keys[feature]), int(self.feature_columns[feature])
+        key, position = self.keys[feature], int(self.feature_columns[feature])
         name, schema = self.column_name(position), self.schema
         if key >= 0:
             first = bisect.bisect_left(schema.number_columns, position)
-            return schema.kind(position).number_name(name, key - first)
-        if is_word(own := self.keys[feature]):
+            return schema.kind(position).number_name(name, int(key) - first)
+        if is_word(key):
             return f"{name} has #{key & 0xFFFFFF:x}"
-        if not is_category(own) or is_blank_category(own):
+        if not is_category(key) or is_blank_category(key):
             return f"{name} is missing"
         return f"{name}={self.category_names.get(str(key), f'#{key & 0xFFFFFF:x}')}"
 
@@ -187,7 +177,7 @@ class Encoder:
         dense = np.empty((len(rows), self.n_dense), np.float32)
         if counts is not None and (nulls := sum(text.null_count for text in raw.texts)):
             counts["missing cells"] += nulls
-        sparse = self._encode_into(dense, rows, cells, rows, counts)
+        sparse = self.feature_map.encode_cells(cells, rows, dense, rows, counts)
         if self.later_times:
             self.later_times.replace_in(dense)
         return Rows(dense, *sparse)
@@ -213,7 +203,7 @@ class Encoder:
         entries: list[Ragged] = [empty_rows(dense, 0, 0)[1:]]
         for cells, rows in pieces:
             filled, places = places[: len(rows)], places[len(rows) :]
-            entries.append(self._encode_into(dense, filled, cells, rows, counts))
+            entries.append(self.feature_map.encode_cells(cells, rows, dense, filled, counts))
             assert cells.target is not None
             keys[filled] = cells.target.take(rows)
             if cells.weights is not None:
@@ -228,82 +218,6 @@ class Encoder:
             encoded = Rows(dense, *take_ragged(join_ragged(entries), order))
         return Block(encoded, *self.target.encode(keys, weights, seen), **side)
 
-    def _encode_into(
-        self,
-        dense: np.ndarray,
-        places: np.ndarray,
-        cells: Cells,
-        rows: np.ndarray,
-        counts: Counter[str] | None,
-    ) -> Ragged:
-        """Write the dense features of cells[rows] to dense[places]; return the sparse ones."""
-        features = self.feature_map
-        if self.placeholders:
-            cells = self.placeholders.blank_cells(take_rows(cells, rows), self._base)
-            rows = np.arange(len(rows))
-        if cells.sparse:
-            (starts, keys, values), blank = cells.sparse, features.blank
-        else:
-            numbers = read_only(cells.numbers)
-            if numbers.shape[1] < self._dense_width:
-                raise DataError(
-                    f"The input has {numbers.shape[1]} numeric columns, "
-                    f"but the model uses {self._dense_width}."
-                )
-            odd = scale_dense(numbers, rows, self._runs, features.scaling, dense, places)
-            if not (odd or self._has_sparse_numbers) and cells.categories is None:
-                return empty_rows(dense, len(rows), 0)[1:]
-            starts, keys, values = self._entries_of(cells, rows, odd > 0)
-            rows, blank = np.arange(len(rows)), features.blank[:0]
-        capacity = int((starts[1:].take(rows) - starts.take(rows)).sum()) if self.n_sparse else 0
-        result = empty_rows(dense, len(rows), capacity)
-        entries = read_only(starts, np.int64), read_only(keys), read_only(values)
-        missing, infinite, unknown = encode_entries(
-            entries, rows, features.table, features.scaling, blank, result, places
-        )
-        if infinite:
-            raise infinity_error(cells)
-        if counts is not None and missing + unknown:
-            unknown *= cells.categories is None
-            counts.update(+Counter({"missing cells": missing, "unseen indices": unknown}))
-        return slice_ragged(result[1:], 0, len(rows))
-
-    def _entries_of(self, cells: Cells, rows: np.ndarray, any_odd: bool) -> Ragged:
-        """As (key, cell) entries, what the dense features do not cover in rows of a table."""
-        keys, values = np.empty((len(rows), 0), np.int64), np.empty((len(rows), 0))
-        wanted = np.empty((len(rows), 0), bool)
-        if any_odd or self._has_sparse_numbers:
-            values = cells.numbers[rows]
-            columns = np.arange(values.shape[1]) + self._base
-            keys = np.broadcast_to(columns, values.shape)
-            wanted = ~np.isfinite(values)
-            if self._has_sparse_numbers:
-                wanted |= (values != 0) & np.isin(columns, self.keys[self.n_dense :])
-        if cells.categories is not None:
-            ones = np.ones((len(rows), cells.categories.shape[1]), bool)
-            keys = np.hstack([keys, cells.categories.take(rows, 0)])
-            values, wanted = np.hstack([values, ones]), np.hstack([wanted, ones])
-        starts = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(np.count_nonzero(wanted, axis=1), out=starts[1:])
-        words = [take_ragged(cells.words, rows)] if cells.words else []
-        return side_by_side([(starts, keys[wanted], values[wanted]), *words])
-
     @property
     def _base(self) -> int:
         return self.schema.index_base or 0
-
-    @cached_property
-    def _has_sparse_numbers(self) -> bool:
-        """Whether some numeric column is no dense feature, but has a sparse one."""
-        keys = self.keys[self.n_dense :]
-        return not np.isin(column_of(keys[~is_text(keys)]), self.keys[: self.n_dense]).all()
-
-    @cached_property
-    def _dense_width(self) -> int:
-        return int(self.keys[self.n_dense - 1]) - self._base + 1 if self.n_dense else 0
-
-    @cached_property
-    def _runs(self) -> np.ndarray:
-        columns = self.keys[: self.n_dense] - self._base
-        firsts = np.flatnonzero(np.diff(columns, prepend=-2) != 1)
-        return np.stack([columns[firsts], firsts, np.diff(firsts, append=self.n_dense)], 1)

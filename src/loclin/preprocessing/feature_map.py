@@ -1,14 +1,21 @@
-"""From (key, cell) entries to scaled features, for batches and single rows alike."""
+"""From keyed cells to scaled features. Blocks, streams and single rows all pass through here."""
+
+from collections import Counter
+from functools import cached_property
 
 import numpy as np
 
-from loclin.columns.keys import read_only, table_of
-from loclin.kernels.encode.features import encode_entries
+from loclin.columns.keys import column_of, is_text, read_only, table_of
+from loclin.errors import DataError
+from loclin.kernels.encode.features import encode_entries, scale_dense
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.direct import Direct
 from loclin.preprocessing.later_times import LaterTimes
 from loclin.preprocessing.placeholders import Placeholders
-from loclin.rows.entries import Entries
+from loclin.rows.entries import Entries, table_entries
+from loclin.rows.keyed import Cells, infinity_error
+from loclin.rows.ragged import Ragged, slice_ragged
+from loclin.rows.select import take_rows
 
 # No encoded value is larger, so that no score overflows.
 LARGEST = 1e15
@@ -18,7 +25,10 @@ _encode = Direct(encode_entries, lambda entries, *rest: (tuple(map(read_only, en
 
 
 class FeatureMap:
-    """An encoder's arrays as the kernels take them, with room for so many more features."""
+    """An encoder's arrays as the kernels take them, with room for so many more features.
+
+    Encoding blanks the placeholders, then scales and clips each value, then imputes later times.
+    """
 
     def __init__(
         self,
@@ -26,12 +36,16 @@ class FeatureMap:
         centers: np.ndarray,
         scales: np.ndarray,
         limits: np.ndarray,
-        placeholders: Placeholders | None = None,
-        room: int = 0,
+        placeholders: Placeholders | None,
         later_times: LaterTimes | None = None,
+        base: int = 0,
+        room: int = 0,
     ) -> None:
-        self._placeholders, self._later_times = placeholders, later_times
+        self._placeholders, self._later_times, self._base = placeholders, later_times, base
         n_dense = limits.shape[1]
+        self._dense_keys, self._sparse_keys = keys[:n_dense], keys[n_dense:]
+        # A table must have so many numeric columns.
+        self.width = int(keys[n_dense - 1]) - base + 1 if n_dense else 0
         self.table = table_of(keys, room)
         self.scaling = np.outer([0, 1, -LARGEST, LARGEST], np.ones(len(keys) + room))
         self.scaling[:2, : len(keys)] = centers, 1 / scales
@@ -39,19 +53,84 @@ class FeatureMap:
         zeros = -centers[:n_dense] * self.scaling[1, :n_dense]
         self.blank = np.clip(zeros, *limits).astype(np.float32)  # the dense features of zeros
 
-    def encode(self, entries: Entries) -> Rows:
-        """Every row. The sparse arrays may be longer than indptr says."""
-        n_rows = entries.n_rows
+    def empty(self, n_rows: int, n_entries: int) -> Rows:
+        return empty_rows(np.empty((n_rows, len(self.blank)), np.float32), n_rows, n_entries)
+
+    def encode(self, entries: Entries, rows: Rows | None = None) -> Rows:
+        """Encode entries, into `rows` if given. The sparse arrays may be longer than is needed."""
+        n_rows, arrays = len(entries.starts) - 1, entries[:3]
+        if rows is None:
+            rows = self.empty(n_rows, len(entries.keys))
         if self._placeholders:
-            entries = entries._replace(cells=self._placeholders.blank(entries.keys, entries.cells))
-        rows = empty_rows(
-            np.empty((n_rows, len(self.blank)), np.float32), n_rows, len(entries.keys)
-        )
+            arrays = *arrays[:2], self._placeholders.blank_entries(*arrays[1:])
         order = _ONE_ROW if n_rows == 1 else np.arange(n_rows)
-        _encode.call(entries[:3], order, self.table, self.scaling, self.blank, rows, order)
+        _encode.call(arrays, order, self.table, self.scaling, self.blank, rows, order)
         if self._later_times:
             self._later_times.replace_in(rows.dense)
         return rows
+
+    def encode_cells(
+        self,
+        cells: Cells,
+        rows: np.ndarray,
+        dense: np.ndarray,
+        places: np.ndarray,
+        counts: Counter[str] | None,
+    ) -> Ragged:
+        """Write the dense features of cells[rows] to dense[places], and return the sparse ones."""
+        if self._placeholders:
+            cells = self._placeholders.blank_cells(take_rows(cells, rows), self._base)
+            rows = np.arange(len(rows))
+        if cells.sparse:
+            (starts, keys, values), blank = cells.sparse, self.blank
+        else:
+            numbers = read_only(cells.numbers)
+            if numbers.shape[1] < self.width:
+                raise DataError(
+                    f"The input has {numbers.shape[1]} numeric columns, "
+                    f"but the model uses {self.width}."
+                )
+            n_gaps = scale_dense(numbers, rows, self._runs, self.scaling, dense, places)
+            if not (n_gaps or self._has_sparse_numbers) and cells.categories is None:
+                return empty_rows(dense, len(rows), 0)[1:]
+            starts, keys, values = self._other_entries(cells, rows, n_gaps > 0)
+            rows, blank = np.arange(len(rows)), self.blank[:0]
+        capacity = int((starts[1:].take(rows) - starts.take(rows)).sum())
+        result = empty_rows(dense, len(rows), capacity if len(self._sparse_keys) else 0)
+        entries = read_only(starts, np.int64), read_only(keys), read_only(values)
+        missing, infinite, unknown = encode_entries(
+            entries, rows, self.table, self.scaling, blank, result, places
+        )
+        if infinite:
+            raise infinity_error(cells)
+        if counts is not None and missing + unknown:
+            unknown *= cells.categories is None
+            counts.update(+Counter({"missing cells": missing, "unseen indices": unknown}))
+        return slice_ragged(result[1:], 0, len(rows))
+
+    def _other_entries(self, cells: Cells, rows: np.ndarray, has_gaps: bool) -> Ragged:
+        """Return the entries of a table's rows that the dense features do not cover."""
+        is_needed = has_gaps or self._has_sparse_numbers
+        numbers = cells.numbers[rows] if is_needed else np.empty((len(rows), 0))
+        wanted = ~np.isfinite(numbers)
+        if self._has_sparse_numbers:
+            columns = np.arange(numbers.shape[1]) + self._base
+            wanted |= (numbers != 0) & np.isin(columns, self._sparse_keys)
+        categories, words = take_rows((cells.categories, cells.words), rows)
+        return table_entries(Cells(None, numbers, categories, words=words), self._base, wanted)
+
+    @cached_property
+    def _has_sparse_numbers(self) -> bool:
+        """Whether some numeric column is no dense feature, but has a sparse one."""
+        keys = self._sparse_keys
+        return not np.isin(column_of(keys[~is_text(keys)]), self._dense_keys).all()
+
+    @cached_property
+    def _runs(self) -> np.ndarray:
+        """The stretches of columns that are all dense features, as `scale_dense` takes them."""
+        columns = self._dense_keys - self._base
+        firsts = np.flatnonzero(np.diff(columns, prepend=-2) != 1)
+        return np.stack([columns[firsts], firsts, np.diff(firsts, append=len(columns))], 1)
 
 
 def unlimited(n_dense: int) -> np.ndarray:

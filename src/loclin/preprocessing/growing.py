@@ -138,9 +138,8 @@ class GrowingEncoder:
     def _make_room(self) -> None:
         count, room = self.count, 16 + self.count // 2
         keys, scales = self._keys[:count], self._scales[:count]
-        self.feature_map = FeatureMap(
-            keys, self._centers, scales, self._limits, self.base.placeholders, room
-        )
+        scaling = self._centers, scales, self._limits
+        self.feature_map = FeatureMap(keys, *scaling, self.base.placeholders, room=room)
         self._keys, self._uses = np.pad(keys, (0, room)), np.pad(self.uses, (0, room))
         self._scales = np.pad(scales, (0, room), constant_values=1)
         self._first_uses = self._uses[:_MOST_NAMED]

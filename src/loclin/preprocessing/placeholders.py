@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from loclin.columns.keys import read_only
+from loclin.kernels.encode.placeholders import blank_placeholders
+from loclin.kernels.runtime.direct import Direct
 from loclin.preprocessing.moments import dense_moments
 from loclin.preprocessing.statistics import Statistics, tails_of
 from loclin.preprocessing.task import Sampler
@@ -19,6 +22,7 @@ _NINES = re.compile(r"-?9{2,}\.9*0*")
 _FEWEST_ROWS = 3
 _FEWEST_OTHERS = 10  # distinct values, for a placeholder that is not all nines
 _FAR = 5  # times the others' range, likewise
+_blank = Direct(blank_placeholders, lambda keys, *rest: (read_only(keys), *rest))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,11 @@ class Placeholders:
         is_listed = self.keys.take(at, mode="clip") == keys
         is_equal = cells.astype(np.float32) == self.values.take(at, mode="clip")
         return np.where(is_listed & is_equal, np.nan, cells)
+
+    def blank_entries(self, keys: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Do as `blank` for int64 keys and float64 cells, without NumPy's cost for each call."""
+        _blank.call(keys, cells := cells.copy(), self.keys, self.values)
+        return cells
 
     def blank_cells(self, cells: Cells, index_base: int) -> Cells:
         if cells.sparse:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.columns.arrow import from_numbers, to_mask
+from loclin.columns.arrow import to_mask
 from loclin.errors import DataError, hint
 from loclin.preprocessing import labels
 from loclin.preprocessing.labels import LabelCounts
@@ -18,6 +18,7 @@ from loclin.rows.select import take_rows
 from loclin.settings import Task
 
 _TAIL = 64
+_TOTALS = "n_rows", "n_skipped", "n_weightless", "n_missing", "weight", "weighted_target"
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,7 @@ def summarize(raw: RawBlock, task: Task | None) -> tuple[Cells, Statistics]:
     rows = np.flatnonzero(keys == keys)
     texts = raw.texts
     if len(rows) < len(raw):
-        cells, keys = take_rows(cells, rows), keys[rows]
-        texts = tuple(text.take(from_numbers(rows)) for text in texts)
+        cells, keys, texts = take_rows((cells, keys, texts), rows)
     columns = column_moments(cells)
     statistics = Statistics(
         n_rows=len(rows),
@@ -106,12 +106,7 @@ def merge(parts: Sequence[Statistics]) -> Statistics:
     for part in parts[1:]:
         counts = counts and part.labels and labels.merge_labels(counts, part.labels)
     return Statistics(
-        n_rows=sum(part.n_rows for part in parts),
-        n_skipped=sum(part.n_skipped for part in parts),
-        n_weightless=sum(part.n_weightless for part in parts),
-        n_missing=sum(part.n_missing for part in parts),
-        weight=sum(part.weight for part in parts),
-        weighted_target=sum(part.weighted_target for part in parts),
+        **{name: sum(getattr(part, name) for part in parts) for name in _TOTALS},
         columns=merge_moments([part.columns for part in parts]),
         vocabulary=merge_vocabularies([part.vocabulary for part in parts]),
         target=merge_moments([part.target for part in parts]),

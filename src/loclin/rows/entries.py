@@ -10,7 +10,14 @@ from loclin.columns.keys import is_category
 from loclin.columns.schema import Schema
 from loclin.errors import INDEX_FROM_ZERO, DataError
 from loclin.rows.keyed import Cells, infinity_error
-from loclin.rows.ragged import SparseCells, join_ragged, side_by_side, slice_ragged, take_ragged
+from loclin.rows.ragged import (
+    Ragged,
+    SparseCells,
+    join_ragged,
+    side_by_side,
+    slice_ragged,
+    take_ragged,
+)
 from loclin.rows.raw import RawBlock
 
 
@@ -67,23 +74,28 @@ def entries_of(
         if schema.features and columns.max(initial=0) >= len(schema.features):
             raise DataError(f"the input has more columns than the model's {len(schema.features)}")
         return Entries(starts.astype(np.int64), columns.astype(np.int64), values.astype(np.float64))
+    starts, keys, values = table_entries(cells, schema.index_base or 0)
+
+    def text_of(entry: int) -> str | None:
+        row = int(np.searchsorted(starts, entry, "right")) - 1
+        return name_of(int(keys[entry]), row, int(entry - starts[row]) - cells.numbers.shape[1])
+
+    return Entries(starts, keys, values, text_of)
+
+
+def table_entries(cells: Cells, base: int, wanted: np.ndarray | None = None) -> Ragged:
+    """List each row's numbers, or only the wanted ones, then its categories and then its words."""
     n_rows, n_numbers = cells.numbers.shape
     width = n_numbers + (0 if cells.categories is None else cells.categories.shape[1])
     keys, values = np.empty((n_rows, width), np.int64), np.ones((n_rows, width))
-    keys[:, :n_numbers] = np.arange(n_numbers) + (schema.index_base or 0)
-    values[:, :n_numbers] = cells.numbers
+    keys[:, :n_numbers], values[:, :n_numbers] = np.arange(n_numbers) + base, cells.numbers
     if cells.categories is not None:
         keys[:, n_numbers:] = cells.categories
-
     table = np.arange(n_rows + 1) * width, keys.ravel(), values.ravel()
-    ragged = side_by_side([table, cells.words]) if cells.words else table
-
-    def text_of(entry: int) -> str | None:
-        row = int(np.searchsorted(ragged[0], entry, "right")) - 1
-        column = int(entry - ragged[0][row])
-        return name_of(int(keys[row, column]), row, column - n_numbers)
-
-    return Entries(ragged[0], ragged[1], ragged[2], text_of)
+    if wanted is not None and n_numbers:
+        kept = np.hstack([wanted, np.ones((n_rows, width - n_numbers), bool)])
+        table = np.append(0, np.count_nonzero(kept, axis=1).cumsum()), keys[kept], values[kept]
+    return side_by_side([table, cells.words]) if cells.words else table
 
 
 def block_of(entries: Entries, schema: Schema) -> RawBlock:

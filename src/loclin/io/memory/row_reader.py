@@ -34,14 +34,12 @@ _KEY = itemgetter(0)
 def source_of_row(row: Any) -> Source:
     """Return a source that shows one row's columns. A dict of whole numbers is a sparse row."""
     if not hasattr(row, "keys"):
-        source = as_source([row])
-    elif all(isinstance(name, Integral) for name in row.keys()):  # noqa: SIM118
+        return as_source([row])
+    if all(isinstance(name, Integral) for name in row.keys()):  # noqa: SIM118
         from scipy.sparse import csr_array
 
-        source = as_source(csr_array((1, 1)))
-    else:
-        source = as_source({name: [cell] for name, cell in row.items()})
-    return source
+        return as_source(csr_array((1, 1)))
+    return as_source({name: [cell] for name, cell in row.items()})
 
 
 class RowReader:
@@ -109,13 +107,7 @@ class RowReader:
         return self._side(WEIGHT, row[name]).item()
 
     def weights(self, rows: Sequence[Any]) -> np.ndarray:
-        weights = np.ones(len(rows))
-        for number, row in enumerate(rows):
-            try:
-                weights[number] = self.weight(row)
-            except DataError as error:
-                raise DataError(f"rows[{number}]: {error}") from None
-        return weights
+        return np.array(_for_each(rows, self.weight), np.float64)
 
     def _side(self, role: Role, cell: Any) -> np.ndarray:
         name = self._schema.side[role.name]
@@ -156,13 +148,7 @@ class RowReader:
         return Entries(starts, keys, cells, lambda entry: named[entry - first][1])
 
     def many(self, rows: Sequence[Any], *, strict: bool = False) -> Entries:
-        parts = []
-        for number, row in enumerate(rows):
-            try:
-                parts.append(self(row, strict=strict))
-            except DataError as error:
-                raise DataError(f"rows[{number}]: {error}") from None
-        return join_entries(parts)
+        return join_entries(_for_each(rows, functools.partial(self, strict=strict)))
 
     def expect(self, encoder: Encoder) -> None:
         """Read the commoner phrases now, as splitting one takes longer than scoring a row."""
@@ -275,6 +261,16 @@ class _Categories(dict[Any, tuple[int, str | None]]):
 
     def _words(self, text: str) -> tuple[np.ndarray, np.ndarray]:
         return self._schema.free_texts[self._slot].words(strings([text]), self._slot)[1:]
+
+
+def _for_each(rows: Sequence[Any], read: Callable[[Any], Any]) -> list[Any]:
+    results: list[Any] = []
+    try:
+        for row in rows:
+            results.append(read(row))
+    except DataError as error:
+        raise DataError(f"rows[{len(results)}]: {error}") from None
+    return results
 
 
 def _picker(places: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:

@@ -1,4 +1,4 @@
-"""Blanking one row's placeholders."""
+"""Blanking the placeholders among (key, cell) entries."""
 
 import numpy as np
 
@@ -9,9 +9,11 @@ from loclin.kernels.runtime.jit import kernel
 def blank_placeholders(
     keys: np.ndarray, cells: np.ndarray, marked: np.ndarray, values: np.ndarray
 ) -> None:
-    """As `Placeholders.blank`, in place. The numbers' keys come first, and sorted."""
+    """Set to NaN each cell that has its key's value. `marked` is sorted, and not empty."""
     at = 0
     for entry in range(len(keys)):
+        if entry and keys[entry] < keys[entry - 1]:  # keys ascend only within a row's numbers
+            at = 0
         while at < len(marked) - 1 and marked[at] < keys[entry]:
             at += 1
         if marked[at] == keys[entry] and np.float32(cells[entry]) == values[at]:
