@@ -39,7 +39,7 @@ def test_known_and_new_phrases(assert_agrees, model):
     known = [f"{rank} {job} {team}" for rank in RANKS for job in JOBS for team in TEAMS]
     drawn = [rng.choice([" ", ""]).join(rng.choice(parts, rng.integers(5))) for _ in range(300)]
     titles = known + [title.upper() for title in known] + drawn
-    assert_agrees(model, rows(titles), share=0.995)
+    assert_agrees(model, rows(titles))
 
 
 def test_a_cell_that_cannot_be_read_is_an_error(run, model):

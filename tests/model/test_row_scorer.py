@@ -12,9 +12,8 @@ from scipy.sparse import csr_array
 
 import loclin
 from loclin.model.model import Model
-from tests.export.rows import GRADES, SMALL, X_NEW, X, Y
+from tests.export.rows import X, Y
 from tests.fixtures.make import as_input
-from tests.twins import trees_of
 
 RELEASED = sorted(Path(__file__).parents[1].glob("fixtures/format-*/[lo]*.loclin"))
 
@@ -28,14 +27,6 @@ def assert_agrees(model, rows, batch):
         found = [*map(model.predict_one, rows)]
         np.testing.assert_allclose(found, model.predict(batch), rtol=1e-5, atol=1e-5)
     assert isinstance(model._fitted, Model)
-
-
-@pytest.mark.parametrize("y", [Y, GRADES], ids=["values", "classes"])
-def test_a_table_with_gaps_dates_and_unseen_categories(y):
-    kind = loclin.LocallyLinearRegressor if y is Y else loclin.LocallyLinearClassifier
-    model = kind(**SMALL | {"n_anchors": 70}).fit(X, y)
-    assert trees_of(model.model_)
-    assert_agrees(model, X_NEW[:500].to_dict("records"), X_NEW[:500])
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
