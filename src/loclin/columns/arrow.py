@@ -18,7 +18,7 @@ def strings(values: Iterable[str]) -> pa.Array:
 
 
 def bytes_of(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Where each string starts, and then the last one ends, in the bytes that follow."""
+    """Return the strings' offsets, one more than there are strings, and their UTF-8 bytes."""
     _, offsets, text = texts.buffers()
     if not len(texts):
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
@@ -33,7 +33,7 @@ def is_ascii(texts: pa.Array) -> bool:
 
 
 def respelled(texts: pa.Array, respell: Callable[[str], str]) -> pa.Array:
-    """With a function applied to each distinct string that is not ASCII."""
+    """Apply a function to each distinct string that is not ASCII."""
     if is_ascii(texts):
         return texts
     chosen = pc.invert(pc.string_is_ascii(texts))
@@ -43,7 +43,7 @@ def respelled(texts: pa.Array, respell: Callable[[str], str]) -> pa.Array:
 
 
 def spelled_out(column: pa.Array) -> pa.Array:
-    """With its values in place of their codes, if it is a dictionary array."""
+    """Decode a dictionary array. Any other array passes through."""
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
@@ -64,36 +64,38 @@ def from_numbers(values: np.ndarray) -> pa.Array:
 
 
 def pooled(length: int, dtype: type) -> np.ndarray:
-    """Like np.empty, from a pool that spares the page faults of fresh memory for each chunk."""
+    """Allocate as np.empty does, from a pool that spares the page faults of fresh memory."""
     return np.frombuffer(pa.allocate_buffer(length * np.dtype(dtype).itemsize), dtype)
 
 
 def reuse_freed_memory() -> None:
-    """Once it has freed a block this large, glibc reuses smaller ones in place of mapping new
-    pages for each, which saves most page faults."""
+    """Make glibc reuse freed memory instead of mapping new pages, which saves most page faults.
+
+    It does so for blocks smaller than the largest that it has freed.
+    """
     np.empty(30 * 10**6, np.uint8)
 
 
 def to_matrix(columns: list[pa.Array]) -> np.ndarray:
-    """Float columns side by side, with NaN for null."""
+    """Put float columns side by side, with NaN for null."""
     batch = pa.RecordBatch.from_arrays(columns, names=[""] * len(columns))
     return np.asarray(batch.to_tensor(null_to_nan=True))
 
 
 def to_floats(array: pa.Array) -> np.ndarray:
-    """Numbers or booleans as float64, with NaN for null."""
+    """Convert numbers or booleans to float64, with NaN for null."""
     if not len(array):
         return np.empty(0)
     return to_matrix([array.cast(pa.float64(), safe=False)])[:, 0]
 
 
 def to_mask(array: pa.Array) -> np.ndarray:
-    """Booleans, with False for null."""
+    """Convert booleans to NumPy, with False for null."""
     return to_floats(array) == 1
 
 
 def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
-    """One column as Arrow. Values of mixed types become text, to be read like a file's."""
+    """Convert a column to Arrow. Values of mixed types become text, to be read like a file's."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiu" and values.dtype.isnative:
         return from_numbers(values)
     with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):

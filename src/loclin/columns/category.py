@@ -27,7 +27,7 @@ from loclin.graph.hashing import hashed
 if TYPE_CHECKING:
     from loclin.graph.builder import Graph, Value
 
-# All that `_normalized` may change. One pattern is quicker than its several.
+# Matches all that `_normalized` may change, since one search is quicker than its replacements.
 _UNUSUAL = rf"  |[{SPACES.strip(' ')}]|^(?:\+\d|-?0\d|-?\d+\.0+$|(?i:true|false)$)"
 _MAY_CHANGE = re.compile(rf"[^ -~]|^ | $|{_UNUSUAL}")
 composed, decomposed = partial(normalize, "NFC"), partial(normalize, "NFD")
@@ -44,7 +44,7 @@ class CategoryColumn(Column):
     known_hashes: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     heading, example, input_type = "Categorical", "text", object
-    normalizes = True  # inner spaces and whole numbers get one spelling, beyond being trimmed
+    normalizes = True  # a cell is not only trimmed: its spaces and whole numbers get one spelling
 
     @property
     def texts(self) -> tuple[Self]:
@@ -107,9 +107,9 @@ class CategoryColumn(Column):
             # A whole number loses its plus sign, its leading zeros and its decimals.
             is_digit = is_in("0123456789") & is_in(".").running_count().equals(0)
             is_last_digit = chars.shifted(g, is_digit, -1).equals(0)
-            counts = (is_in("123456789").running_count() > 0) | is_last_digit
+            is_significant = (is_in("123456789").running_count() > 0) | is_last_digit
             is_whole = chars.matches(g, texts, r"[-+]?[0-9]+(?:\.0+)?").unsqueeze(1)
-            is_kept = is_kept & (~is_whole | (is_digit & counts) | is_in("-"))
+            is_kept = is_kept & (~is_whole | (is_digit & is_significant) | is_in("-"))
 
         if self.folds_case:
             is_folded = is_kept.count(1) > 1
@@ -142,7 +142,7 @@ def is_filled(text: str, spelling: Spelling) -> bool:
 
 
 def to_labels(cells: pa.Array, spelling: Spelling, na_is_label: bool = False) -> pa.Array:
-    """Trimmed strings, with null where missing."""
+    """Trim the cells as strings, with null where missing."""
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
     return nulled(text, pc.is_in(text, _markers(spelling.missing, na_is_label)))
 
@@ -153,7 +153,7 @@ def _markers(given: tuple[str, ...], na_is_label: bool) -> pa.Array:
 
 
 def to_categories(cells: pa.Array, spelling: Spelling) -> pa.Array:
-    """Like labels, but one category has one spelling whichever program wrote it."""
+    """Trim the cells, and give each category one spelling, whichever program wrote it."""
     if pa.types.is_floating(cells.type):  # Arrow would spell a long id as 1.2e+10
         integers = cells.cast(pa.int64(), safe=False)
         whole = pc.equal(integers.cast(cells.type, safe=False), cells)

@@ -22,7 +22,7 @@ _NO_NUMBER = {
 }
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
-FEW_STRINGS = 200  # Python matches so many sooner than Arrow compiles a pattern
+FEW_STRINGS = 200  # Python matches this many strings before Arrow has compiled a pattern
 
 
 class BadCell(Exception):
@@ -39,8 +39,8 @@ class Spelling:
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()  # the user's own markers
-    point_is_decimal: bool = True  # in 1.234, while the decimal mark is unknown
-    comma_is_grouping: bool = True  # in 1,234, likewise
+    point_is_decimal: bool = True  # how to read 1.234 while the decimal mark is unknown
+    comma_is_grouping: bool = True  # how to read 1,234 until then
 
     @cached_property
     def missing_numbers(self) -> frozenset[float]:
@@ -50,7 +50,7 @@ class Spelling:
 
 
 def without_markers(values: np.ndarray, markers: Collection[float]) -> np.ndarray:
-    """Floats, with NaN in place of the markers."""
+    """Replace the markers among floats with NaN."""
     if not markers:
         return values
     with np.errstate(over="ignore"):
@@ -58,7 +58,7 @@ def without_markers(values: np.ndarray, markers: Collection[float]) -> np.ndarra
 
 
 def quoted(text: object) -> str:
-    """A user's text for a message: short, and with control characters escaped."""
+    """Quote a user's text for a message, shortened and with control characters escaped."""
     text = str(text)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
@@ -93,8 +93,8 @@ def full_matches(text: pa.Array, pattern: str) -> np.ndarray:
 
 
 def tally(cells: pa.Array, spelling: Spelling) -> tuple[pa.Array, np.ndarray]:
-    """The distinct strings that are not blank, and the rows of each."""
-    written, rows = pc.value_counts(cells).flatten()  # first, since few are left to trim
+    """Return the distinct strings that are not blank, and the rows of each."""
+    written, rows = pc.value_counts(cells).flatten()  # so only distinct strings are trimmed
     encoded = filled_cells(written, spelling).dictionary_encode()
     places = to_floats(encoded.indices)
     is_filled = places == places
@@ -103,7 +103,7 @@ def tally(cells: pa.Array, spelling: Spelling) -> tuple[pa.Array, np.ndarray]:
 
 
 def nearly_all(fits: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether the distinct values that do not fit are strays, and not categories like "3+"."""
+    """Tell whether the distinct values that do not fit are strays, not categories like "3+"."""
     strays, total = counts[: len(fits)][~fits].sum(), counts[: len(fits)].sum()
     if 2 * strays >= total:
         return False

@@ -132,7 +132,7 @@ def _missing_times(spelling: Spelling) -> list[float]:
 
 
 def _plain_time(value: Any, order: str | None) -> float:
-    """The seconds of a value that leaves no doubt, without Arrow's overhead. Otherwise NaN."""
+    """Return the seconds of an unambiguous value, without Arrow's overhead, or else NaN."""
     if type(value) is str and _ISO.fullmatch(value):
         with contextlib.suppress(ValueError):
             return (datetime.fromisoformat(value) - _EPOCH).total_seconds()
@@ -146,7 +146,7 @@ def _plain_time(value: Any, order: str | None) -> float:
 
 
 def _ambiguous_texts(cells: pa.Array) -> list[str]:
-    """Those that may leave the order in doubt, which a year in front never does."""
+    """Return the distinct texts that do not start with a year, so may have either order."""
     if not pa.types.is_string(cells.type):
         return []
     ambiguous = cells.filter(pc.invert(pc.match_substring_regex(cells, r"^\d{4}")))
@@ -154,7 +154,7 @@ def _ambiguous_texts(cells: pa.Array) -> list[str]:
 
 
 def _to_times(cells: pa.Array, spelling: Spelling) -> np.ndarray:
-    """Seconds since 1970, with NaN where missing. A time without a zone is taken as UTC."""
+    """Parse to seconds since 1970, with NaN where missing. A time without a zone is in UTC."""
     if pa.types.is_temporal(cells.type):
         return to_seconds(cells)
     cells = filled_cells(cells.cast(pa.string()), spelling)
@@ -180,7 +180,7 @@ def _to_times(cells: pa.Array, spelling: Spelling) -> np.ndarray:
 
 
 def parse_date(text: str, order: str) -> float:
-    """Seconds since 1970, or NaN. `order`, "dmy" or "mdy", says how to read 01/02/2024."""
+    """Return seconds since 1970, or NaN. `order`, "dmy" or "mdy", says how to read 01/02/2024."""
     either = _EITHER_ORDER.fullmatch(text)
     match = either or next(filter(None, (form.fullmatch(text) for form in _ONE_ORDER)), None)
     if match is None:
@@ -210,7 +210,7 @@ def is_date(text: str) -> bool:
 
 
 def order_shown(texts: Iterable[str]) -> str | None:
-    """The order that the first date with a day above 12 proves."""
+    """Return the order that the first date with a day above 12 proves."""
     for match in filter(None, map(_EITHER_ORDER.fullmatch, texts)):
         first, second = int(match["day"]), int(match["month"])
         if min(first, second) <= 12 < max(first, second) <= 31:

@@ -22,14 +22,14 @@ _FIRST_CATEGORY, _FIRST_WORD = -(2**63), -(2**62)
 
 
 def read_only(array: np.ndarray, dtype: type | None = None) -> np.ndarray:
-    """A contiguous read-only view, so that a kernel compiles once for any user's array."""
+    """Return a contiguous read-only view, so that a kernel compiles once for any user's array."""
     view = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view
 
 
 def hash_text(strings: pa.Array, bits: int, lowered: bool = False) -> np.ndarray:
-    """An int64 hash of each string, which is 0 for nulls only. Only ASCII can be lowered."""
+    """Hash each string to an int64, which is 0 for nulls only. Only ASCII can be lowered."""
     hashes = np.empty(len(strings), np.uint64)
     if len(strings):
         first, last = strings.offset, strings.offset + len(strings)
@@ -45,7 +45,7 @@ def hash_text(strings: pa.Array, bits: int, lowered: bool = False) -> np.ndarray
 
 
 def _lowered(offsets: np.ndarray, characters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """But for single letters. Arrow's ascii_lower misreads some slices."""
+    """Lower ASCII strings other than single letters. Arrow's ascii_lower misreads some slices."""
     offsets, characters = offsets - offsets[0], characters[offsets[0] : offsets[-1]]
     is_capital = characters - np.uint8(ord("A")) < 26
     is_capital[offsets[:-1][offsets[1:] - offsets[:-1] == 1]] = False
@@ -53,14 +53,14 @@ def _lowered(offsets: np.ndarray, characters: np.ndarray) -> tuple[np.ndarray, n
 
 
 def table_of(keys: np.ndarray, room: int = 0) -> np.ndarray:
-    """A hash table from each 64-bit key to its position, with room for so many more."""
+    """Build a hash table from each 64-bit key to its position, with room for so many more."""
     table = np.full((max(256, 2 << (len(keys) + room).bit_length()), 2), -1)
     fill_table(read_only(keys.view(np.int64)), table)
     return table
 
 
 def positions_in(distinct: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Where each key is among the distinct ones, or -1. Much faster than a binary search."""
+    """Find each key among the distinct ones, or give -1, much faster than a binary search."""
     found = np.empty(len(keys), np.int64)
     look_up(read_only(keys).view(np.int64), table_of(distinct), found)
     return found
@@ -72,7 +72,7 @@ def category_keys(strings: pa.Array, text_column: int, ignore_case: bool = True)
 
 
 def category_key(text: str, text_column: int, ignore_case: bool = True) -> int:
-    """As `category_keys`, for one text, without Arrow's overhead."""
+    """Return what `category_keys` does for one text, without Arrow's overhead."""
     state = FNV_START
     for byte in (caseless(text) if ignore_case else text).encode():
         state = (state ^ byte) * FNV_PRIME & _ALL_BITS
@@ -91,14 +91,14 @@ def word_keys(hashes: np.ndarray, text_column: int) -> np.ndarray:
 
 
 def caseless(text: str) -> str:
-    """What all spellings of a word share. Single letters, as in grades and codes, stay apart."""
+    """Fold a text's letter case. Single letters, as in grades and codes, keep theirs."""
     text = normalize("NFC", text)
     folded = normalize("NFC", text.casefold()) if len(text) > 1 else text
     return TRUTHS.get(folded, folded)
 
 
 def _caseless_hashes(strings: pa.Array) -> np.ndarray:
-    """Those of `caseless`, with no Python call for ASCII text."""
+    """Hash the `caseless` form of each string, with no Python call for ASCII text."""
     if is_ascii(strings):
         hashes = hash_text(strings, HASH_BITS, lowered=True)
     else:
@@ -125,23 +125,23 @@ def is_word(keys: np.ndarray) -> np.ndarray:
 
 
 def is_text(keys: np.ndarray) -> np.ndarray:
-    """A category or a word."""
+    """Tell which keys are categories or words."""
     return keys < _FIRST_WORD // 2
 
 
 def is_level(keys: np.ndarray) -> np.ndarray:
-    """A category or a missing flag, of which a row has at most one a column."""
+    """Tell which keys are categories or missing flags. A row has at most one for each column."""
     return (keys < 0) & ~is_word(keys)
 
 
 def is_free_text(keys: np.ndarray, word_columns: tuple[int, ...]) -> np.ndarray:
-    """A word, or a whole cell of free text, which may be one word."""
+    """Tell which keys are words, or whole cells of free text, which may be single words."""
     is_there = (column_of(keys)[:, None] == np.array(word_columns, np.int64)).any(axis=1)
     return is_there & is_text(keys) & ~is_blank_category(keys)
 
 
 def column_of(keys: np.ndarray) -> np.ndarray:
-    """The number of each key's numeric column, or for a category or word of its text column."""
+    """Return each key's place among a row's numbers or, for a category or word, its texts."""
     text_columns = (keys & ~_FIRST_WORD) >> HASH_BITS
     return np.where(is_text(keys), text_columns, np.maximum(keys, ~keys))
 

@@ -17,7 +17,7 @@ KINDS: dict[str, type[AnyColumn]] = {option.kind: option for option in get_args(
 
 
 def is_value(cell: str) -> bool:
-    """Whether one cell is a number or a date, in any spelling."""
+    """Tell whether one cell is a number or a date, in any spelling."""
     return len(cell) < 400 and (bool(LOOKS_NUMERIC.fullmatch(cell)) or is_date(cell))
 
 
@@ -38,7 +38,7 @@ def infer_column(cells: pa.Array, spelling: Spelling) -> AnyColumn | None:
 
 
 def _are_codes(distinct: pa.Array, counts: np.ndarray) -> bool:
-    """Whether the few values that are no numbers show all to be codes: 428, 250.83, V57."""
+    """Tell whether the few values that are no numbers show all to be codes: 428, 250.83, V57."""
     numbers = are_numbers(distinct)
     if numbers.all():
         return False

@@ -97,7 +97,7 @@ def are_numbers(distinct: pa.Array) -> np.ndarray:
 
 
 def _decimal_shown(columns: Sequence[pa.Array]) -> str | None:
-    """The decimal mark proved by cells that are numbers under one mark only."""
+    """Return the decimal mark proved by cells that are numbers under one mark only."""
     texts = [cells for cells in columns if pa.types.is_string(cells.type)]
     if not texts:
         return None
@@ -114,7 +114,7 @@ def _decimal_shown(columns: Sequence[pa.Array]) -> str | None:
 
 
 def to_numbers(cells: pa.Array, spelling: Spelling) -> np.ndarray:
-    """float64, with NaN where missing."""
+    """Parse cells of any type to float64, with NaN where missing."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if pa.types.is_string(cells.type):

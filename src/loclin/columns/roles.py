@@ -21,14 +21,14 @@ LIMIT = 1e30  # sums of larger ones would overflow in float32
 class Role:
     """What a side column is for. Sources find it, parse it, and put it in their blocks."""
 
-    name: RoleName  # of its keyword and its flag too
-    field: str  # of RawBlock
+    name: RoleName  # also the name of its keyword argument and of its flag
+    field: str  # the field of RawBlock that holds it
     column: Column = NUMBER
     is_input: bool = False  # predictions need it, and not only learning
     allows_zero: bool = True
 
     def parse(self, cells: pa.Array, spelling: Spelling, idle: np.ndarray) -> np.ndarray:
-        """One value a row, or BadCell. Idle rows are never used, so they may hold anything."""
+        """Return each row's value, or raise BadCell. Unused (idle) rows may hold anything."""
         return self.checked(np.where(idle, 1.0, self.column.parse(cells, spelling)[0]))
 
     def checked(self, values: np.ndarray) -> np.ndarray:
@@ -43,17 +43,17 @@ class Role:
         raise BadCell(row, f"the {self.name} is {value:g}, but must be {wanted}")
 
 
-class _Naming(Role):
-    """Its cells are alike or not, as categories are."""
+class _KeyedRole(Role):
+    """A role whose cells are names, which are equal or not, as categories are."""
 
     def parse(
         self, cells: pa.Array, spelling: Spelling, idle: np.ndarray | None = None
     ) -> np.ndarray:
-        """A key for each row, which is 0 where the cell is blank."""
+        """Return each row's key, which is 0 where the cell is blank."""
         return hash_text(self.column.parse(cells, spelling)[0], 63, lowered=True)
 
 
-GROUP = _Naming("group", "groups", CATEGORY)
+GROUP = _KeyedRole("group", "groups", CATEGORY)
 WEIGHT = Role("weight", "weights")
 EXPOSURE = Role("exposure", "exposure", is_input=True, allows_zero=False)
 ROLES: dict[str, Role] = {role.name: role for role in (WEIGHT, EXPOSURE, GROUP)}

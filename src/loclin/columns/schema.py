@@ -63,7 +63,7 @@ class Schema:
         return tuple(name for name in self.header if name in needed) if extra else self.features
 
     def fits_with_side(self, width: int | None) -> bool:
-        """Whether so many columns are those of training: the features and every side column."""
+        """Tell whether so many columns are the features and every side column of training."""
         return bool(self.side) and width == len({*self.features, *self.side.values()})
 
     @property

@@ -46,7 +46,7 @@ class Target(NamedTuple):
         return self.column.is_plain and not self.altered
 
     def guarded(self, head: pa.Array, spelling: Spelling, task: Task | None) -> "Target":
-        """On guard for later cells such as 007, if the head's numbers may be labels."""
+        """Guard against later cells such as 007, if the head's numbers may be labels."""
         if self.column.texts or task == "regression" or not pa.types.is_string(head.type):
             return self
         return self._replace(altered=_altered_pattern(*tally(head, spelling), task))
@@ -60,7 +60,7 @@ class Target(NamedTuple):
 
 
 def infer_target(cells: pa.Array, spelling: Spelling, task: Task | None) -> Target | None:
-    """None if the column is blank."""
+    """Tell how to read a target column, or return None if all these cells are blank."""
     if cells.null_count == len(cells):
         return None
     if not pa.types.is_string(cells.type):
@@ -90,7 +90,7 @@ def infer_target(cells: pa.Array, spelling: Spelling, task: Task | None) -> Targ
 
 
 def _altered_pattern(distinct: pa.Array, counts: np.ndarray, task: Task | None) -> str | None:
-    """None if these numbers are a quantity, however they are spelled."""
+    """Return a pattern of the labels that parsing would alter, or None for a quantity."""
     recur = counts.sum() >= 2 * len(counts)
     if task is None and not (recur and full_matches(distinct, r"-?\d+").all()):
         return None
@@ -98,7 +98,7 @@ def _altered_pattern(distinct: pa.Array, counts: np.ndarray, task: Task | None) 
 
 
 def _refuse_altered(cells: pa.Array, spelling: Spelling, pattern: str) -> None:
-    """The rows above are numbers already, so 7 and 007 could not be told apart."""
+    """Refuse a label such as 007: the rows above are numbers already, so it would merge with 7."""
     if full_matches(to_labels(cells.unique(), spelling), pattern).any():
         problem = "{} looks like a label, but the targets above it were read as numbers"
         advice = hint(
@@ -122,7 +122,7 @@ def without_unit(cells: pa.Array, unit: str | None) -> pa.Array:
 
 
 def _is_na_a_label(cells: pa.Array, spelling: Spelling) -> bool:
-    """R writes NA for a gap, so it must be about as common as the other labels, or like them."""
+    """Tell whether NA is a label: R writes it for gaps, so it must be common, or like the rest."""
     distinct, counts = pc.value_counts(pc.utf8_trim_whitespace(cells).drop_null()).flatten()
     rows = dict(zip(distinct.to_pylist(), counts.to_pylist(), strict=True))
     n_rows = rows.pop("NA", 0)

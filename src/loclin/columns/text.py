@@ -22,11 +22,11 @@ from loclin.kernels.encode.tokens import LETTER, UNSPACED, hash_words, sort_of
 if TYPE_CHECKING:
     from loclin.graph.builder import Graph, Value
 
-TEXT_LENGTH = 2.0  # of a text's values as a vector; at 1, a stream learns its words too slowly
-_MOST_WORDS = 2048  # distinct ones of a cell; the rest of it is not read
-_SAMPLED, _HEAD = 100, 200  # values, and characters of each, that tell the kind
+TEXT_LENGTH = 2.0  # the L2 norm of a cell's word values; at 1, a stream learns words too slowly
+_MOST_WORDS = 2048  # a cell is read only up to this many distinct words
+_SAMPLED, _HEAD = 100, 200  # the kind is inferred from this many values, cut to this length
 _MANY_VALUES = 50  # with fewer, each is learned well enough as a category
-_PHRASE, _SENTENCE = 2, 4  # words
+_PHRASE, _SENTENCE = 2, 4  # the least mean number of words
 _ADDRESS = re.compile(r"\S*(?:://|www\.)\S*|\S+@\w\S*")
 # About a word: two Han characters, or four of kana, Thai and the scripts near it.
 _UNSPACED_WORD = re.compile(r"[\u3400-\u9fff]{2}|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{4}")
@@ -117,7 +117,7 @@ def _unit(character: str) -> int:
 
 
 def _count_words(text: str) -> int:
-    """Addresses are none, and nor is anything with a digit, such as the parts of an id."""
+    """Count a text's words, leaving out addresses and anything with a digit, such as an id."""
     spaced, count = _UNSPACED_WORD.subn(" ", _ADDRESS.sub(" ", text))
     parts = (part for part in spaced.split() if not any(map(str.isdigit, part)))
     return count + sum(any(map(str.isalpha, part)) for part in parts)

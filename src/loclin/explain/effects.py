@@ -18,7 +18,7 @@ from loclin.rows.raw import RawBlock
 _POINTS, _TAIL = 21, 0.02  # quantiles, and the share of rows left beyond each end
 _FEW_VALUES = 31
 _CATEGORIES = 8
-_FEWEST_ROWS = 3  # that have a value which is shown; a rarer text may name a person
+_FEWEST_ROWS = 3  # a rarer value is not shown, since it may name a person
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Effect:
     form: Literal["number", "time", "category"]
     values: list[Any]  # numbers, seconds since 1970, or texts with None for missing
     predictions: np.ndarray  # (values, outputs): mean predictions, or each class's probability
-    if_missing: np.ndarray | None = None  # (outputs,), for a number that often is
+    if_missing: np.ndarray | None = None  # (outputs,), for a number that is often missing
     ticks: tuple[str, ...] = ()  # names for the numbers from 0 on
 
     @property
@@ -36,13 +36,13 @@ class Effect:
 
 
 def effect_of(model: Model, rows: RawBlock, column: int) -> Effect | None:
-    """Over a sample of rows. Of a date, its strongest part. None if the column does not vary."""
+    """Return a column's effect (a date's strongest part's), or None if it does not vary."""
     varied = [each for each in _effects(model, rows, column) if len(each.values) > 1]
     return max(varied, key=lambda effect: effect.swing, default=None)
 
 
 def mean_prediction(model: Model, rows: RawBlock) -> np.ndarray:
-    """(outputs,)"""
+    """Return the rows' mean prediction, or each class's mean probability."""
     return _predictions(model, rows).mean(axis=0)
 
 
@@ -102,7 +102,7 @@ def _of_text(model: Model, rows: RawBlock, at: int, name: str) -> Effect:
 
 
 def _telling_texts(cells: list[str | None], predictions: np.ndarray) -> list[str | None]:
-    """The commonest, and those whose rows stand out most: fraud is seldom in the commonest."""
+    """Choose the commonest texts, and those whose rows stand out, as rare fraudulent ones do."""
     counts, spellings = Counter(cells), dict[str | None, int]()
     names: list[str | None] = []
     numbers = {}

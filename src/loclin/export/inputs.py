@@ -55,7 +55,7 @@ def add_inputs(g: Graph, model: Model) -> Inputs:
 
 
 def _is_expressible(model: Model, position: int) -> bool:
-    """Free text passes if most cells recurred. Sentences would be too slow, and too long."""
+    """Tell whether ONNX can read a column. Free text must mostly recur: sentences are too slow."""
     encoder, marginals, schema = model.encoder, model.marginals, model.encoder.schema
     if position not in (schema.text_columns[slot] for slot in schema.word_columns):
         return schema.kind(position).input_type is not None

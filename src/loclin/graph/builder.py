@@ -27,7 +27,7 @@ class Value:
     __sub__ = partialmethod(_with, "Sub")
     __mul__ = partialmethod(_with, "Mul")
     __truediv__ = partialmethod(_with, "Div")
-    __floordiv__ = partialmethod(_with, "Div")  # of integers that are not negative
+    __floordiv__ = partialmethod(_with, "Div")  # it truncates, so the operands must not be negative
     __mod__ = partialmethod(_with, "Mod")
     __matmul__ = partialmethod(_with, "MatMul")
     __and__ = partialmethod(_with, "And")
@@ -51,11 +51,11 @@ class Value:
         return self
 
     def take(self, indices: Any, axis: int = 1) -> "Value":
-        """Columns, by default."""
+        """Gather along an axis, by default the columns."""
         return self.graph.Gather(self, indices, axis=axis)
 
     def reshape(self, *shape: int) -> "Value":
-        """A 0 keeps that axis's length."""
+        """Reshape the tensor. A 0 keeps that axis's length."""
         return self.graph.Reshape(self, shape)
 
     def unsqueeze(self, axis: int) -> "Value":
@@ -65,11 +65,11 @@ class Value:
         return self.graph.ReduceSum(self, *([axes] if axes else []), keepdims=keepdims)
 
     def count(self, *axes: int, keepdims: bool = False) -> "Value":
-        """Of the truths."""
+        """Count the true values."""
         return self.cast(np.int64).sum(*axes, keepdims=keepdims)
 
     def running_count(self, reverse: bool = False) -> "Value":
-        """Of the truths along each row, up to and with each place."""
+        """Count the true values along each row, up to and including each place."""
         return self.graph.CumSum(self.cast(np.int64), 1, reverse=reverse)
 
 
@@ -91,7 +91,7 @@ class Graph:
         return self.several(1, operator, *inputs, **attributes)[0]
 
     def several(self, count: int, operator: str, *inputs: Any, **attributes: Any) -> list[Value]:
-        """An operator with so many outputs."""
+        """Add an operator with so many outputs."""
         names = [self.value(each).name for each in inputs]
         outputs = [self._new() for _ in range(count)]
         node = helper.make_node(operator, names, [each.name for each in outputs], **attributes)
@@ -123,21 +123,21 @@ class Graph:
         return self.ConstantOfShape(shape, value=numpy_helper.from_array(np.zeros(1, dtype)))
 
     def look_up(self, keys: Value, table: dict[Any, int], default: int) -> Value:
-        """From strings or from int64, to int64."""
+        """Map strings or int64 to int64."""
         table = table or {0: default}  # the operator wants an entry
         kind = "strings" if isinstance(next(iter(table)), str) else "int64s"
         entries = {f"keys_{kind}": [*table], "values_int64s": [*table.values()]}
         return self.LabelEncoder(keys, domain="ai.onnx.ml", default_int64=default, **entries)
 
     def refuse(self, is_bad: Value, problem: str, dtype: type = np.float64) -> Value:
-        """A 0, or else an index out of bounds: ONNX has no other way to raise an error.
+        """Give 0, or else fail with an index out of bounds: ONNX has no other way to raise.
 
         A runtime's message names the node, and so the problem.
         """
         return self.Gather(np.zeros(1, dtype), is_bad.count(), name=problem)
 
     def if_any(self, truths: Value, then: Callable[[], Value], otherwise: Value) -> Value:
-        """Of int64 values. `then` is computed only if it is needed."""
+        """Choose between int64 tensors. `then` is computed only if it is needed."""
         return self.If(
             truths.count() > 0,
             then_branch=self._subgraph(lambda: [then()], [], [np.int64]),
@@ -151,7 +151,7 @@ class Graph:
         carried: Sequence[tuple[Any, type]],
         stacked: Sequence[type] = (),
     ) -> list[Value]:
-        """step(number, *carried) gives whether to go on, the new carried, and values to stack."""
+        """Add a loop. step(number, *carried) gives whether to go on, the carried, the stacked."""
         types = [dtype for _, dtype in carried]
         body = self._subgraph(
             lambda number, _, *values: step(number, *values),
@@ -193,5 +193,5 @@ class Graph:
 
 
 def element_type(dtype: Any) -> int:
-    """Strings have the type `object`."""
+    """Return the ONNX type of a NumPy type. Strings have the type `object`."""
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

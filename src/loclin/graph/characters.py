@@ -27,7 +27,7 @@ _BRANCHES = 16
 
 @functools.cache
 def usual_characters() -> frozenset[str]:
-    """Unicode's basic plane without its private use area, and emoji."""
+    """Return Unicode's basic plane without its private use area, and emoji."""
     spans = range(0xD800), range(0xF900, 0x10000), range(0x1F000, 0x1FB00)
     return frozenset(chr(code) for span in spans for code in span)
 
@@ -55,12 +55,12 @@ def utf8(letter: str) -> bytes:
 
 
 def alphabet_of(characters: Iterable[str]) -> list[str]:
-    """Sorted, with ASCII. Number 0 is no character, as past a string's end."""
+    """Sort the characters together with ASCII. Number 0 is no character, as past a text's end."""
     return sorted({"", *map(chr, range(128)), *characters, FOREIGN})
 
 
 def characters(g: Graph, texts: Value, alphabet: list[str]) -> Value:
-    """For strings (texts,), the numbers in the alphabet of their characters: (texts, longest)."""
+    """Split strings (texts,) into their characters' numbers in the alphabet: (texts, longest)."""
     letters, last = g.value(np.array(alphabet, object)), len(alphabet) - 1
     zeros = g.zeros(g.Shape(texts), np.int64)
 
@@ -92,7 +92,7 @@ def characters(g: Graph, texts: Value, alphabet: list[str]) -> Value:
 
 
 def spelled(g: Graph, numbers: Value, units: Sequence[Sequence[int]], bits: int) -> Value:
-    """Each row's units[numbers] end to end, such as its bytes: (rows, units), filled up with 0."""
+    """Join each row's units[numbers], such as its bytes, into (rows, units) padded with 0."""
     longest, per_number, parts = max(map(len, units)), 63 // bits, []
     for start in range(0, longest, per_number):
         packed = [
@@ -110,13 +110,13 @@ def spelled(g: Graph, numbers: Value, units: Sequence[Sequence[int]], bits: int)
 
 
 def shifted(g: Graph, values: Value, by: int) -> Value:
-    """As int64, moved along each row and filled up with 0."""
+    """Shift values along each row, as int64 padded with 0."""
     filled = g.Pad(values.cast(np.int64), [0, max(by, 0), 0, max(-by, 0)])
     return g.Slice(filled, [max(-by, 0)], [-by if by > 0 else 2**62], [1])
 
 
 def _by_steps(g: Graph, values: np.ndarray) -> Value:
-    """A constant that mostly rises by the same step, stored as its other steps."""
+    """Store a constant that mostly rises by the same step as only its other steps."""
     steps = np.diff(values, prepend=0)
     usual = int(np.sort(steps)[len(steps) // 2])
     others = {int(at): int(steps[at]) for at in np.flatnonzero(steps != usual)}

@@ -15,7 +15,7 @@ START, PRIME, _MIXER = np.array([FNV_START, FNV_PRIME, MIXER], np.uint64).view(n
 
 
 def hashed(g: Graph, encoded: Value) -> Value:
-    """For rows of bytes, in which 0 is no byte."""
+    """Hash rows of bytes, in which 0 is no byte."""
     factors = g.Where(encoded > 0, PRIME, 1)
 
     def step(at: Value, state: Value) -> list[Value | bool]:
@@ -26,7 +26,7 @@ def hashed(g: Graph, encoded: Value) -> Value:
 
 
 def finished(g: Graph, states: Value) -> Value:
-    """Mixed, and cut to the bits that a key has."""
+    """Mix the hashes' states, and cut them to the bits that a key has."""
 
     def right(values: Value, bits: int) -> Value:
         return g.BitShift(values.cast(np.uint64), np.uint64(bits), direction="RIGHT").cast(np.int64)

@@ -19,12 +19,12 @@ class FolderKey(NamedTuple):
 
     @property
     def has_words(self) -> bool:
-        """Programs name the folders, so even one word among numbers is no typo."""
+        """Whether any value is a word. Programs name the folders, so even one is no typo."""
         return not all(map(is_value, filter(None, self.values)))
 
 
 def folder_keys(paths: Sequence[str]) -> list[list[FolderKey]]:
-    """For each file, every key that any of them has."""
+    """Return, for each file, every key that any of them has."""
     found = [_keys_of(path) for path in paths]
     names = dict.fromkeys(name for keys in found for name in keys)
     values = {name: tuple(dict.fromkeys(keys.get(name, "") for keys in found)) for name in names}

@@ -41,7 +41,7 @@ class Header:
         self._folded: dict[str, list[int]] = {}
 
     def find(self, name: str) -> int | None:
-        """The column of that name or, failing that, the only one that differs just in case."""
+        """Find the column of that name or, failing that, the only one that differs in case."""
         if name in self._exact:
             return self._exact[name]
         if not self._folded:
@@ -51,7 +51,7 @@ class Header:
         return alike[0] if len(alike) == 1 else None
 
     def position(self, name: str, option: str) -> int:
-        """The column that an option names, or numbers from 1."""
+        """Find the column that an option names, or numbers from 1."""
         position = self.find(name)
         if position is None and name.isdecimal() and 1 <= int(name) <= len(self.names):
             position = int(name) - 1
@@ -64,7 +64,7 @@ class Header:
         return position
 
     def for_training(self, request: Request, unused: Sequence[int], has_target: bool) -> Roles:
-        """The target is the named or the last column, and the features are all the others."""
+        """Take the named or the last column as the target, and all the others as features."""
         side = self._side(request.side)
         left_out = {*unused, *(self.position(name, "--ignore") for name in request.ignore)}
         left_out.update(side.values())
@@ -177,7 +177,7 @@ class Header:
 
 
 def _column_orders(schema: Schema, with_target: bool) -> list[list[str | None]]:
-    """How a model's columns may be laid out, the likeliest first. None is the target."""
+    """List how a model's columns may be laid out, the likeliest first. None is the target."""
     trained = [None if name == schema.target else name for name in schema.header]
     trained = trained or list(schema.features)
     trained += [None] * (None not in trained)
@@ -193,7 +193,7 @@ def folded(name: str) -> str:
 
 
 def check_sparse_fits(schema: Schema, origin: str, width: int | None = None) -> None:
-    """Sparse rows can stand in for a table only if it was all numbers, and as wide."""
+    """Refuse sparse rows for a model of a table, unless that was all numbers, and as wide."""
     if schema.exposure:
         raise DataError(f"{origin} is sparse, but the model needs a column of exposures")
     if not schema.is_all_numbers(len(schema.features)):

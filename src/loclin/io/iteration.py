@@ -21,7 +21,7 @@ class Objects(NamedTuple):
     codes: np.ndarray  # for each cell, its place among the numbers and then the texts
 
     def array(self) -> np.ndarray:
-        """This step alone holds the GIL."""
+        """Make the array. This step alone holds the GIL."""
         objects = np.empty(len(self.numbers) + sum(map(len, self.texts)), object)
         objects[: len(self.numbers)] = self.numbers
         objects[len(self.numbers) :] = [text for part in self.texts for text in part.to_pylist()]

@@ -106,7 +106,7 @@ class TableLayout:
         table: Table,
         blank: np.ndarray | None = None,
     ) -> RawBlock:
-        """A block of these, with the table's kept and side columns."""
+        """Make a block of parsed features and targets, with the table's kept and side columns."""
         kept = None
         if self.kept:
             names = [self.names[position] for position in self.kept]
@@ -132,7 +132,7 @@ class TableLayout:
         return target
 
     def read(self, table: Table, origin: str, first_row: int) -> RawBlock:
-        """As `block`, with a fault located by its row."""
+        """Convert the rows, or raise a DataError that names the bad cell's row."""
         try:
             return self.block(table)
         except BadCell as error:
@@ -146,7 +146,7 @@ class TableLayout:
 
 
 def blank_rows(columns: Iterable[pa.Array]) -> np.ndarray:
-    """The rows with nothing in any column."""
+    """Return the rows with nothing in any column."""
     rows = None
     for column in columns:
         cells = column if rows is None else column.take(from_numbers(rows))
@@ -162,7 +162,7 @@ def blank_rows(columns: Iterable[pa.Array]) -> np.ndarray:
 
 
 def _idle_rows(target: Any, blank: np.ndarray | None) -> np.ndarray:
-    """The rows that will be neither learned nor predicted."""
+    """Return the rows that will be neither learned nor predicted."""
     if target is None:
         return np.array(False) if blank is None else blank
     is_numeric = isinstance(target, np.ndarray)

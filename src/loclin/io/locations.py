@@ -21,12 +21,12 @@ def is_web(path: str) -> bool:
 
 
 def public_name(path: str) -> str:
-    """A URL without its password and query, which are not for logs or model files."""
+    """Strip a URL of its password and query, which are not for logs or model files."""
     return _SECRETS.sub("", path) if "://" in path else path
 
 
 def expand(pattern: str) -> list[str]:
-    """The files that a path, a glob or a folder stands for, in order of name."""
+    """Return the files that a path, a glob or a folder stands for, in order of name."""
     if pattern == "-" or is_web(pattern):
         return [pattern]
     with reporting(pattern):
@@ -60,7 +60,7 @@ def _remote_files(pattern: str) -> Iterator[str]:
     spelled = re.fullmatch(rf"(.*?://(?:(?!::)[^*?])*){re.escape(stem)}.*?(::.*)?", pattern)
 
     def url_of(path: str) -> str:
-        """A listing drops the host and login, and any protocols that are chained to this one."""
+        """Restore the host, login and chained protocols, which a listing drops."""
         if spelled is None or not stem:
             return system.unstrip_protocol(path)
         return spelled[1] + path.lstrip("/") + (spelled[2] or "")
@@ -91,7 +91,7 @@ def _is_data(name: str) -> bool:
 
 
 def remote(url: str) -> tuple[Any, str]:
-    """A URL's file system, and its path there."""
+    """Return a URL's file system, and its path there."""
     import aiohttp
     import fsspec
 
@@ -106,7 +106,7 @@ def remote(url: str) -> tuple[Any, str]:
 
 
 def remote_version(url: str) -> object:
-    """Something that changes with the file, but not with a link to it that expires."""
+    """Return a value that changes with the file, but not with a link to it that expires."""
     system, path = remote(url)
     facts = system.info(path)
     # Only an ETag shows that a URL with another query is the same file.
@@ -116,7 +116,7 @@ def remote_version(url: str) -> object:
 
 @contextlib.contextmanager
 def reporting(path: str) -> Iterator[None]:
-    """Each file system and decompressor has exceptions of its own."""
+    """Turn the many exceptions of file systems and decompressors into a DataError."""
     name = public_name(path)
     try:
         yield

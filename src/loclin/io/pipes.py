@@ -11,7 +11,7 @@ _HEAD_SECONDS = 0.25
 
 
 def arrivals(stream: Any, size: int) -> Iterator[bytes]:
-    """Whatever has arrived, up to about `size` bytes, waiting only when that is nothing.
+    """Yield whatever has arrived, up to about `size` bytes, waiting only when that is nothing.
 
     The first piece is held for a moment, since the columns are inferred from it.
     """

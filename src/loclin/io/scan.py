@@ -209,7 +209,7 @@ def _with_plain_texts(block: RawBlock) -> RawBlock:
 
 
 def _open(input: Input, request: Request) -> Reader | None:
-    """The reader for an input, or None if it has no rows."""
+    """Return the reader for an input, or None if it has no rows."""
     while True:
         try:
             return _reader_for_format(input, request)

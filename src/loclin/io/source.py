@@ -68,27 +68,27 @@ class Source(ABC):
 
     @property
     def from_file(self) -> bool:
-        """A file's labels have no types, and their spellings are one class."""
+        """Whether the labels are a file's, which have no types, and may be spelled variously."""
         return not self.in_memory
 
     @abstractmethod
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
-        """The rows in order, in blocks whose bounds do not depend on `threads`."""
+        """Yield the rows in order, in blocks whose bounds do not depend on `threads`."""
 
     def _map(self, function: Callable[[RawBlock], T], threads: int) -> Iterator[T]:
-        """The function of each block, whose texts may still be dictionary arrays."""
+        """Apply a function to each block, whose texts may still be dictionary arrays."""
         return map(function, self.blocks(threads))
 
     @abstractmethod
     def fingerprint(self) -> str:
-        """A digest that changes when the data does."""
+        """Return a digest that changes when the data does."""
 
     def partitions(self) -> list["Source"]:
-        """Picklable pieces that give the same rows, each of which can be read on its own."""
+        """Return picklable pieces that give the same rows, and can each be read on their own."""
         return [self]
 
     def conform(self, schema: Schema, *, need_target: bool, keep: Sequence[str] = ()) -> Self:
-        """The same input, read as a model trained on `schema` expects it."""
+        """Return the same input, read as a model trained on `schema` expects it."""
         conformed = copy.copy(self)
         conformed.request = replace(
             self.request, schema=schema, need_target=need_target, keep=tuple(map(str, keep))
@@ -97,11 +97,11 @@ class Source(ABC):
         return conformed
 
     def for_task(self, task: Task | None) -> Self:
-        """The same input, with its target read as this task needs it."""
+        """Return the same input, with its target read as this task needs it."""
         return self if self.in_memory or task is None else self.asking(task=task)
 
     def asking(self, **changes: Any) -> Self:
-        """The same input, under a request with these changes."""
+        """Return the same input, under a request with these changes."""
         if (request := replace(self.request, **changes)) == self.request:
             return self
         source = copy.copy(self)
@@ -109,7 +109,7 @@ class Source(ABC):
         return source
 
     def __iter__(self) -> Iterator[tuple[Any, np.ndarray | None]]:
-        """Blocks as (X, y). X is a float array, an object array if there is text, or sparse."""
+        """Yield blocks as (X, y). X has floats, or objects if there is text, or is sparse."""
         schema, threads = self.schema, all_cores()
         base, width = schema.index_base or 0, 1
         if not schema.features and self.repeatable:  # so that every block is as wide
@@ -138,7 +138,7 @@ class Source(ABC):
 
 
 def _extent(block: RawBlock, low: int, high: int) -> tuple[int, int]:
-    """A range of sparse columns, widened to hold the block's."""
+    """Widen a range of sparse columns to hold the block's."""
     if block.sparse is None:
         return low, high
     columns = block.sparse.columns

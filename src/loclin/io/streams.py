@@ -87,7 +87,7 @@ class Input:
 
     @contextlib.contextmanager
     def open(self, *, seekable: bool = False) -> Iterator[Any]:
-        """The stored bytes."""
+        """Open the stored bytes, without decompressing them."""
         if self.remote:
             system, path = remote(self.path)
             streamed = is_web(self.path) and not seekable  # needs no range requests
@@ -103,7 +103,7 @@ class Input:
         return _DECOMPRESSORS[self.compression](stored) if self.compression else stored
 
     def version(self) -> object:
-        """Something that changes when the file does."""
+        """Return a value that changes when the file does."""
         with self.reporting():
             if self.remote:
                 return remote_version(self.path)
@@ -113,7 +113,7 @@ class Input:
             return self.path, status.st_size, status.st_mtime_ns, self.start, self.stop
 
     def head(self) -> TextChunk:
-        """Enough of the start to infer the format from."""
+        """Return enough of the start to infer the format from."""
         text, n_lines = b"", 0
         for chunk in self.peek():
             text, n_lines = text + chunk.text, n_lines + chunk.n_lines
@@ -122,7 +122,7 @@ class Input:
         return TextChunk(text, 0, n_lines)
 
     def peek(self) -> Iterator[TextChunk]:
-        """The first chunks, which `chunks` will give again."""
+        """Yield the first chunks, which `chunks` will give again."""
         most = max(len(self._peeked), 1) if self.live else _PEEK_BYTES // CHUNK_BYTES
         if self.repeatable:
             yield from itertools.islice(self._read(), most)
@@ -151,7 +151,7 @@ class Input:
         yield from self._pipe or self._read()
 
     def ranges(self, size: int) -> list["Input"]:
-        """Parts of about `size` bytes that start at a line. Only plain UTF-8 can be cut."""
+        """Cut into parts of about `size` bytes that start at a line, if this is plain UTF-8."""
         if self.size is None or self.compression or self.encoding != "utf-8":
             return [self]
         cuts = [0]
@@ -168,7 +168,7 @@ class Input:
         return parts
 
     def where(self, line: int) -> str:
-        """The place of a line, numbered from 0 in this input, for a message."""
+        """Describe a line, numbered from 0 in this input, for a message."""
         if self.start:
             before = copy.copy(self)
             before.start, before.stop = 0, self.start
@@ -239,12 +239,12 @@ class Input:
 
 
 def _gunzipped(stream: io.BufferedReader) -> Any:
-    """An HTTP client or a browser has undone a gzip that was sent as the Content-Encoding."""
+    """Decompress, unless an HTTP client has already undone a gzip Content-Encoding."""
     return gzip.open(stream) if stream.peek(1).startswith(b"\x1f") else stream
 
 
 def _pieces_of_lines(file: Any, start: int, stop: int) -> Iterator[bytes]:
-    """As `_full_pieces`, but each stops at its last line end, which spares a copy of it."""
+    """Yield pieces of about one size that stop at a line end, which spares a copy of each."""
     for end in itertools.count(start + CHUNK_BYTES, CHUNK_BYTES):
         if end < stop:
             looked_at = file.seek(max(end - min(_LINE_BYTES, CHUNK_BYTES), start))
@@ -259,7 +259,7 @@ def _pieces_of_lines(file: Any, start: int, stop: int) -> Iterator[bytes]:
 
 
 def _full_pieces(stream: Any, length: int) -> Iterator[bytes]:
-    """Pieces of one size however a pipe delivers them, so that a seed gives one model."""
+    """Yield pieces of one size however a pipe delivers them, so that a seed gives one model."""
     while True:
         parts, room = [], min(CHUNK_BYTES, length)
         while room and (part := stream.read(room)):

@@ -24,7 +24,7 @@ from loclin.rows.ragged import Ragged, join_ragged, take_ragged
 from loclin.rows.raw import RawBlock
 from loclin.settings import Task
 
-# Of a range's width. New rows like the old ones pass its ends now and then, but not by much.
+# A fraction of a range's width. Ordinary new rows pass its ends now and then, but not by much.
 _MARGIN = 0.05
 _ROUNDING = 1e-6
 _SIDE_TYPES = {"exposure": np.float32, "groups": np.int64, "times": np.float64}
@@ -124,13 +124,13 @@ class Encoder:
         limits = self.limits
         if self.holds_ranges and self.ranges is not None:
             limits = np.clip(self.ranges, *limits)
-            if later := self.later_times:  # they must pass the last time to be noticed
+            if later := self.later_times:  # a later time must not be clipped before it is imputed
                 limits[1, later.features] = self.limits[1, later.features]
         scaling = self.centers, self.scales, limits
         return FeatureMap(self.keys, *scaling, self.placeholders, self.later_times, self._base)
 
     def bounds(self) -> np.ndarray:
-        """(2, n_dense), in the user's units: values outside count as beyond the training range."""
+        """Return the training ranges, with a margin, as (2, n_dense) in the user's units."""
         assert self.ranges is not None
         ends, dense = self.ranges.astype(float), slice(self.n_dense)
         margins = _MARGIN * (ends[1] - ends[0]) + _ROUNDING * np.abs(ends)
@@ -150,14 +150,14 @@ class Encoder:
 
     @cached_property
     def used_text_columns(self) -> np.ndarray:
-        """Those in which an unseen value is worth a note, as it is not in free text."""
+        """The slots of the texts in which an unseen value is worth a note: not free text."""
         return np.setdiff1d(column_of(self.keys[is_category(self.keys)]), self.schema.word_columns)
 
     def column_name(self, column: int) -> str:
         return self.schema.features[column] if self.schema.features else str(column + self._base)
 
     def feature_name(self, feature: int) -> str:
-        """Such as "age", "age is missing", "sold (hour)" or "city=Oslo"."""
+        """Name a feature, as in "age", "age is missing", "sold (hour)" or "city=Oslo"."""
         key, position = self.keys[feature], int(self.feature_columns[feature])
         name, schema = self.column_name(position), self.schema
         if key >= 0:
@@ -189,10 +189,10 @@ class Encoder:
         seen: LabelCounts | None,
         counts: Counter[str] | None = None,
     ) -> Block:
-        """One block from chosen rows of several cells: its row i is the order[i]-th of them."""
+        """Encode chosen rows of several pieces as one block, whose row i is the order[i]-th."""
         pieces = iter(pieces)
         head = [*itertools.islice(pieces, 1)]
-        if head and len(head[0][1]) == len(order):  # scattered reads cost less than such writes
+        if head and len(head[0][1]) == len(order):  # random reads cost less than random writes
             head, order = [(head[0][0], head[0][1].take(order))], np.arange(len(order))
         pieces = itertools.chain(head, pieces)
         places = np.empty(len(order), np.int64)

@@ -30,14 +30,14 @@ class Factors:
         return table_of(self.pairs)
 
     def levels(self, rows: Rows) -> np.ndarray:
-        """int32 (factors, rows), with -1 for none."""
+        """Return each row's levels as int32 (factors, rows), with -1 for none."""
         levels = np.empty((self.count, len(rows.dense)), np.int32)
         find_levels(rows, self.factor_of, self.crosses, self.pair_table, levels)
         return levels
 
 
 def factors_of(encoder: Encoder) -> Factors:
-    """One for each column of categories and each missing flag, and no crosses."""
+    """Make a factor of each column of categories and each missing flag, with no crosses."""
     keys = encoder.keys[encoder.n_dense :]
     owners = 2 * encoder.feature_columns[encoder.n_dense :] + is_category(keys)
     factor_of, levels = np.full(len(keys), -1), np.flatnonzero(is_level(keys))

@@ -16,23 +16,23 @@ from loclin.preprocessing.novelty import count_in_entries
 from loclin.preprocessing.vocabulary import FEWEST_NAMED_ROWS, LONGEST_NAME
 from loclin.rows.entries import Entries
 
-_MOST_NAMED = 4096  # a category among so many first features keeps its text, for explanations
+_MOST_NAMED = 4096  # only categories among this many first features keep their text
 _admit = Direct(admit, lambda keys, cells, *rest: (read_only(keys), read_only(cells), *rest))
 
 
 class GrowingEncoder:
-    """The first `count` places of its arrays are features. `base` has all else of the encoder."""
+    """An encoder whose arrays have spare room after `count` features. `base` holds the rest."""
 
     def __init__(self, base: Encoder, uses: np.ndarray, n_settled: int, clips: bool = True) -> None:
-        """New numeric columns are scaled like the first n_settled features, if there are any."""
-        if base.ranges is not None:  # they widen in place
+        """Start from `base`. New numeric columns are scaled like its first n_settled features."""
+        if base.ranges is not None:  # copied, since they widen in place
             base = replace(base, ranges=base.ranges.copy())
             self._low, self._high = cast(np.ndarray, base.ranges)[:, None]
         self.base, self.count, self._late_scale = base, len(base.keys), float(n_settled > 0)
         alike = base.scales[:n_settled][base.keys[:n_settled] >= 0]
         if base.common_scale and len(alike):
             self._late_scale = float(np.median(alike))
-        # If not clipped here, values are by the learning kernel, once it has counted them.
+        # Without `clips`, the learning kernel counts the values beyond the limits and clips them.
         self._limits = base.limits if clips else unlimited(base.n_dense)
         self.names, self._has_texts = dict(base.category_names), bool(base.schema.text_columns)
         self._unused_parts = np.setdiff1d(base.schema.date_parts, base.keys[base.is_date_part])
@@ -55,7 +55,7 @@ class GrowingEncoder:
         )
 
     def encode(self, entries: Entries) -> Rows:
-        """Rows to score."""
+        """Encode rows to be scored."""
         rows = self.feature_map.encode(entries)
         if self.base.later_times:
             self.base.later_times.replace_in(rows.dense)
@@ -64,7 +64,7 @@ class GrowingEncoder:
         return rows
 
     def encode_and_widen(self, entries: Entries) -> Rows:
-        """Rows to learn. Each is held to the ranges of the rows before it, and then widens them."""
+        """Encode rows to be learned. Each is clipped to the ranges so far, and then widens them."""
         rows = self.feature_map.encode(entries)
         if self.base.ranges is None:
             return rows
@@ -78,7 +78,7 @@ class GrowingEncoder:
                 dense[:, at] = np.clip(dense[:, at], lows[:-1], highs[:-1])
             low[0, at], high[0, at] = lows[-1], highs[-1]
             if (later := self.base.later_times) and (high[0, later.features] > later.lasts).any():
-                self.base = replace(self.base, later_times=None)  # they are no longer recent
+                self.base = replace(self.base, later_times=None)  # its imputed times are now stale
         return rows
 
     def count_novel(self, entries: Entries, counts: Counter[Any]) -> None:
@@ -88,7 +88,7 @@ class GrowingEncoder:
         self.base = self.base.with_target(is_never_negative=False)
 
     def without(self, kept: np.ndarray) -> tuple[Encoder, np.ndarray]:
-        """The encoder and its uses, with only the marked ones of the last len(kept) features."""
+        """Return the encoder and its uses, with only the kept ones of its last features."""
         encoder = self.encoder()
         kept = np.append(np.ones(self.count - len(kept), bool), kept)
         keys, centers, scales = encoder.keys[kept], encoder.centers[kept], encoder.scales[kept]

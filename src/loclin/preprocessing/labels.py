@@ -32,7 +32,7 @@ class LabelCounts(NamedTuple):
 
 
 def label_keys(target: np.ndarray | pa.Array) -> np.ndarray:
-    """A float64 for each row's target, NaN where it is missing."""
+    """Return a float64 for each row's target, NaN where it is missing."""
     if not isinstance(target, np.ndarray):
         hashes = hash_text(target, _KEY_BITS)
         return np.where(hashes == 0, np.nan, hashes)
@@ -74,14 +74,14 @@ def merge_labels(left: LabelCounts, right: LabelCounts) -> LabelCounts:
 
 
 def label_limit(task: Task | None, is_text: bool) -> int:
-    """How many distinct labels are worth counting."""
+    """Return how many distinct labels are worth counting."""
     if task == "regression":
         return 0
     return MAX_CLASSES if task or is_text else _MAX_INFERRED_CLASSES
 
 
 def classes_of(counts: LabelCounts, from_file: bool) -> tuple[Label, ...]:
-    """The labels in order. A file has no types, so whole numbers in it are integers."""
+    """Sort the labels into classes. A file has no types, so whole numbers in it are integers."""
     labels = counts.labels
     if from_file:
         labels = [*dict.fromkeys(unified(labels, counts.rows.tolist()))]
@@ -95,7 +95,7 @@ def classes_of(counts: LabelCounts, from_file: bool) -> tuple[Label, ...]:
 
 
 def unified(labels: list[Label], rows: Sequence[int] | None = None) -> list[Label]:
-    """A file's labels, each in the commonest of its spellings. By default each is one row."""
+    """Give a file's labels their commonest spellings. By default each label is one row."""
     if not labels or not isinstance(labels[0], str):
         return labels
     counts = Counter(labels) if rows is None else dict(zip(labels, rows, strict=True))
@@ -106,7 +106,7 @@ def unified(labels: list[Label], rows: Sequence[int] | None = None) -> list[Labe
 
 
 def match_labels(labels: Sequence[Label], classes: Sequence[Label]) -> np.ndarray:
-    """Each label's class number, or UNSEEN.
+    """Return each label's class number, or UNSEEN.
 
     Spellings of one label match: Yes and yes; +1, 1, 1.0 and True. The texts 007 and 7 do not,
     but either matches the number 7.
@@ -144,7 +144,7 @@ def class_weights(
     classes: Sequence[Label],
     totals: np.ndarray,
 ) -> np.ndarray:
-    """A factor for each class, given the total sample weight of each."""
+    """Return a factor for each class, given the total sample weight of each."""
     factors = np.ones(len(classes))
     if wanted == "balanced":
         present = totals > 0

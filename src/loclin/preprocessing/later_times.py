@@ -33,7 +33,7 @@ class LaterTimes:
         for feature, last, imputed in self._listed:
             if len(dense) != 1:
                 np.copyto(dense[:, feature], imputed, where=dense[:, feature] > last)
-            elif dense.item(feature) > last:  # a tenth of the time that NumPy takes over one row
+            elif dense.item(feature) > last:  # one row is quicker without array operations
                 dense[0, feature] = imputed
 
     def nodes(self, g: "Graph", scaled: "Value", width: int) -> "Value":

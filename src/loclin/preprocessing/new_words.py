@@ -13,7 +13,7 @@ _MOST_WAITING = 2**18 - 1
 
 
 class NewWords:
-    """Their counts stay in memory: a saved hash would let anyone test for a rare word."""
+    """Counts rare words in memory only, since a saved hash would let anyone test for one."""
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
@@ -28,7 +28,7 @@ class NewWords:
             self.clear()
 
     def held_back(self, entries: Entries, features: np.ndarray) -> Entries:
-        """With 0 for each word that is still rare, and not in the table of features."""
+        """Set to 0 the cell of each word that is still rare, and not in the table of features."""
         if not self._schema.word_columns:
             return entries
         keys, counts = entries.keys, np.empty(len(entries.keys), np.int64)

@@ -22,7 +22,7 @@ _FOLD = 32
 def count_in_entries(
     encoder: Encoder, table: np.ndarray, entries: Entries, counts: Counter[Any]
 ) -> None:
-    """`table` is that of the features, which a stream may have added to the encoder's."""
+    """Count novel values. `table` may have features that a stream has added to the encoder's."""
     _, keys, cells, text_of = entries[:4]
     features = _features(table, keys)
     if encoder.placeholders:
@@ -32,7 +32,7 @@ def count_in_entries(
 
 
 def count_in_block(encoder: Encoder, raw: RawBlock, cells: Cells, counts: Counter[Any]) -> None:
-    """For a block that has been encoded, and so is known to be wide enough."""
+    """Count novel values in a block that has been encoded, and so is known to be wide enough."""
     table = encoder.feature_map.table
     if encoder.placeholders:
         cells = encoder.placeholders.blank_cells(cells, encoder.schema.index_base or 0)
@@ -112,6 +112,6 @@ def _count_categories(
 
 
 def _tally(values: np.ndarray) -> Iterator[tuple[int, int, int]]:
-    """Each distinct value, its first place, and how often it occurs."""
+    """Yield each distinct value, its first place, and how often it occurs."""
     found = np.unique(values, return_index=True, return_counts=True)
     return zip(*(array.tolist() for array in found), strict=True)

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 
 _NINES = re.compile(r"-?9{2,}\.9*0*")
 _FEWEST_ROWS = 3
-_FEWEST_OTHERS = 10  # distinct values, for a placeholder that is not all nines
-_FAR = 5  # times the others' range, likewise
+_FEWEST_OTHERS = 10  # a placeholder that is not all nines needs this many other distinct values
+_FAR = 5  # and must lie this many times their range away
 _blank = Direct(blank_placeholders, lambda keys, *rest: (read_only(keys), *rest))
 
 
 @dataclass(frozen=True, eq=False)
 class Placeholders:
-    """One for each of some numeric columns. It is encoded as missing."""
+    """Each of some numeric columns has one value that is encoded as missing."""
 
     keys: np.ndarray  # int64, sorted
     values: np.ndarray  # float32, so that they match whatever type the input has
@@ -39,7 +39,7 @@ class Placeholders:
 
     @np.errstate(over="ignore")
     def blank(self, keys: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """The cells, with NaN for a placeholder. `keys` has each cell's, or each column's."""
+        """Replace the placeholders with NaN. `keys` has each cell's key, or each column's."""
         at = self.keys.searchsorted(keys)
         is_listed = self.keys.take(at, mode="clip") == keys
         is_equal = cells.astype(np.float32) == self.values.take(at, mode="clip")
@@ -69,7 +69,7 @@ def is_nines(value: float) -> bool:
 
 
 def placeholder_in(values: np.ndarray) -> float | None:
-    """The least or greatest of a column's values, if it recurs and stands far from all others."""
+    """Return a column's least or greatest value, if it recurs and stands far from all others."""
     distinct, rows = np.unique(values[values == values], return_counts=True)
     if len(distinct) < 3:
         return None
@@ -87,7 +87,7 @@ def placeholder_in(values: np.ndarray) -> float | None:
 
 @np.errstate(over="ignore")
 def without_placeholder(targets: np.ndarray, placeholder: float | None) -> np.ndarray:
-    """The targets, with NaN in its place."""
+    """Replace the placeholder among targets with NaN."""
     if placeholder is None:
         return targets
     return np.where(targets.astype(np.float32) == np.float32(placeholder), np.nan, targets)
@@ -96,7 +96,7 @@ def without_placeholder(targets: np.ndarray, placeholder: float | None) -> np.nd
 def find_target_placeholder(
     statistics: Statistics, sample: Sampler
 ) -> tuple[float | None, Statistics, Sampler]:
-    """The placeholder, and the statistics and the sample as they would be without it.
+    """Return the placeholder, and the statistics and the sample as they would be without it.
 
     A capped claim or a fixed loss also recurs far from the other targets, and leaving it out would
     bias every prediction. So it takes nines, and unless they are negative a wide gap.

@@ -25,11 +25,11 @@ from loclin.preprocessing.typos import typo_bounds
 from loclin.preprocessing.vocabulary import recurring
 from loclin.settings import Settings
 
-_PIXEL_COLUMNS = 32  # at least so many share one range in an image
-_FOREIGN = 100  # a wide table's column that is so much larger than the others has other units
-_SAMPLED_COLUMNS = 512  # at once
-_SQUASHED = 16  # outliers that multiply a column's deviation by so much are extreme
-_LOPSIDED = 10  # deviations: so far out lies the rarer of two values if 1% of rows have it
+_PIXEL_COLUMNS = 32  # an image has at least this many columns that share one range
+_FOREIGN = 100  # a column this many times larger than the median one has other units
+_SAMPLED_COLUMNS = 512  # placeholders are sought in this many columns at once
+_SQUASHED = 16  # outliers are extreme if they multiply the standard deviation by this much
+_LOPSIDED = 10  # the z-score of the rarer of two values, if 1% of the rows have it
 
 
 class TargetScaling(NamedTuple):
@@ -59,7 +59,7 @@ def choose_encoder(
     wanted: TargetScaling,
     more_may_come: bool = False,
 ) -> Encoder:
-    """The encoder for these rows, without classes. It depends on their values, not their form."""
+    """Choose an encoder, without classes, by the rows' values and not by their format."""
     n_rows = statistics.n_rows
     task = settings.task or infer_task(statistics.labels, schema, sample)
     target_placeholder = None
@@ -88,12 +88,12 @@ def choose_encoder(
     keys = [dense.keys, flags, vocabulary.keys, columns.keys[~is_dense][by_frequency], words.keys]
     scales, centers = np.ones(sum(map(len, keys))), np.zeros(sum(map(len, keys)))
     end = len(scales) - len(words.keys)
-    if settings.kind != "local":  # their default penalty suits texts of length 1
+    if settings.kind != "local":  # the linear models' default penalty suits texts of norm 1
         scales[end:] = TEXT_LENGTH
     limits = unlimited(len(dense.keys))
     target = _Scaling(np.zeros(1), np.ones(1), np.array([[-np.inf], [np.inf]]))
     regressed = statistics if task == "regression" else None
-    # Local rates suit a unit target. A relative one's scale only moves the intercept.
+    # The local model's rates need a unit target. Under a log link, a scale only moves the bias.
     if regressed and (is_local or wanted.is_relative) and not settings.standardize:
         _, target = _standardize(
             dense.take(np.arange(0)), regressed, settings, sample, target, wanted
@@ -103,7 +103,7 @@ def choose_encoder(
         centers[: len(dense.keys)], scales[: len(dense.keys)] = scaling.centers, scaling.scales
         scales[end - len(by_frequency) : end] = sparse_scales[by_frequency]
         limits = _limits(scaling)
-    if schema.exposure:  # over a short one an honest rate is wild, and has little weight
+    if schema.exposure:  # short exposures give extreme rates that are valid, and weigh little
         target.bounds[:, 0] = -np.inf, np.inf
         if settings.fit_intercept and statistics.weighted_target:
             target.scales[0] = statistics.weighted_target / statistics.weight
@@ -137,7 +137,7 @@ def choose_encoder(
 def add_classes(
     encoder: Encoder, statistics: Statistics, settings: Settings, from_file: bool
 ) -> tuple[Encoder, np.ndarray, float]:
-    """The encoder with its classes and their weights, each class's rows, and all rows' weight."""
+    """Return the encoder with its weighted classes, each class's rows, and the total weight."""
     class_rows, total = np.zeros(0, np.int64), float(statistics.weight)
     if encoder.task == "classification" and (seen := statistics.labels):
         classes = labels.classes_of(seen, from_file)
@@ -155,7 +155,7 @@ def add_classes(
 
 
 def _shows_cycle(columns: Moments, schema: Schema) -> np.ndarray:
-    """Which parts of dates vary, over a long enough time."""
+    """Tell which calendar parts vary, over a long enough time."""
     spans = columns.high - columns.low
     dates = ((at, schema.kind(schema.number_columns[at])) for at in schema.times)
     is_long = [spans[at] >= part.least_span for at, date in dates for part in date.calendar]
@@ -163,7 +163,7 @@ def _shows_cycle(columns: Moments, schema: Schema) -> np.ndarray:
 
 
 def _zero_column(statistics: Statistics, schema: Schema) -> Moments:
-    """One constant feature, for rows that hold nothing but zeros."""
+    """Make one constant feature, for rows that hold nothing but zeros."""
     if schema.columns and not schema.number_columns:
         raise DataError("No column can be learned from: each holds text that never recurs.")
     return Moments(np.array([schema.index_base or 0]), *np.zeros((7, 1)))._replace(
@@ -172,7 +172,7 @@ def _zero_column(statistics: Statistics, schema: Schema) -> Moments:
 
 
 def _split_columns(columns: Moments, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Which numeric columns are dense, and the scales of the others."""
+    """Return which numeric columns are dense, and the scales of the others."""
     count = len(columns.keys)
     density = columns.nonzero.sum() / (n_rows * max(count, 1))
     if count <= 128 or density >= (0.25 if count > 1024 else 0.04):
@@ -197,7 +197,7 @@ def _standardize(
     target: _Scaling,
     wanted: TargetScaling,
 ) -> tuple[_Scaling, _Scaling]:
-    """The scaling of the dense columns, and that of the target if it is regressed."""
+    """Return the scaling of the dense columns, and that of the target if it is regressed."""
     scaling = _plain_scaling(columns)
     constant = columns.low == columns.high
     binary, pixels = _binary(columns), _pixel_like(columns)
@@ -252,7 +252,7 @@ def _plain_scaling(columns: Moments) -> _Scaling:
 
 
 def _reach(columns: Moments, scaling: _Scaling) -> np.ndarray:
-    """How many deviations the farthest value lies from the mean."""
+    """Return how many standard deviations the farthest value lies from the mean."""
     distance = np.maximum(columns.high - scaling.centers, scaling.centers - columns.low)
     return np.where(np.isfinite(columns.squares), distance / scaling.scales, np.inf)
 
@@ -267,7 +267,7 @@ def _n_distinct(values: np.ndarray) -> int:
 
 
 def _pixel_like(columns: Moments) -> np.ndarray:
-    """The columns within a range that most columns span. Their small deviations are noise."""
+    """Mark the columns within a range that most columns span. Their small deviations are noise."""
     graded = ~_binary(columns) & (columns.low < columns.high)
     if graded.sum() >= _PIXEL_COLUMNS:
         low, high = np.median(columns.low[graded]), np.median(columns.high[graded])
@@ -279,7 +279,7 @@ def _pixel_like(columns: Moments) -> np.ndarray:
 
 
 def _limit_outliers(scaling: _Scaling, column: int, values: np.ndarray) -> None:
-    """If a few values would squash the others, bound the column and scale it by the others."""
+    """Clip a column, and scale it by its bulk, if a few values would squash the others."""
     values = np.sort(values[values == values])
     distinct = np.unique(values)
     if len(distinct) < 3:
@@ -305,7 +305,7 @@ def _limit_typos(target: _Scaling, statistics: Statistics, values: np.ndarray) -
 
 
 def _find_placeholders(columns: Moments, sample: Sampler) -> Placeholders | None:
-    """Only columns whose moments allow one are sampled."""
+    """Find the columns' placeholders, sampling only the columns whose moments allow one."""
     below, above = columns.mean - columns.low, columns.high - columns.mean
     is_lopsided = np.maximum(below, above) > 3 * np.minimum(below, above)
     ends = zip(columns.low.tolist(), columns.high.tolist(), strict=True)
@@ -340,7 +340,7 @@ def _leave_out(placeholders: Placeholders, columns: Moments, sample: Sampler, n_
 
 
 def _scale_by_bulk(target: _Scaling, values: np.ndarray) -> None:
-    """Huber's delta is one standard deviation, so that is measured without the outliers."""
+    """Scale the target without its outliers, since Huber's delta is one standard deviation."""
     values = values[values == values]
     bulk = np.clip(values, *np.quantile(values, [0.05, 0.95]))
     if bulk.min() < bulk.max() and 0 < bulk.std() < target.scales[0]:

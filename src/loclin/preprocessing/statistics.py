@@ -27,9 +27,9 @@ class Statistics:
     columns: Moments
     vocabulary: CategoryCounts
     target: Moments
-    target_tails: np.ndarray  # its least and greatest values
+    target_tails: np.ndarray  # the least and the greatest targets
     weight: float = 0
-    weighted_target: float = 0  # its sum, where rows have weights
+    weighted_target: float = 0  # the weighted sum of the targets, if rows have weights
     n_skipped: int = 0  # rows without a target
     n_weightless: int = 0
     n_missing: int = 0  # cells
@@ -47,7 +47,7 @@ class Statistics:
 
 
 def summarize(raw: RawBlock, task: Task | None) -> tuple[Cells, Statistics]:
-    """The cells of the rows that have a target and a weight, and their statistics."""
+    """Return the cells of the rows that have a target and a weight, and their statistics."""
     if raw.target is None:
         raise DataError("Training needs a target, but y is missing.")
     is_text = not isinstance(raw.target, np.ndarray)
@@ -91,7 +91,7 @@ def tails_of(values: np.ndarray) -> np.ndarray:
 
 
 def count_usable(raw: RawBlock) -> int:
-    """The rows that `summarize` keeps."""
+    """Count the rows that `summarize` keeps."""
     target = raw.target
     if target is None:
         return 0

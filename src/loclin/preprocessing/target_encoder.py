@@ -24,7 +24,7 @@ class TargetEncoder:
     scale: float = 1.0
     limits: tuple[float, float] = (-LARGEST, LARGEST)  # of the encoded target
     placeholder: float | None = None  # a row that has it is learned with no weight
-    is_never_negative: bool = False  # no target was, so no prediction is
+    is_never_negative: bool = False  # no target was negative, so predictions stop at 0
 
     def __post_init__(self) -> None:
         weights = self.class_weights

@@ -17,7 +17,7 @@ Sampler = Callable[[np.ndarray], np.ndarray]
 
 
 def infer_task(counts: LabelCounts | None, schema: Schema, sample: Sampler) -> Task:
-    """Text labels are classes. So are whole numbers that recur, unless they act as a quantity."""
+    """Take text as classes, and whole numbers that recur too, unless they act as a quantity."""
     if counts is None or schema.target_unit or np.any(counts.keys != np.round(counts.keys)):
         return "regression"
     distinct = len(counts.keys)
@@ -38,7 +38,7 @@ def infer_task(counts: LabelCounts | None, schema: Schema, sample: Sampler) -> T
 
 @np.errstate(all="ignore")
 def _smooth_columns(sample: np.ndarray) -> np.ndarray:
-    """For each column that tells labels apart: whether adjacent labels have like means in it.
+    """Tell, for each column that separates labels, whether adjacent labels have like means.
 
     This is von Neumann's ratio of successive differences to variance, with noise taken from both.
     """
@@ -59,7 +59,7 @@ def _smooth_columns(sample: np.ndarray) -> np.ndarray:
 
 
 def _is_spread_like_a_quantity(counts: LabelCounts) -> bool:
-    """Classes are numbered from 0 or 1 or have scattered codes, and their sizes follow no curve."""
+    """Tell whether evenly spaced labels start at neither 0 nor 1 or vary smoothly in size."""
     steps = np.diff(counts.keys)
     if np.mean(steps == steps.min()) < 0.8:
         return False

@@ -9,7 +9,7 @@ _REACH = 1.5  # typos are pulled in to so many times the farthest honest distanc
 
 
 def typo_bounds(tails: np.ndarray, sample: np.ndarray, n_rows: int) -> np.ndarray:
-    """The least and greatest value to believe, each infinite where nothing stands apart.
+    """Return the least and greatest plausible value, each infinite where none stands apart.
 
     `tails` has the least and the greatest values of all rows.
     """
@@ -27,7 +27,7 @@ def typo_bounds(tails: np.ndarray, sample: np.ndarray, n_rows: int) -> np.ndarra
 
 
 def _honest_reach(distances: np.ndarray, most: int, least_ratio: float) -> float:
-    """The distance below the innermost gap that the tail under it cannot explain, or infinity.
+    """Return the distance below the innermost gap that its tail cannot explain, or infinity.
 
     In a power-law tail, the i-th gap between logarithms, times i, is exponential with one mean
     (Hill's estimator). Lighter tails have smaller gaps, so the test errs toward precision.

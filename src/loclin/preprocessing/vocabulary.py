@@ -14,7 +14,7 @@ from loclin.columns.keys import column_of, is_free_text, is_word
 from loclin.columns.schema import Schema
 
 MAX_CATEGORIES, _MAX_WORDS = 2**18, 2**16
-_SMALL_VOCABULARY = 32  # in such a column, even a category seen once has a feature
+_SMALL_VOCABULARY = 32  # with up to this many categories, even those seen once have a feature
 FEWEST_NAMED_ROWS = 3  # a rarer text may be a person's, so no model file holds it
 LONGEST_NAME = 100
 _MAX_NAMES, _NAMES_A_COLUMN = 2**15, 256
@@ -34,7 +34,7 @@ class CategoryCounts:
 
     @property
     def respelled_keys(self) -> np.ndarray:
-        """Those that were written in several ways."""
+        """The keys that were written in several ways."""
         ways = Counter(key for key, _ in self.spellings)
         return np.array([key for key, count in ways.items() if count > 1], np.int64)
 
@@ -51,7 +51,7 @@ class CategoryCounts:
 def count_categories(
     texts: Sequence[pa.Array], schema: Schema, words: np.ndarray | None = None
 ) -> CategoryCounts:
-    """`words` has the key of each word, once for each row that has it."""
+    """Count each key's rows. `words` has the key of each word, once for each row that has it."""
     keys, rows = [np.empty(0, np.int64)], [np.empty(0)]
     if words is not None:
         distinct, counts = np.unique(words, return_counts=True)
@@ -81,7 +81,7 @@ def merge_vocabularies(parts: Sequence[CategoryCounts]) -> CategoryCounts:
 
 
 def recurring(counts: CategoryCounts, schema: Schema) -> tuple[CategoryCounts, CategoryCounts]:
-    """The categories, without ids, which teach nothing. And the words, the commonest first."""
+    """Return the categories without ids, which teach nothing, and the words, commonest first."""
     if schema.word_columns:  # anyone can test a hash, so rare text may not have one
         is_free = is_free_text(counts.keys, schema.word_columns)
         counts = counts.take(~is_free | (counts.rows >= FEWEST_NAMED_ROWS))

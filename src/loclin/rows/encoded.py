@@ -13,6 +13,6 @@ class Block(NamedTuple):
     rows: Rows
     targets: np.ndarray  # float32: the class's number, or the standardised target
     weights: np.ndarray  # float32: sample weight times class weight
-    exposure: np.ndarray | None = None  # the targets and weights allow for it; totals need it
+    exposure: np.ndarray | None = None  # targets are rates already; totals need the exposure
     groups: np.ndarray | None = None  # int64 keys, if the user gave groups
     times: np.ndarray | None = None  # float64, if the latest rows are to be held out

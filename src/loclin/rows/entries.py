@@ -64,7 +64,7 @@ def join_entries(parts: Sequence[Entries]) -> Entries:
 def entries_of(
     cells: Cells, schema: Schema, name_of: Callable[[int, int, int], str | None]
 ) -> Entries:
-    """name_of gives a category's text, from its key, its row and its text column."""
+    """Turn cells into entries. `name_of` gives a category's text from its key, row and slot."""
     if np.isinf(cells.sparse.values if cells.sparse else cells.numbers).any():
         raise infinity_error(cells)
     if cells.sparse:

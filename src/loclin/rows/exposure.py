@@ -14,7 +14,7 @@ from loclin.rows.raw import RawBlock
 def as_rates(
     targets: np.ndarray, weights: np.ndarray | None, exposure: np.ndarray, variance_power: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The targets and the weights that give the same deviance with no exposure."""
+    """Return the targets and the weights that give the same deviance with no exposure."""
     factors = exposure ** (2 - variance_power)
     return targets / exposure, factors if weights is None else factors * weights
 
@@ -28,5 +28,5 @@ def block_of_rates(raw: RawBlock, variance_power: float | None) -> RawBlock:
 
 
 def with_exposure(scores: np.ndarray, exposure: np.ndarray | None) -> np.ndarray:
-    """The scores of the rows' totals, from those of their rates."""
+    """Turn the scores of the rows' rates into those of their totals."""
     return scores if exposure is None else scores + np.log(exposure)[:, None]

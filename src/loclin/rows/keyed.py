@@ -36,7 +36,7 @@ def cells_of(raw: RawBlock, target: np.ndarray | None = None) -> Cells:
 
 
 def sample_columns(cells: Cells, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """As float64, some numeric columns and then the target of the chosen rows."""
+    """Return some numeric columns and then the target of the chosen rows, as float64."""
     sample = np.zeros((len(rows), len(keys) + 1))
     sample[:, -1] = np.nan if cells.target is None else cells.target[rows]
     if not cells.sparse:
@@ -50,7 +50,7 @@ def sample_columns(cells: Cells, rows: np.ndarray, keys: np.ndarray) -> np.ndarr
 
 
 def infinity_error(cells: Cells) -> DataError:
-    """Files are checked as they are parsed, so this speaks of arrays."""
+    """Word the error for an array that holds infinity. Files are checked as they are parsed."""
     if cells.sparse:
         column = cells.sparse.columns[np.isinf(cells.sparse.values)][0]
     else:
@@ -62,7 +62,7 @@ def infinity_error(cells: Cells) -> DataError:
 
 
 def narrowed(cells: Cells) -> Cells:
-    """The same cells, with each array in the smallest type that loses nothing."""
+    """Cast each array to the smallest type that loses nothing."""
     sparse = cells.sparse
     if sparse:
         columns = sparse.columns.astype(np.min_scalar_type(sparse.columns.max(initial=0)))
@@ -73,7 +73,7 @@ def narrowed(cells: Cells) -> Cells:
 
 
 def widened(cells: Cells) -> Cells:
-    """Narrowed cells in the types that the kernels take."""
+    """Cast narrowed cells back to the types that the kernels take."""
     sparse = cells.sparse and SparseCells(
         cells.sparse.indptr,
         _widened(cells.sparse.columns, np.int32),

@@ -12,7 +12,7 @@ Ragged = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, then two arrays wi
 
 
 def slice_ragged(ragged: Ragged, start: int, stop: int) -> Ragged:
-    """Consecutive rows. It only slices, so the arrays may be on disk."""
+    """Return consecutive rows. This only slices, so the arrays may be on disk."""
     indptr = ragged[0][start : stop + 1]
     entries = slice(indptr[0], indptr[-1])
     return indptr - indptr[0], ragged[1][entries], ragged[2][entries]
@@ -42,7 +42,7 @@ def take_ragged(ragged: Ragged, rows: np.ndarray) -> Ragged:
 
 
 def join_ragged(parts: Sequence[Ragged]) -> Ragged:
-    """One part below the other. Each part's indptr runs from 0 to its number of entries."""
+    """Stack the parts. Each part's indptr runs from 0 to its number of entries."""
     if len(parts) == 1:
         return parts[0]
     offsets = np.cumsum([0, *(len(part[1]) for part in parts)])
@@ -55,7 +55,7 @@ def join_ragged(parts: Sequence[Ragged]) -> Ragged:
 
 
 def side_by_side(parts: Sequence[Ragged]) -> Ragged:
-    """Row i has the entries of each part's row i."""
+    """Join the parts so that row i has the entries of each part's row i."""
     if len(parts) == 1:
         return parts[0]
     order = np.arange(len(parts) * (len(parts[0][0]) - 1)).reshape(len(parts), -1).T.ravel()

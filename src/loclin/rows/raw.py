@@ -31,5 +31,5 @@ class RawBlock:
         return len(self.numbers)
 
     def slice(self, start: int, stop: int) -> "RawBlock":
-        """Some of the rows, sharing their memory."""
+        """Return consecutive rows that share this block's memory."""
         return slice_rows(self, start, stop)

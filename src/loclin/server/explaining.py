@@ -12,7 +12,7 @@ from loclin.rows.entries import Entries, block_of
 
 
 def explanations(model: Model, entries: Entries, label: Any, local: bool) -> list[dict[str, Any]]:
-    """As `loclin explain --json` gives them."""
+    """Explain each row, as `loclin explain --json` does."""
     try:
         explainer = Explainer(model, label, local)
     except SettingsError as error:

@@ -11,7 +11,7 @@ _IF_CLASSES = "If the target holds classes, " + hint(
 
 
 def read_for(source: Source, settings: Settings) -> Source:
-    """The source, read as a new model with these settings needs it."""
+    """Return the source, read as a new model with these settings needs it."""
     side = source.request.side | ({"exposure": settings.exposure} if settings.exposure else {})
     return source.for_task(settings.task).asking(
         target_range=loss_of(settings).target_range, side=side

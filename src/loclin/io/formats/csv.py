@@ -112,7 +112,7 @@ class DelimitedReader(Reader):
                 held.append(chunk)
 
     def _refuse_totals(self, text: bytes, first_line: int) -> None:
-        """A spreadsheet's closing row, unless its word is a category that rows above have too."""
+        """Refuse a spreadsheet's row of totals, unless its word is a category of rows above."""
         mark, filler = self._mark.encode(), f' \t\n"{self._mark}'.encode()
 
         def first_cell(line: bytes) -> bytes:
@@ -173,14 +173,14 @@ class DelimitedReader(Reader):
             raise DataError(problem + advice if titles else problem) from None
 
     def _with_whole_blank_rows(self, chunk: TextChunk) -> TextChunk:
-        """A row of only delimiters holds its place however many it has."""
+        """Give each row of only delimiters the table's width, so that it holds its place."""
         whole = self._mark.encode() * (self.dialect.width - 1)
         quoted_or_blank = rb'("[^"]*+")|^(?: *+%b)++ *+$' % re.escape(self._mark.encode())
         text = re.sub(quoted_or_blank, lambda found: found[1] or whole, chunk.text, flags=re.M)
         return chunk._replace(text=text)
 
     def _typed(self, chunk: TextChunk) -> Table | None:
-        """With Arrow parsing the numbers. None if a row may be blank."""
+        """Read a chunk with Arrow parsing the numbers. Return None if a row may be blank."""
         layout, spelling = self.layout, self.layout.spelling
         numeric = layout.plain_positions
         markers = [gap + marker for gap in ("", " ") for marker in MISSING + spelling.missing]

@@ -35,7 +35,7 @@ class Dialect(NamedTuple):
 
 
 def records(text: str, delimiter: str) -> Iterator[Record]:
-    """The rows that are not blank, with trimmed cells. Slow: for the head and for errors."""
+    """Yield the rows that are not blank, trimmed. It is slow, so only for heads and errors."""
     spaced = delimiter == " "
     mark = r" \t" if spaced else re.escape(delimiter)
     gap = r"[ \t]*+" if spaced else " *+"
@@ -60,7 +60,7 @@ def records(text: str, delimiter: str) -> Iterator[Record]:
 
 
 def is_comment(cells: list[str], width: int) -> bool:
-    """Not every row that starts with # is one: the first column may hold colours or tags."""
+    """Tell whether a row is a comment. A first column of colours or tags starts with # too."""
     first = cells[0].strip()
     if len(cells) == width or not first.startswith("#"):
         return False
@@ -120,7 +120,7 @@ def _sample(text: str, delimiter: str) -> list[Record]:
 
 
 def _usual_width(sample: list[Record]) -> tuple[int, float]:
-    """The commonest number of cells, the larger in a tie, and the share of rows that have it."""
+    """Return the commonest number of cells, the larger in a tie, and its share of the rows."""
     rows = [record for record in sample if not record.cells[0].startswith("#")] or sample
     widths = Counter(len(record.cells) for record in rows)
     # Title rows may outnumber the rows of a very short table.
@@ -166,7 +166,7 @@ class _Head:
         return [cells[column] for cells in self.rows[first:] if len(cells) == self.width]
 
     def names(self, row: int) -> list[str] | None:
-        """The row as a header of the table's width, if it can be one."""
+        """Return the row as a header of the table's width, if it can be one."""
         cells = self.rows[row]
         if len(cells) == self.width - 1 > 0:
             if not any(self.column(-1, row + 1)):
@@ -255,7 +255,7 @@ class _Head:
         return everything or 2 * sum(map(_is_word, found)) > len(model.features)
 
     def _is_numbering(self, values: list[str], row: int) -> bool:
-        """Names such as pandas' 0, 1, 2, or a run of years."""
+        """Tell whether names are consecutive, such as pandas' 0, 1, 2 or a run of years."""
         if len(values) < 3 or not all(value.isdecimal() for value in values):
             return False
         if [int(value) - int(values[0]) for value in values] != list(range(len(values))):

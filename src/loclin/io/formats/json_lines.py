@@ -79,7 +79,7 @@ class JsonLinesReader(Reader):
             )
 
     def _find_keys(self, request: Request) -> tuple[list[str], set[int]]:
-        """The columns, and the numbers of the chunks in which each first has a value."""
+        """Return the columns, and the numbers of the chunks in which each first has a value."""
         model = request.schema
         wanted = [*model.inputs, *request.keep] if model else []
         if model and request.need_target:
@@ -111,7 +111,7 @@ class JsonLinesReader(Reader):
         return names, telling
 
     def _pieces(self, chunks: Iterable[TextChunk]) -> Iterator[TextChunk]:
-        """Rows with few keys each, out of many, make far more cells than their text suggests."""
+        """Cut chunks short, since rows with few of many keys make far more cells than text."""
         most = max(1, _MOST_CELLS // len(self.names))
         for chunk in chunks:
             if chunk.n_lines <= most:
@@ -151,7 +151,7 @@ class JsonLinesReader(Reader):
         table = {}
         for at in positions:
             cells: Iterable[str] = (row.get(self.names[at], "") for row in rows)
-            if self._decimal != ".":  # which is how the strings spell numbers, but JSON never does
+            if self._decimal != ".":  # JSON numbers must be spelled as those in its strings are
                 cells = (c.replace(".", self._decimal) if type(c) is _Number else c for c in cells)
             table[at] = strings(cells)
         return table
@@ -173,7 +173,7 @@ class JsonLinesReader(Reader):
 
 
 class _Truth(str):
-    """true or false."""
+    """A JSON boolean, spelled "true" or "false"."""
 
 
 _NULL = pa.null()
@@ -181,7 +181,7 @@ _TYPES = {str: pa.string(), _Number: pa.float64(), _Truth: pa.bool_()}
 
 
 def _flattened(items: Iterable[tuple[Any, Any]], prefix: str, row: Row) -> Row:
-    """{"a": {"b": 1}, "c": [2]} has the columns a.b and c.0."""
+    """Flatten nested values into `row`: {"a": {"b": 1}, "c": [2]} has the columns a.b and c.0."""
     for key, value in items:
         name = f"{prefix}{key}"
         if isinstance(value, str):
@@ -195,7 +195,7 @@ def _flattened(items: Iterable[tuple[Any, Any]], prefix: str, row: Row) -> Row:
 
 
 def _parsed(chunk: TextChunk, types: dict[str, pa.DataType], others: str) -> pa.Table | None:
-    """None if a value has another type, or if `others` is "error" and there is another key."""
+    """Parse with Arrow, or return None for a value of another type, or a key that is refused."""
     from pyarrow import json as arrow_json
 
     if len(types) * chunk.n_lines > _MOST_CELLS:

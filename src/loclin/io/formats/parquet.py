@@ -93,7 +93,7 @@ class ParquetReader(Reader):
         return parts
 
     def _tables(self, positions: list[int], of_all_files: bool = False) -> Iterator[Table]:
-        """A folder's key can be given the values `of_all_files`, to infer its kind from."""
+        """Yield batches. To infer its kind, a folder's key can have the values `of_all_files`."""
         n_rows = max(1, min(_BATCH_ROWS, _BATCH_CELLS // len(positions)))
         names = {at: self.names[at] for at in positions if at >= len(self.keys)}
         keys = {
@@ -137,7 +137,7 @@ def _blank_text_columns(file: Any) -> list[str]:
 
 
 def _readable(column: pa.Array) -> pa.Array:
-    """Bytes as the text that they hold or else in hexadecimal, and UUIDs in their usual form."""
+    """Spell bytes as the text that they hold or in hexadecimal, and UUIDs in their usual form."""
     spell: Callable[[bytes], str] = _text_or_hex
     if pa.types.is_dictionary(column.type):
         return pa.DictionaryArray.from_arrays(column.indices, _readable(column.dictionary))

@@ -23,7 +23,7 @@ class Reader(ABC):
 
     @staticmethod
     def recognises(head: bytes, request: Request) -> bool:
-        """Whether an input that starts like this is in the reader's format."""
+        """Tell whether an input that starts like this is in the reader's format."""
         return True
 
     @abstractmethod
@@ -31,7 +31,7 @@ class Reader(ABC):
         """Read the input in order, leaving the parsing of each chunk to any thread."""
 
     def split(self, size: int) -> list[Self]:
-        """Readers of consecutive parts of about `size` bytes."""
+        """Return readers of consecutive parts of about `size` bytes."""
         parts = []
         for part in self.input.ranges(size):
             parts.append(reader := copy.copy(self))

@@ -42,7 +42,7 @@ class RegularReader:
         self._unread = sorted(set(range(width)).difference(layout.positions))
 
     def __call__(self, chunk: TextChunk) -> RawBlock | None:
-        """The rows, with texts and labels as dictionary arrays. May raise an unlocated BadCell."""
+        """Parse a chunk, with texts and labels as dictionary arrays. A BadCell has no line yet."""
         if (grid := self._grid(chunk)) is None:
             return None
         numbers = pooled(grid.n_rows * self._n_numbers, np.float64).reshape(grid.n_rows, -1)
@@ -118,7 +118,7 @@ class RegularReader:
 
 
 def has_tidy_quotes(text: bytes, delimiter: str) -> bool:
-    """Whether the quotes of these lines leave whole rows, with nothing to mend."""
+    """Tell whether the quotes of these lines leave whole rows, with nothing to mend."""
     view = np.frombuffer(text, np.uint8)
     return IS_LITTLE_ENDIAN and cells.has_tidy_quotes(view, ord(delimiter))
 

@@ -22,7 +22,7 @@ class PartitionedSource(Source):
     def __init__(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, wrap: Callable[..., Source]
     ) -> None:
-        """`wrap` makes a source of one computed piece of the four."""
+        """Cut the four into matching pieces. `wrap` makes a source of a computed one."""
         if X.ndim != 2:
             raise DataError(f"X must have rows and columns, but it has {X.ndim} dimensions")
         X = X.rechunk({1: -1}) if hasattr(X, "chunks") else X
@@ -42,7 +42,7 @@ class PartitionedSource(Source):
         return [] if self.request.schema else list(self._head[1])
 
     def delayed(self) -> list[Any]:
-        """A delayed source for each piece."""
+        """Return a delayed source for each piece."""
         import dask
 
         conformed = dask.delayed(_conformed, traverse=False)
@@ -57,7 +57,7 @@ class PartitionedSource(Source):
             yield from source.compute().blocks(threads)
 
     def fingerprint(self) -> str:
-        """One that matches nothing, as what a graph computes is unknown until it has."""
+        """Return a digest that matches nothing, as a graph's result is unknown until it runs."""
         return uuid.uuid4().hex
 
     @property
@@ -78,7 +78,7 @@ def _pieces(collection: Any) -> list[Any]:
 
 
 def _aligned(column: Any, X: Any, name: str) -> list[Any]:
-    """The column in pieces that match those of X."""
+    """Cut a column into pieces that match those of X."""
     import dask.array
 
     lengths = X.chunks[0] if hasattr(X, "chunks") else (float("nan"),)

@@ -77,7 +77,7 @@ def _in_memory(X: Any) -> "_WholeSource":
 
 
 def _values_of(series: Any) -> Any:
-    """Arrow takes several times as long over a series as over the array in it."""
+    """Unwrap a series, since Arrow converts the array in it several times as fast."""
     if isinstance(series.dtype, np.dtype):
         return series.to_numpy() if series.dtype in (np.float64, np.int64) else series
     return series.array if hasattr(series.array, "__arrow_array__") else series

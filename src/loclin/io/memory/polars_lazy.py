@@ -45,7 +45,7 @@ class LazyFrameSource(MemorySource):
             raise DataError(f"X has {stop:,} rows, but y has {self.n_rows:,}")
 
     def fingerprint(self) -> str:
-        """One that matches nothing, as what a query gives is unknown until it has run."""
+        """Return a digest that matches nothing, as a query's result is unknown until it runs."""
         return uuid.uuid4().hex
 
     @property

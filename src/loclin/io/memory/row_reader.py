@@ -70,7 +70,7 @@ class RowReader:
         self._takes_arrays = bool(are_plain) and all(are_plain) and not schema.exposure
 
     def __call__(self, row: Any, *, strict: bool = False) -> Entries:
-        """With `strict`, a column that the model cannot learn from is refused, not ignored."""
+        """Read a row. With `strict`, a column that the model lacks is refused, not ignored."""
         schema = self._schema
         if hasattr(row, "keys"):
             if not schema.named:
@@ -100,7 +100,7 @@ class RowReader:
         return self._dense(values)._replace(exposure=self._side(EXPOSURE, cell))
 
     def weight(self, row: Any) -> float:
-        """Its cell in the column that weighed the training rows, or 1 if it has none."""
+        """Return a row's cell in the column that weighed the training rows, or 1 without one."""
         name = self._schema.side.get(WEIGHT.name)
         if name is None or not (self._schema.named and hasattr(row, "keys") and name in row):
             return 1.0
@@ -117,7 +117,7 @@ class RowReader:
             raise DataError(f"column {quoted(name)}: {error.problem}") from None
 
     def _dense(self, values: Sequence[Any]) -> Entries:
-        """From a cell for each feature."""
+        """Read a row that has a cell for each feature, in order."""
         if not self._known:
             return self._entries(values, ())
         return self._entries(self._pick_numbers(values), self._pick_texts(values))
@@ -127,7 +127,7 @@ class RowReader:
         return self._with_texts(cells, texts) if texts else Entries(self._starts, self._keys, cells)
 
     def again(self, entries: Entries, texts: Sequence[Sequence[Any]]) -> Entries:
-        """Rows that were read when their text columns were of other kinds."""
+        """Read anew the texts of rows that were read when their columns were of other kinds."""
         parts, count = [], self._n_numbers
         for start, own in zip(entries.starts[:-1].tolist(), texts, strict=True):
             cells = np.append(entries.cells[start : start + count], self._ones[count:])
@@ -158,7 +158,7 @@ class RowReader:
                 self._known[column].words(self._known[column][name][1] or "")
 
     def _pickers_for(self, row: Mapping[Any, Any]) -> list[Callable[[Any], Sequence[Any]]]:
-        """Later rows mostly have this one's very strings as keys, and those match sooner."""
+        """Pick cells by this row's own key objects: later rows share them, so they match sooner."""
         own = {name: name for name in row.keys()}  # noqa: SIM118
         names = [own.get(name, name) for name in self._schema.features]
         self._by_names = [_picker(pick(names)) for pick in (self._pick_numbers, self._pick_texts)]
@@ -182,7 +182,7 @@ class RowReader:
         return [values[at or 0] for at in found]
 
     def _sparse(self, row: Mapping[Any, Any]) -> Entries:
-        """Keys are indices, as in the model's training data."""
+        """Read a row whose keys are indices, as in the model's training data."""
         schema, cells = self._schema, {}
         check_sparse_fits(schema, "the row")
         low = schema.index_base or 0
@@ -199,7 +199,7 @@ class RowReader:
         return Entries(np.array([0, len(keys)]), np.array(keys, np.int64), values)
 
     def _cells(self, values: Sequence[Any]) -> np.ndarray:
-        """The numbers of these cells, and then a 1 for each text."""
+        """Return the numbers of these cells, and then a 1 for each text."""
         cells, numbers = self._ones.copy(), values
         try:
             if self._unplain:
@@ -240,9 +240,9 @@ class _Categories(dict[Any, tuple[int, str | None]]):
 
     def __missing__(self, value: Any) -> tuple[int, str | None]:
         if is_number := isinstance(value, _NUMBERS):
-            if value != value:  # as a key, one NaN would not stand for another
+            if value != value:  # no NaN equals another, so each would be a new key
                 return self[None]
-            if value in (0, 1):  # but 1 would stand for True
+            if value in (0, 1):  # as keys, 1 and True would be one
                 return self._read_typed(value)
         found = self.read(value)
         is_short = isinstance(value, str) and len(value) < _LONGEST_KNOWN
@@ -283,7 +283,7 @@ def _is_vector(row: Any, length: int) -> bool:
 
 
 def _are_finite_or_nan(cells: np.ndarray) -> bool:
-    return b"\x01" not in np.isinf(cells).tobytes()  # a third of the time of any()
+    return b"\x01" not in np.isinf(cells).tobytes()  # quicker than any() for one row
 
 
 def _parse(column: Column, value: Any, spelling: Spelling, name: str) -> list[Any]:

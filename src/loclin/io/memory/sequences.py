@@ -82,7 +82,7 @@ def as_array(values: Any, name: str) -> np.ndarray:
 
 
 def as_target(y: Any, n_rows: int) -> np.ndarray | pa.Array:
-    """Numbers in the user's own type, or strings exactly as given."""
+    """Return numbers in the user's own type, or strings exactly as given."""
     array = _one_a_row(as_array(y, "y"), "y", n_rows)
     if array.dtype.kind not in "fiub":
         column = as_column(array.astype(object) if array.dtype.kind in "ST" else array)
@@ -105,7 +105,7 @@ def _as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def _as_groups(groups: Any, n_rows: int) -> np.ndarray:
-    """The keys that a column of these values in a file would get."""
+    """Return the keys that a column of these values in a file would get."""
     array = _one_a_row(as_array(groups, "groups"), "groups", n_rows)
     cells = as_column(array.astype(object) if array.dtype.kind in "ST" else array)
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells

@@ -7,7 +7,7 @@ from loclin.kernels.runtime.jit import kernel
 
 @kernel
 def count_outside(numbers: np.ndarray, bounds: np.ndarray) -> int:
-    """bounds is (2, the first so many columns)."""
+    """Count the cells outside the bounds, which are (2, the first so many columns)."""
     count, low, high = 0, bounds[0], bounds[1]
     for row in range(len(numbers)):
         cells = numbers[row]

@@ -21,7 +21,7 @@ _AHEAD = 8  # rows
 
 @kernel
 def add_dense_sums(numbers: np.ndarray, sums: np.ndarray) -> None:
-    """Here sums is (8, columns), and its first row already holds the shifts."""
+    """Add the rows to sums (8, columns), whose first row already holds the shifts."""
     for row in range(len(numbers)):
         for column in range(numbers.shape[1]):
             value = np.float64(numbers[row, column])
@@ -53,7 +53,7 @@ def add_sparse_sums(columns: np.ndarray, values: np.ndarray, sums: np.ndarray) -
 
 @kernel
 def hash_strings(offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray) -> None:
-    """FNV-1a, then one more mixing step. Model files hold these hashes: do not change them."""
+    """Hash by FNV-1a and one more mixing step. Model files hold these, so they must not change."""
     for row in range(len(hashes)):
         state = np.uint64(FNV_START)
         for position in range(offsets[row], offsets[row + 1]):
@@ -63,7 +63,7 @@ def hash_strings(offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray) -> N
 
 @helper
 def _scaled(value: float, scaling: np.ndarray, feature: Any) -> float:
-    """The rows of scaling are the centres, the factors, and the lower and upper limits."""
+    """Scale and clip a value. `scaling` has rows of centres, factors, lower and upper limits."""
     result = (value - scaling[0, feature]) * scaling[1, feature]
     result = scaling[2, feature] if result < scaling[2, feature] else result
     result = scaling[3, feature] if result > scaling[3, feature] else result

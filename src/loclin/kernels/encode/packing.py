@@ -18,7 +18,7 @@ _POINTER = ir.IntType(8).as_pointer()
 
 @intrinsic
 def _copy_stride(typing: Any, result: Any, place: Any, source: Any, start: Any) -> Any:
-    """A copy of fixed length, which compiles to a vector load and store with no loop."""
+    """Copy a fixed length, which compiles to a vector load and store with no loop."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         target, origin = (
@@ -34,7 +34,7 @@ def _copy_stride(typing: Any, result: Any, place: Any, source: Any, start: Any) 
 def copy_ranges(
     source: np.ndarray, starts: np.ndarray, indptr: np.ndarray, size: int, result: np.ndarray
 ) -> None:
-    """Row i of the result is the source from entry starts[i] on. An entry is `size` bytes."""
+    """Copy to row i of the result the source from entry starts[i] on. Entries are `size` bytes."""
     keep_loops_plain()
     for row in range(len(starts)):
         if row + _AHEAD < len(starts):
@@ -102,7 +102,7 @@ def copy_from(
 
 @kernel
 def count_below(addresses: np.ndarray, lengths: np.ndarray, bound: int, found: np.ndarray) -> None:
-    """How many values are below the bound, in each of some sorted uint32 arrays."""
+    """Count the values below the bound in each of some sorted uint32 arrays."""
     for i in range(len(addresses)):
         low, high = 0, lengths[i]
         while low < high:

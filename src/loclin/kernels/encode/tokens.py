@@ -59,7 +59,7 @@ def _add(state: np.uint64, row: int, seen: np.ndarray, hashes: np.ndarray, count
 def hash_words(
     offsets: np.ndarray, text: np.ndarray, seen: np.ndarray, starts: np.ndarray, hashes: np.ndarray
 ) -> None:
-    """The distinct words of each UTF-8 string, with ASCII letters lowered.
+    """Hash the distinct words of each UTF-8 string, with ASCII letters lowered.
 
     A word is a run of letters and digits. In scripts without spaces, it is each character and each
     pair of them. `seen` is zeros (a power of two, 2), and a row stops once it fills half of that.
@@ -96,7 +96,7 @@ def hash_words(
 
 @kernel
 def count_waiting(keys: np.ndarray, table: np.ndarray, room: int, counts: np.ndarray) -> int:
-    """How often each key has come so far. The table takes `room` more; returns what is left."""
+    """Count each key's rows so far. The table takes `room` more keys; return the room left."""
     for entry in range(len(keys)):
         slot = slot_of(table, keys[entry])
         if table[slot, 1] >= 0:

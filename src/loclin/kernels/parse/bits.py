@@ -27,7 +27,7 @@ def _load(context: Any, builder: Any, signature: Any, arguments: Any, count: int
 
 @intrinsic
 def word_at(typing: Any, text: Any, at: Any) -> Any:
-    """The 8 bytes from text[at] on."""
+    """Return the 8 bytes from text[at] on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(_load(context, builder, signature, arguments, 8), _WORD)
@@ -37,7 +37,7 @@ def word_at(typing: Any, text: Any, at: Any) -> Any:
 
 @intrinsic
 def places_of(typing: Any, text: Any, at: Any, byte: Any) -> Any:
-    """Which of the 64 bytes from text[at] on are that byte."""
+    """Mark which of the 64 bytes from text[at] on are that byte."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _load(context, builder, signature, arguments, 64)
@@ -64,7 +64,7 @@ leading_zeros = _counter("ctlz", cgutils.false_bit)
 
 @intrinsic
 def high_product(typing: Any, left: Any, right: Any) -> Any:
-    """The upper 64 bits of the product."""
+    """Return the upper 64 bits of the product."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         product = builder.mul(*(builder.zext(factor, _LONG_WORD) for factor in arguments))

@@ -56,7 +56,7 @@ def count_newlines(text: np.ndarray) -> int:
 
 @helper
 def _inside(quotes: int, before: int) -> int:
-    """The bytes from each opening quote up to its closing one, given those of the last stride."""
+    """Mark the bytes from each opening quote to its closing one, given the last stride's marks."""
     if quotes:
         for step in (1, 2, 4, 8, 16, 32):  # each bit becomes the parity of those up to it
             quotes ^= quotes << uint64(step)
@@ -65,7 +65,7 @@ def _inside(quotes: int, before: int) -> int:
 
 @kernel
 def has_tidy_quotes(text: np.ndarray, delimiter: int) -> bool:
-    """Whether each quote opens a cell, closes one or is doubled in one, and none stays open."""
+    """Tell whether each quote opens a cell, closes one or is doubled, and none stays open."""
     inside, closing, bounds = _NONE, _NONE, _ONE << _LAST
     for at in range(_NONE, uint64(len(text)), _STRIDE):
         quotes, after_closing, after_bound = _places(text, at, _QUOTE), closing, bounds
@@ -141,7 +141,7 @@ def read_numbers(
     scratch: np.ndarray,
     numbers: np.ndarray,
 ) -> bool:
-    """For each (column, place), fill numbers[:, place]. False if a cell is no plain number.
+    """Fill numbers[:, place] for each (column, place), or give False for an unusual cell.
 
     A row of markers is a length and then the bytes of a text that stands for NaN. scratch is
     uint64 (2, the rows to take at once), which stay in the cache while their columns take turns.
@@ -188,7 +188,7 @@ def _unquoted(text: np.ndarray, start: int, end: int, out: np.ndarray, filled: i
 
 @helper
 def _ends_of(text: np.ndarray, start: int, end: int) -> tuple[int, int]:
-    """The first and the last eight bytes of a cell. With its length, they tell most apart."""
+    """Return a cell's first and last eight bytes. With its length, they tell most cells apart."""
     head = _NONE
     if start + _EIGHT <= uint64(len(text)):
         head = word_at(text, start)

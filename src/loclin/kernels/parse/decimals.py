@@ -26,7 +26,7 @@ _LEAST, _GREATEST = -300, 280  # powers of ten at which 19 digits are still a no
 
 
 def _leading_bits(power: int) -> tuple[int, int]:
-    """The first 128 bits of 5 ** power, rounded as in Lemire's "Number parsing at a gigabyte"."""
+    """Return the first 128 bits of 5 ** power, as in Lemire's "Number parsing at a gigabyte"."""
     five = 5 ** abs(power)
     room = five.bit_length() + 127 if power >= -27 else 2 * five.bit_length() + 128
     bits = five << 128 if power >= 0 else (1 << room) // five + 1
@@ -38,13 +38,13 @@ _FIVES = np.array([*map(_leading_bits, range(_LEAST, _GREATEST + 1))], np.uint64
 
 @helper
 def _non_digits(digits: int) -> int:
-    """The top bit of each byte that is above 9. Past the first there may be false ones."""
+    """Set the top bit of each byte that is above 9. Past the first there may be false ones."""
     return ((digits + _PAST_NINE) | digits) & _TOPS
 
 
 @helper
 def _value(digits: int) -> int:
-    """Of eight digits, one a byte: pairs are joined, then fours, then all."""
+    """Convert eight digits, one a byte, by joining pairs, then fours, then all."""
     pairs = (digits * uint64(10 << 8 | 1) >> _EIGHT) & uint64(0x00FF00FF00FF00FF)
     fours = (pairs * uint64(100 << 16 | 1) >> uint64(16)) & uint64(0x0000FFFF0000FFFF)
     return fours * uint64(10_000 << 32 | 1) >> uint64(32)
@@ -52,7 +52,7 @@ def _value(digits: int) -> int:
 
 @helper
 def short_number(word: int, length: int, negative: int, mark: int) -> float:
-    """The last 1 to 8 bytes of a word, if they are digits and their mark. It has no branch."""
+    """Parse a word's last 1 to 8 bytes, if they are digits and their mark, with no branch."""
     unused = (_EIGHT - length) * _EIGHT & uint64(63)
     digits = (word ^ _ZEROS) >> unused << unused
     unit = _non_digits(digits) >> uint64(7)  # of the mark's byte, or 0
@@ -71,7 +71,7 @@ def short_number(word: int, length: int, negative: int, mark: int) -> float:
 
 @helper
 def whole_number(text: np.ndarray, at: int) -> tuple[int, int]:
-    """Up to eight digits, with no loop to mispredict, and where they stop. None near the end."""
+    """Parse up to eight digits without a loop, or none near the text's end. Say where they stop."""
     if at + _EIGHT >= uint64(len(text)):
         return _NONE, at
     digits = word_at(text, at) ^ _ZEROS
@@ -81,7 +81,7 @@ def whole_number(text: np.ndarray, at: int) -> tuple[int, int]:
 
 @helper
 def _more_digits(text: np.ndarray, at: int, end: int, number: int) -> tuple[int, int]:
-    """The number with the digits from here on appended, as many as fit, and where they stop."""
+    """Append to a number the digits from here on, as many as fit, and say where they stop."""
     while at + _EIGHT <= uint64(len(text)) and number < uint64(10**11):
         digits = word_at(text, at) ^ _ZEROS
         count = min(trailing_zeros(_non_digits(digits)) // _EIGHT, end - at)
@@ -97,7 +97,7 @@ def _more_digits(text: np.ndarray, at: int, end: int, number: int) -> tuple[int,
 
 @helper
 def _nearest(number: int, power: int) -> float:
-    """The float nearest to number × 10 ** power, by Eisel and Lemire's method."""
+    """Return the float nearest to number × 10 ** power, by Eisel and Lemire's method."""
     shift = leading_zeros(number)
     number, row = number << shift, uint64(power - _LEAST)
     high, low = high_product(number, _FIVES[row, 0]), number * _FIVES[row, 0]
@@ -115,7 +115,7 @@ def _nearest(number: int, power: int) -> float:
 
 @helper
 def any_number(text: np.ndarray, start: int, end: int, mark: int) -> float:
-    """A sign, up to 19 significant digits with their mark, and an exponent. text[end] must be."""
+    """Parse a sign, up to 19 significant digits, a mark and an exponent. text[end] must exist."""
     negative = text[start] == _MINUS
     start += uint64((start < end) & (negative | (text[start] == _PLUS)))
     number, at = _more_digits(text, start, end, _NONE)

@@ -24,7 +24,7 @@ _POWERS = np.array([float(f"1e{power}") for power in range(309)])
 
 @helper
 def _digit(byte: int) -> int:
-    """The digit's value, or 10 and over for any other byte."""
+    """Return the digit's value, or 10 and over for any other byte."""
     return uint64(byte) - uint64(_ZERO)
 
 
@@ -40,7 +40,7 @@ def _ends_row(byte: int) -> bool:
 
 @helper
 def _scaled(mantissa: int, exponent: int) -> float:
-    """Exact up to 15 digits and a power of 22, and within two units in the last place beyond."""
+    """Scale by a power of ten: exactly up to 15 digits and 10 ** 22, and within 2 ulps beyond."""
     value = np.float64(mantissa)
     if exponent >= 0:
         return value * _POWERS[exponent] if exponent <= 308 else np.inf if mantissa else 0.0
@@ -51,7 +51,7 @@ def _scaled(mantissa: int, exponent: int) -> float:
 
 @helper
 def _number(text: np.ndarray, at: int) -> tuple[float, int]:
-    """The number at a position, and where it ends. NaN if missing; infinite if malformed."""
+    """Return the number at a position, NaN if missing or infinite if malformed, and its end."""
     negative = text[at] == _MINUS
     if negative or text[at] == _PLUS:
         at += _ONE
