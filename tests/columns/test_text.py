@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loclin
@@ -32,6 +32,7 @@ def twin(text):
     return words
 
 
+@settings(deadline=None)  # the first example may compile a kernel
 @given(st.lists(st.none() | st.text("abAB7 ,-\néÉЖжΩß好吃の!😀。", max_size=30), max_size=6))
 def test_texts_share_the_words_that_a_plain_twin_finds(texts):
     starts, keys, values = WORDS.words(pa.array(["cut off", *texts], pa.string())[1:], 3)
