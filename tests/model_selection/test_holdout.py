@@ -78,12 +78,14 @@ def test_an_oversampled_rare_class_is_not_memorised():
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
-def test_no_held_out_row_has_a_twin_in_training(shuffle):
+def test_no_held_out_row_has_a_duplicate_in_training(shuffle):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(40_000, 5)), rng.integers(2, size=40_000)
     settings = Settings(shuffle=shuffle)
     with prepare(as_source(np.tile(X, (3, 1)), np.tile(y, 3)), settings, Resources()) as dataset:
-        split = split_rows(dataset, settings, most_folded=4000)
+        split = split_rows(
+            dataset, find_duplicates(dataset.sample(10**6), dataset.encoder), most_folded=4000
+        )
         learned = np.vstack(
             [block.rows.dense[block.weights > 0] for block in split.training.blocks]
         )

@@ -11,10 +11,10 @@ from loclin.dataset.dataset import Dataset
 from loclin.dataset.order import date_number
 from loclin.kernels.records import Rows
 from loclin.losses.losses import Loss
-from loclin.model_selection.duplicates import Duplicates, Marker, find_duplicates
+from loclin.model_selection.duplicates import Duplicates, Marker
 from loclin.model_selection.folds import deal_folds
 from loclin.model_selection.groups import choose_boundary, several_groups
-from loclin.preprocessing.factors import factors_of
+from loclin.model_selection.subjects import find_subjects
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows, take_rows
 from loclin.settings import Settings
@@ -26,8 +26,6 @@ _MOST_HELD_OUT = 50_000
 _LATEST_SHARE = 0.1
 _FOLDS = 4
 _MOST_FOR_STOPPING = 20_000
-_ID_ROWS = 4000
-_ID_LIKE = 0.8  # of a column's rows have a category that no other subject has
 
 
 class Split(NamedTuple):
@@ -47,29 +45,29 @@ class Split(NamedTuple):
         return self.finish_with == "whole" and self.held_out.times is not None
 
     def mean_loss(self, loss: Loss, scores: np.ndarray) -> float:
-        """On the held-out rows, for the history."""
+        """Average the loss over the held-out rows, for the history."""
         losses = loss.recorded(scores, self.held_out.targets)
         return float(losses @ self.weights / (self.weights.sum() or 1.0))
 
     def undivided(self) -> "Split":
-        """With all rows in training."""
+        """Return the split that has all rows in training."""
         sample = self.whole.sample(sample_size(self.whole))
         return _one_part(self.whole, self.whole, sample, slice_rows(sample, 0, 0))
 
     def without_fold(self, block: Block, fold: int) -> Block:
-        """The sample's rows in any form, with no weight in one fold."""
+        """Take the weight from one fold of the sample's rows, in any encoding."""
         if self.n_folds == 1:
             return block
         return block._replace(weights=block.weights * (self.folds != fold % self.n_folds))
 
     def of_fold(self, held_out: Block, fold: int) -> Rows:
-        """One fold of the held-out rows in any form."""
+        """Return one fold of the held-out rows, in any encoding."""
         if self.n_folds == 1:
             return held_out.rows
         return take_rows(held_out, np.flatnonzero(self.folds == fold % self.n_folds)).rows
 
     def joined(self, parts: list[np.ndarray]) -> np.ndarray:
-        """The held-out rows' mean scores, from those of models that each did without a fold."""
+        """Average the held-out rows' scores from models that each did without a fold."""
         scores = np.zeros((len(self.folds), parts[0].shape[1]), np.float32)
         for fold in range(self.n_folds):
             scores[self.folds == fold] = np.mean(parts[fold :: self.n_folds], axis=0)
@@ -89,8 +87,8 @@ def most_held_out(dataset: Dataset) -> int:
     return min(_MOST_HELD_OUT, _MOST_SCORES // dataset.encoder.n_scores)
 
 
-def split_rows(dataset: Dataset, settings: Settings, most_folded: int) -> Split:
-    """For the default model: folds if subjects are few, and otherwise up to a tenth of the rows."""
+def split_rows(dataset: Dataset, duplicates: Duplicates | None, most_folded: int) -> Split:
+    """Cut folds if subjects are few, and otherwise hold out up to a tenth of the rows."""
     encoder, n_rows = dataset.encoder, dataset.n_rows
     n_sampled = sample_size(dataset)
     sample = dataset.sample(n_sampled)
@@ -103,32 +101,31 @@ def split_rows(dataset: Dataset, settings: Settings, most_folded: int) -> Split:
     is_small = n_rows * encoder.n_scores <= _MOST_SCORES and len(dataset.blocks) == 1
     most_folded *= is_small
     if is_ruled(sample):
-        return _split_by_rule(dataset, sample, count, most_folded, settings.seed)
-    dataset, sample, twins = _with_twins(dataset, sample)
-    if n_rows / (twins.size if twins else 1) <= most_folded:
+        return _split_by_rule(dataset, sample, count, most_folded)
+    if n_rows / (duplicates.size if duplicates else 1) <= most_folded:
         block = dataset.blocks[0]
-        subjects, weights = _by_subject(block, twins)
+        subjects, weights = _by_subject(block, duplicates)
         if subjects.max() >= _FOLDS:
             return Split(dataset, dataset, block, block, weights, subjects % _FOLDS, _FOLDS, n_rows)
-    held = twins and _held_subjects(dataset, sample, twins, count)
+    held = duplicates and _held_subjects(dataset, sample, duplicates, count)
     training, held_out, sample = held or (*dataset.hold_out(count), sample)
     if not held and (training.starts is not None or training.n_rows < len(sample.targets)):
         sample = training.sample(n_sampled)
     split = _one_part(dataset, training, sample, held_out)
-    return split._replace(weights=_by_subject(held_out, twins)[1])
+    return split._replace(weights=_by_subject(held_out, duplicates)[1])
 
 
 def hold_out_for_stopping(dataset: Dataset, settings: Settings) -> tuple[Dataset, Block | None]:
-    """For the convex solvers, which validate only if asked to."""
+    """Hold rows out for a convex solver, which validates only if asked to."""
     if dataset.given or not settings.early_stopping or dataset.n_rows < 2:
         return dataset, dataset.given
     count = min(max(dataset.n_rows // 10, 1), _MOST_FOR_STOPPING)
-    sample = dataset.sample(sample_size(dataset))
-    if is_ruled(sample):
-        split = _split_by_rule(dataset, sample, count, 0, settings.seed)
+    subjects = find_subjects(dataset, dataset.sample(sample_size(dataset)))
+    dataset, duplicates = subjects.masked(dataset), subjects.duplicates
+    if is_ruled(sample := dataset.sample(sample_size(dataset))):
+        split = _split_by_rule(dataset, sample, count, 0)
         return split.training, split.held_out
-    dataset, sample, twins = _with_twins(dataset, sample)
-    held = twins and _held_subjects(dataset, sample, twins, count)
+    held = duplicates and _held_subjects(dataset, sample, duplicates, count)
     return held[:2] if held else dataset.hold_out(count)
 
 
@@ -156,19 +153,14 @@ def is_ruled(sample: Block) -> bool:
     return sample.groups is not None or sample.times is not None
 
 
-def _split_by_rule(
-    dataset: Dataset, sample: Block, count: int, most_folded: int, seed: int
-) -> Split:
-    n_rows, n_sampled = dataset.n_rows, len(sample.targets)
-    if (keys := sample.groups) is not None:
-        groups = several_groups(sample)
-        size = n_sampled / len(groups.keys)
-        dataset, sample = _without_ids(dataset, sample, size, lambda rows: keys[: len(rows.dense)])
-        if sample.times is None and len(groups.keys) <= most_folded:
-            block, n_folds = dataset.blocks[0], _FOLDS if len(groups.keys) >= _FOLDS else 2
-            assert block.groups is not None
-            folds = deal_folds(block.groups, n_folds, seed)
-            return Split(dataset, dataset, block, block, block.weights, folds, n_folds, n_rows)
+def _split_by_rule(dataset: Dataset, sample: Block, count: int, most_folded: int) -> Split:
+    n_rows, n_sampled, seed = dataset.n_rows, len(sample.targets), dataset.settings.seed
+    n_groups = 0 if sample.groups is None else len(several_groups(sample).keys)
+    if sample.times is None and n_groups <= most_folded:
+        block, n_folds = dataset.blocks[0], _FOLDS if n_groups >= _FOLDS else 2
+        assert block.groups is not None
+        folds = deal_folds(block.groups, n_folds, seed)
+        return Split(dataset, dataset, block, block, block.weights, folds, n_folds, n_rows)
     share = min(count / n_sampled, 0.1) if sample.times is None else _LATEST_SHARE
     boundary = choose_boundary(sample, share, seed)
     held_out, sample = _parted(sample, boundary.is_beyond(sample))
@@ -186,58 +178,21 @@ def _split_by_rule(
     return split._replace(finish_with="whole")
 
 
-def _by_subject(block: Block, twins: Duplicates | None) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's subject, numbered from 0, and its share of that subject's weight."""
-    if not twins:
+def _by_subject(block: Block, duplicates: Duplicates | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's subject, numbered from 0, and its share of that subject's weight."""
+    if not duplicates:
         return np.arange(len(block.targets)), block.weights
     _, subjects, sizes = np.unique(
-        twins.subjects(block.rows), return_inverse=True, return_counts=True
+        duplicates.subjects(block.rows), return_inverse=True, return_counts=True
     )
     return subjects, (block.weights / sizes[subjects]).astype(np.float32)
 
 
-def _with_twins(dataset: Dataset, sample: Block) -> tuple[Dataset, Block, Duplicates | None]:
-    """The rows' twins, and the rows without the columns that only name their subjects."""
-    twins = find_duplicates(sample, dataset.encoder)
-    if twins:
-        dataset, sample = _without_ids(dataset, sample, twins.size, twins.subjects)
-    return dataset, sample, twins
-
-
-def _without_ids(
-    dataset: Dataset, sample: Block, size: float, subjects_of: Callable[[Rows], np.ndarray]
-) -> tuple[Dataset, Block]:
-    """With one row a subject, such columns would have been left out as values that never recur."""
-    factors, rows = factors_of(dataset.encoder), sample.rows.slice(0, _ID_ROWS)
-    ids, subjects = [], None
-    for factor, levels in enumerate(factors.levels(rows)):
-        if len(np.unique(levels)) * size < _ID_LIKE * len(levels):
-            continue
-        subjects = subjects_of(rows) if subjects is None else subjects
-        order = np.argsort(levels, kind="stable")
-        repeats = (np.diff(levels[order]) == 0) & (levels[order][1:] >= 0)
-        chance = np.mean(np.diff(subjects) == 0)  # large where one subject is most rows
-        differing = np.diff(subjects[order])[repeats] != 0
-        if repeats.any() and differing.mean() < (1 - _ID_LIKE) * (1 - chance):
-            ids.append(factor)
-    if not ids:
-        return dataset, sample
-    edit = partial(_without_features, np.flatnonzero(np.isin(factors.factor_of, ids)))
-    return dataset.edited(edit), edit(sample)
-
-
-def _without_features(features: np.ndarray, block: Block) -> Block:
-    dense, indptr, indices, values = slice_rows(block, 0, len(block.targets)).rows
-    kept = ~np.isin(indices, features)
-    indptr = np.append(0, np.cumsum(kept))[indptr]
-    return block._replace(rows=Rows(dense, indptr, indices[kept], values[kept]))
-
-
 def _held_subjects(
-    dataset: Dataset, sample: Block, twins: Duplicates, count: int
+    dataset: Dataset, sample: Block, duplicates: Duplicates, count: int
 ) -> tuple[Dataset, Block, Block] | None:
-    """The training rows, the held-out ones and the sample. None if one subject is most rows."""
-    marker = partial(_marked, twins.marker(sample.rows, min(count / len(sample.targets), 0.1)))
+    """Return the training rows, held-out rows and sample, unless one subject is most rows."""
+    marker = partial(_marked, duplicates.marker(sample.rows, min(count / len(sample.targets), 0.1)))
     if not 0 < (is_held := marker(sample)).mean() < 0.5:
         return None
     return dataset.edited(partial(_withheld, marker)), *_parted(sample, is_held)

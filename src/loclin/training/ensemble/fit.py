@@ -15,6 +15,7 @@ from loclin.losses.losses import loss_of
 from loclin.model.model import Terms
 from loclin.model.terms.linear import Linear
 from loclin.model_selection.holdout import Split, sample_size, split_rows
+from loclin.model_selection.subjects import find_subjects
 from loclin.model_selection.validation import Calibrated, ValidationSet
 from loclin.settings import Settings
 from loclin.training.deadline import Deadline
@@ -40,7 +41,8 @@ def fit_ensemble(dataset: Dataset, settings: Settings, monitor: Monitor) -> Solu
     encoder, loss, deadline = dataset.encoder, loss_of(settings), monitor.deadline
     effort = spending_of(settings, encoder)
     dataset.require(_bytes_needed(dataset, settings), is_last=False)
-    split = split_rows(dataset, settings, effort.most_folded)
+    subjects = find_subjects(dataset, dataset.sample(sample_size(dataset)))
+    split = split_rows(subjects.masked(dataset), subjects.duplicates, effort.most_folded)
     class_totals = dataset.class_counts * encoder.target.class_weights
     prior = loss.prior(split.sample, class_totals, dataset.n_rows)
     validation = ValidationSet(split.held_out.targets, split.weights, prior, loss)

@@ -17,6 +17,7 @@ from loclin.model.model import Model
 from loclin.model.online import WarmUpRecord, WarmUpRows
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.labels import Label
+from loclin.preprocessing.moments import pool_moments
 from loclin.rows.entries import Entries, join_entries
 from loclin.training.online.free_text import Texts, with_kinds_of
 
@@ -160,12 +161,12 @@ class WarmUp:
         """Return the moments of all rows, dropped or not."""
         if not self.targets:
             return self.dropped
-        entries, (before, old_means, old_squares) = self.entries, self.dropped
-        is_number, width = self._is_number(entries), len(before)
+        entries, width = self.entries, self.dropped.shape[1]
+        is_number = self._is_number(entries)
         targets = np.array([] if isinstance(self.targets[0], str) else self.targets, np.float64)
         columns = np.append(entries.keys[is_number], np.full(len(targets), width - 1))
         values = np.clip(np.append(entries.cells[is_number], targets), -1e100, 1e100)
-        counts = before + np.bincount(columns, minlength=width)
-        means = (before * old_means + np.bincount(columns, values, width)) / np.maximum(counts, 1)
+        counts = np.bincount(columns, minlength=width)
+        means = np.bincount(columns, values, width) / np.maximum(counts, 1)
         squares = np.bincount(columns, np.square(values - means[columns]), width)
-        return np.array([counts, means, squares + old_squares + before * (old_means - means) ** 2])
+        return np.array(pool_moments(self.dropped, (counts, means, squares)))

@@ -12,6 +12,7 @@ import numpy as np
 from loclin.columns.keys import column_of, is_word
 from loclin.columns.text import TEXT_LENGTH
 from loclin.kernels.records import Rows
+from loclin.model_selection.folds import deal_folds
 from loclin.preprocessing.encoder import Encoder
 
 _FOLDS = 5
@@ -48,7 +49,7 @@ def fit_word_scores(
     # Rows with the same words share a fold, or copies would give each other's targets away.
     folds = (matrix @ np.random.default_rng(0).uniform(0, 1e6, len(words))).astype(int) % _FOLDS
     if groups is not None:
-        folds = np.unique(groups, return_inverse=True)[1] % _FOLDS
+        folds = deal_folds(groups, _FOLDS)
     seen = weights[:, None] * (folds[:, None] != np.arange(_FOLDS))
     fits = _ridge(matrix, np.tile(targets.T, _FOLDS), np.repeat(seen, n_targets, axis=1))
     features: list[int] = []
