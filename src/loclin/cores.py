@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 
 
 def all_cores() -> int:
-    """The least of the process's affinity, a container's quota and a joblib worker's share."""
+    """Return the least of the CPU affinity, a container's quota and a joblib worker's share."""
     has_affinity = hasattr(os, "sched_getaffinity")
     limits = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1, *cpu_quotas()]
-    # joblib sets it in each worker. OMP_NUM_THREADS is often set only to calm other libraries.
+    # joblib sets it in each worker. OMP_NUM_THREADS is often set only to limit other libraries.
     with contextlib.suppress(KeyError, ValueError):
         limits.append(int(os.environ["NUMBA_NUM_THREADS"]))
     return max(1, min(limits))
@@ -20,7 +20,7 @@ def all_cores() -> int:
 
 @functools.cache
 def cpu_quotas(root: Path = Path("/")) -> tuple[int, ...]:
-    """In whole cores, of the control groups above this process. joblib is too slow to import."""
+    """Read the quotas of this process's control groups, in cores. joblib is slow to import."""
     quotas = []
     for folder in _control_groups(root):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # versions 2 and 1
@@ -33,7 +33,7 @@ def cpu_quotas(root: Path = Path("/")) -> tuple[int, ...]:
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
-    """Up to the top, which is where a container sees its own group."""
+    """Yield each group's folders up to the root, where a container sees its own group."""
     with contextlib.suppress(OSError, ValueError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)

@@ -29,7 +29,7 @@ class TrainAndTest(NamedTuple):
 def fetch(
     name: str, *, folder: str | os.PathLike[str] | None = None, base_url: str = COLLECTION
 ) -> TrainAndTest:
-    """The published training and test rows of pendigits, letter, usps, mnist or ijcnn1.
+    """Fetch the published training and test rows of pendigits, letter, usps, mnist or ijcnn1.
 
     Each is a source, as from `loclin.scan`, and its `paths` name the cached file::
 
@@ -61,7 +61,7 @@ def _download(url: str, path: Path) -> None:
         fresh = Path(scratch, path.name)
         with remote.reporting(), remote.open() as stream, fresh.open("wb") as file:
             shutil.copyfileobj(stream, file)
-        # A cut download, or a proxy's page of apology, must not stay in the cache.
+        # A truncated download, or a proxy's error page, must not stay in the cache.
         try:
             if not sum(map(len, scan(fresh, format="libsvm").blocks())):
                 raise DataError("it has no rows")

@@ -1,4 +1,4 @@
-"""Mistakes that a user can mend. The command line prints these without a traceback."""
+"""Errors that a user can fix. The command line prints these without a traceback."""
 
 import re
 
@@ -16,7 +16,7 @@ class Message(str):
 
 
 def hint(with_flags: str, in_python: str | None = None) -> Message:
-    """Our own words on options, never a user's text. By default --temp-dir becomes temp_dir=."""
+    """Word advice for both interfaces; --temp-dir becomes temp_dir=. Never pass a user's text."""
     if in_python is None:
         in_python = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_") + "=", with_flags)
     message = Message(in_python)
@@ -30,7 +30,7 @@ def for_command_line(message: str | Exception) -> str:
 
 
 class LoclinError(ValueError):
-    """The base of every error that names a cause and is no bug of ours."""
+    """The base of every error that names a cause and is not a bug in loclin."""
 
 
 class SettingsError(LoclinError):
@@ -50,7 +50,7 @@ class ResourceError(LoclinError):
 
 
 class DivergenceError(LoclinError):
-    """Training ran away at the rate that the user gave."""
+    """Training diverged at the rate that the user gave."""
 
 
 class ExportError(LoclinError):

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -52,30 +52,24 @@ if hasattr(os, "register_at_fork"):
 
 # Finding the libraries takes longer than a small fit.
 _libraries = functools.cache(ThreadpoolController)
+_blas_lock, _blas_limit, _n_blas_users = threading.Lock(), ExitStack(), 0
 
 
-class _BlasLimit:
-    """A limit holds for the whole process, so the first fit sets it and the last one lifts it."""
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS to one thread, since its rounding depends on the number of threads.
 
-    def __init__(self) -> None:
-        self._lock, self._n_holders, self._limit = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._n_holders:
-                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-            self._n_holders += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._n_holders -= 1
-            if not self._n_holders:
-                self._limit.close()
-
-
-_blas_limit = _BlasLimit()
-
-
-def one_blas_thread() -> AbstractContextManager[None]:
-    """BLAS rounds differently on more threads."""
-    return _blas_limit
+    A limit holds for the whole process, so the first fit sets it and the last one lifts it.
+    """
+    global _n_blas_users
+    with _blas_lock:
+        if not _n_blas_users:
+            _blas_limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _n_blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _n_blas_users -= 1
+            if not _n_blas_users:
+                _blas_limit.close()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
@@ -19,15 +19,9 @@ Effort = Literal["fast", "balanced", "best"]
 Validation = Literal["random", "last"]
 Coding = Literal["softmax", "reconstruction", "inverse_distance"]
 
+_CHOICES = {"kind": Kind, "coding": Coding, "effort": Effort, "solver": SolverName}
+_CHOICES |= {"validation": Validation, "task": Task, "loss": LossName}
 _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
-_SWITCHES = (
-    "early_stopping",
-    "shuffle",
-    "standardize",
-    "fit_intercept",
-    "extrapolate",
-    "track_drift",
-)
 
 
 @dataclass(frozen=True)
@@ -83,17 +77,13 @@ class Settings:
 
     @property
     def is_default_model(self) -> bool:
-        """Whether this is the default model under its own solver."""
+        """Whether this is the default model with its own solver."""
         return self.kind == "local" and self.solver in ("auto", "adagrad")
 
     def __post_init__(self) -> None:
         """Check each value, and make NumPy's scalars plain so that they can be saved."""
-        names = {"kind": Kind, "coding": Coding, "effort": Effort, "solver": SolverName}
-        names["validation"] = Validation
-        for name, literal in names.items():
-            _choice(name, getattr(self, name), get_args(literal))
-        for name, literal in {"task": Task, "loss": LossName}.items():
-            if getattr(self, name) is not None:
+        for name, literal in _CHOICES.items():
+            if getattr(self, name) is not None or name not in ("task", "loss"):
                 _choice(name, getattr(self, name), get_args(literal))
         if self.task is None and self.loss in get_args(ValueLossName):
             _set(self, "task", "regression")
@@ -103,7 +93,7 @@ class Settings:
             _set(self, name, float(value))
         if not isinstance(self.exposure, str | None):
             raise SettingsError("exposure must be the name of one of the input's columns")
-        for name in _SWITCHES:
+        for name in (each.name for each in fields(self) if each.type is bool):
             _choice(name, getattr(self, name), (True, False))
             _set(self, name, bool(getattr(self, name)))
         for name in ("n_anchors", "n_neighbors", "batch_size", "max_iter", "window"):
@@ -143,7 +133,7 @@ class Resources:
 
 
 def parse_memory(size: str | int) -> int:
-    """Bytes from a size such as "600MB", "1.5G" or "2 GiB". A bare number is bytes."""
+    """Parse a size such as "600MB", "1.5G" or "2 GiB". A bare number is bytes."""
     match = re.fullmatch(rf"{_NUMBER}\s*(?:([kmgt])(i?))?b?", str(size).strip().lower())
     if not match or not 1 <= float(match[1]) * 1000 < 1e24:
         raise SettingsError(f"memory must be a size such as 600MB or 2GB, not {size!r}")
@@ -152,7 +142,7 @@ def parse_memory(size: str | int) -> int:
 
 
 def parse_rate(text: str) -> Literal["auto"] | float | InverseTime:
-    """A learning rate from "auto", a number, or "C1/(t+C2)"."""
+    """Parse a learning rate from "auto", a number, or "C1/(t+C2)"."""
     compact = "".join(text.lower().split())
     if compact == "auto":
         return "auto"

@@ -345,7 +345,7 @@ def test_a_path_that_workers_cannot_see_is_named(workers, tmp_path, monkeypatch)
 
 
 def test_losing_every_worker_or_the_scheduler_never_hangs(spare, monkeypatch):
-    monkeypatch.setattr(dask_cluster, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(dask_cluster, "TIMEOUT_SECONDS", 1)
     with pytest.raises(ResourceError, match="has no workers"):
         dask_cluster.Cluster(spare.client)
     cluster = dask_cluster.Cluster(spare.resize(1))

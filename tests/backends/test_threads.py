@@ -50,5 +50,5 @@ def test_mapped_results_are_kept_only_while_they_fit(parts, room, calls):
 def test_on_a_tour_every_task_sees_each_partition_in_turn():
     tour = ThreadPartitions("abcd", 2).tour([2, 0, 3, 1])
     tasks = ["".join, lambda held: "".join(held).upper()]
-    assert tour.visit(3, tasks) == [["cad"], ["CAD"]]
-    assert tour.visit(1, tasks) == [["b"], ["B"]]
+    assert tour(3, tasks) == [["cad"], ["CAD"]]
+    assert tour(1, tasks) == [["b"], ["B"]]

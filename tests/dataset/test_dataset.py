@@ -118,7 +118,7 @@ def test_the_same_values_give_the_same_blocks_in_any_form(tmp_path):
         with prepare(source, Settings(), Resources()) as dataset:
             resident = arrays(dataset)
             dataset.store.spill(2)
-            dataset.budget.forget()
+            dataset.budget.clear()
             assert all(map(np.array_equal, resident, arrays(dataset)))
         for found, wanted in zip(resident, expected, strict=True):
             np.testing.assert_allclose(found, wanted, atol=1e-6)

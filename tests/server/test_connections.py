@@ -17,7 +17,7 @@ UNREAD = b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n" * 3000 + b"GET
 
 @pytest.fixture(scope="module")
 def address():
-    with client_of(Service(new_model().model_), patience=0.3) as client:
+    with client_of(Service(new_model().model_), timeout=0.3) as client:
         yield "127.0.0.1", client.base_url.port
 
 

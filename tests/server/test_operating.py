@@ -39,7 +39,7 @@ def samples(client):
 
 
 def test_replacements_under_load_fail_no_request(tmp_path, monkeypatch):
-    monkeypatch.setattr("loclin.server.app._SECONDS_A_CHECK", 0.01)
+    monkeypatch.setattr("loclin.server.app._POLL_SECONDS", 0.01)
     path, done = tmp_path / "model", threading.Event()
     saved_line(0, path)
 

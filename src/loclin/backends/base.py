@@ -1,4 +1,4 @@
-"""What a solver asks of a backend: map, and a sum in a fixed order."""
+"""The interface between solvers and backends: map, and reduce in a fixed order."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,13 +12,8 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 Sums = tuple[np.ndarray, ...]
-
-
-class Tour(Protocol[T_co]):
-    """Tasks visiting partitions in a given order. Over a pass, the nth task sees each one once."""
-
-    def visit(self, count: int, tasks: Sequence[Callable[[Sequence[T_co]], U]]) -> list[list[U]]:
-        """Each task's results on its next so many partitions: one for all of them, or one each."""
+Tasks = Sequence[Callable[[Sequence[Any]], Any]]  # each is given some partitions
+Tour = Callable[[int, Tasks], list[list[Any]]]
 
 
 class Partitions(Protocol[T_co]):
@@ -35,29 +30,34 @@ class Partitions(Protocol[T_co]):
         """Transform each partition. Results are kept while memory allows, else made again."""
 
     def reduce(self, function: Callable[[T_co], U], combine: Callable[[U, U], U]) -> U:
-        """The function's results on all partitions, combined as reduce_in_tree does it."""
+        """Apply the function to all partitions, and combine the results by `reduce_in_tree`."""
 
     def sum(self, function: Callable[[T_co, Any], Sequence[Any]], shared: Any) -> Sums:
         """Add function(partition, shared) over the partitions, part by part, in float64."""
         return self.reduce(partial(_sums, function, shared), _add_sums)
 
     def stream(self, order: Iterable[int]) -> Iterator[T_co]:
-        """The partitions in the given order, read ahead."""
+        """Yield the partitions in the given order, reading ahead."""
 
-    def tour(self, order: Iterable[int]) -> Tour[T_co]: ...
+    def tour(self, order: Iterable[int]) -> Tour:
+        """Start a pass in which several tasks each visit every partition once.
+
+        Each call runs the tasks on their next few partitions, and returns every task's results:
+        one for all of those partitions, or one for each.
+        """
 
 
 class RemotePartitions(Partitions[T]):
     """Partitions on other machines. Fetching one is slow, so solvers send the work to it."""
 
-    lanes: int  # how many can be worked on at once; consecutive ones lie on different workers
-    rows: float  # in each, about
+    lanes: int  # the workers' threads; consecutive partitions lie on different workers
+    rows: float  # in a partition, on average
 
     @abstractmethod
     def visit(
-        self, teams: Sequence[Sequence[tuple[int, Callable[[T], U]]]], combine: Callable[[U, U], U]
+        self, groups: Sequence[Sequence[tuple[int, Callable[[T], U]]]], combine: Callable[[U, U], U]
     ) -> list[U]:
-        """Run every (index, function) at once, and give each team's results combined in a tree."""
+        """Run every (index, function) at once, and combine each group's results in a tree."""
 
 
 def _sums(function: Callable[[T, Any], Sequence[Any]], shared: Any, item: T) -> Sums:
@@ -71,7 +71,7 @@ def _add_sums(left: Sums, right: Sums) -> Sums:
 def reduce_in_tree(combine: Callable[[T, T], T], items: Iterable[T]) -> T:
     """Combine neighbours in a binary tree whose shape depends only on the number of items.
 
-    It holds one partial result a level. Every backend adds in this tree, so all round alike.
+    It holds one partial result per level. Every backend adds in this tree, so all round alike.
     """
     stack: list[T] = []
     for count, item in enumerate(items, 1):

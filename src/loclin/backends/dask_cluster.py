@@ -8,6 +8,7 @@ import concurrent.futures
 import contextlib
 import logging
 import os
+import pickle
 import tempfile
 import threading
 import time
@@ -18,7 +19,7 @@ from functools import partial
 from typing import Any
 
 from loclin.backends.base import reduce_in_tree
-from loclin.backends.dask_task import run, start_stranded, unpack
+from loclin.backends.dask_task import run, start_stranded
 from loclin.errors import ResourceError, SettingsError
 
 try:
@@ -29,9 +30,9 @@ except ImportError:
     raise SettingsError("A cluster needs Dask: install loclin with its dask extra.") from None
 
 CONNECT_SECONDS = 10.0
-PATIENCE_SECONDS = 60.0  # with no worker able to work
+TIMEOUT_SECONDS = 60.0  # how long to wait while no worker can work
 _FAN_IN = 8  # a power of two, so that the levels make up reduce_in_tree's tree
-_DEATHS_A_LANE = 3  # while one result is awaited
+_DEATHS_PER_LANE = 3  # allowed while one result is awaited
 _MEMORY_ADVICE = "They are probably short of memory: give them more, or split the largest files."
 _INLINE_BYTES = 2**16
 # The terminal sends Ctrl-C to the workers too, but the driver needs them for its checkpoint.
@@ -49,7 +50,7 @@ class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
         self._address = client.scheduler.address
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not (workers := self._workers()):
             if time.monotonic() > deadline:
                 raise ResourceError(
@@ -57,7 +58,7 @@ class Cluster:
                     f"Start some with: dask worker {self._address}"
                 )
             time.sleep(0.2)
-        # Each worker once, then again for its further threads.
+        # A lane is one thread of a worker. Every worker's first thread comes before any second.
         threads = [(n, name) for name, worker in workers.items() for n in range(worker["nthreads"])]
         self.lanes = [name for _, name in sorted(threads)]
         self._check_versions()
@@ -72,27 +73,32 @@ class Cluster:
             return self.client.submit(run, pickled, *inputs, key=_key(function), **place)
 
     def map(self, function: Callable[..., Any], *inputs: Sequence[Any]) -> list[Future]:
-        """Like the built-in map. A large function goes once to each worker, not to each task."""
+        """Submit a task for each input. A large function is sent once to each worker."""
         shared: Any = cloudpickle.dumps(function)
+        if len(shared) > _INLINE_BYTES:
+            shared = self.submit(partial(pickle.loads, shared))
         with _large_graphs():
-            if len(shared) > _INLINE_BYTES:
-                shared = self.client.submit(unpack, shared, pure=False)
             functions = [shared] * len(inputs[0])
             keys = [_key(function) for _ in functions]
             return self.client.map(run, functions, *inputs, key=keys)
 
     def share(self, value: Any) -> Future:
-        """A future of this value, as an input to many tasks."""
-        with _large_graphs():
-            return self.client.submit(unpack, cloudpickle.dumps(value), pure=False)
+        """Return a future of this value, to be the input of many tasks."""
+        return self.submit(lambda: value)
+
+    def in_batches(
+        self, function: Callable, inputs: Sequence[Future], size: int, lane: int | None = None
+    ) -> list[Future]:
+        """Submit function(batch) for each `size` consecutive inputs."""
+        batches = (inputs[at : at + size] for at in range(0, len(inputs), size))
+        return [self.submit(partial(_on_batch, function), *batch, lane=lane) for batch in batches]
 
     def reduce(self, combine: Callable[[Any, Any], Any], *groups: Sequence[Future]) -> list[Any]:
-        """Each group combined as reduce_in_tree does it: on the workers, and the last few here."""
+        """Combine each group as `reduce_in_tree` does: on the workers, and the last few here."""
         tops = []
         for futures in groups:
             while len(futures) > _FAN_IN:
-                bundles = (futures[at : at + _FAN_IN] for at in range(0, len(futures), _FAN_IN))
-                futures = [self.submit(partial(_reduce, combine), *bundle) for bundle in bundles]
+                futures = self.in_batches(partial(reduce_in_tree, combine), futures, _FAN_IN)
             tops.append(futures)
         results = iter(self.gather([future for futures in tops for future in futures]))
         return [reduce_in_tree(combine, (next(results) for _ in futures)) for futures in tops]
@@ -100,7 +106,7 @@ class Cluster:
     def gather(
         self, futures: Sequence[Future], waiting: Callable[[], None] = lambda: None
     ) -> list[Any]:
-        """The results, or the first error. `waiting` is called twice a second meanwhile."""
+        """Return the results or raise the first error, calling `waiting` twice a second."""
         # Client.gather takes no time limit, so it waits on a thread while this one keeps watch.
         outcome: concurrent.futures.Future[list[Any]] = concurrent.futures.Future()
 
@@ -130,7 +136,7 @@ class Cluster:
             waiting()
             workers, before = self._workers(), n_done
             seen |= workers.keys()
-            if len(seen - workers.keys()) > _DEATHS_A_LANE * len(self.lanes):
+            if len(seen - workers.keys()) > _DEATHS_PER_LANE * len(self.lanes):
                 raise ResourceError(f"The workers of {self._address} keep dying. {_MEMORY_ADVICE}")
             if not workers.keys() >= set(self.lanes):
                 self.client.run_on_scheduler(start_stranded)
@@ -138,19 +144,16 @@ class Cluster:
             statuses = {worker["status"] for worker in workers.values()}
             if n_done > before or (statuses and "paused" not in statuses):
                 last_healthy = time.monotonic()
-            elif time.monotonic() > last_healthy + PATIENCE_SECONDS:
+            elif time.monotonic() > last_healthy + TIMEOUT_SECONDS:
                 cause = f"paused. {_MEMORY_ADVICE}" if workers else "all gone."
                 raise ResourceError(f"The workers of {self._address} are {cause}")
 
     def _workers(self) -> dict[str, Any]:
-        return self._ask("identity", n_workers=-1)["workers"]
-
-    def _ask(self, question: str, **arguments: Any) -> Any:
         if self.client.status != "running":
             raise self._lost()
         try:
-            call = getattr(self.client.scheduler, question)
-            return self.client.sync(call, callback_timeout=PATIENCE_SECONDS, **arguments)
+            call = self.client.scheduler.identity
+            return self.client.sync(call, callback_timeout=TIMEOUT_SECONDS, n_workers=-1)["workers"]
         except (OSError, concurrent.futures.CancelledError):
             raise self._lost() from None
 
@@ -173,15 +176,14 @@ class Cluster:
 
 @contextlib.contextmanager
 def connect(wanted: Any, n_workers: int, temp_dir: str | None = None) -> Iterator[Cluster]:
-    """A client's cluster, the one at an address, or for "local" one that lasts as long as this."""
+    """Connect through a client or to an address, or for "local" start a temporary cluster."""
     with contextlib.ExitStack() as stack:
         if isinstance(wanted, Client):
             client = wanted
         elif wanted == "local":
-            local = stack.enter_context(_local_cluster(n_workers, temp_dir))
-            client = stack.enter_context(
-                Client(local, set_as_default=False, direct_to_workers=True)
-            )
+            local = _local_cluster(stack, n_workers, temp_dir)
+            client = Client(local, set_as_default=False, direct_to_workers=True)
+            stack.enter_context(client)
         else:
             client = stack.enter_context(_join(getattr(wanted, "scheduler_address", wanted)))
         if client.status != "running":
@@ -205,43 +207,41 @@ def _join(address: Any) -> Client:
         ) from None
 
 
-@contextlib.contextmanager
-def _local_cluster(n_workers: int, temp_dir: str | None) -> Iterator[LocalCluster]:
-    with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="loclin-", dir=temp_dir))
-        stack.callback(_restore_environment, dict(os.environ))
-        stack.enter_context(dask.config.set(_NO_PROFILING))
-        try:
-            cluster = LocalCluster(
-                n_workers=n_workers,
-                threads_per_worker=1,
-                # Each of these would otherwise listen on all interfaces.
-                host="127.0.0.1",
-                protocol="tcp://",
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                local_directory=folder,
-                silence_logs=logging.CRITICAL,
-                preload=[_IGNORE_INTERRUPTS],
-            )
-        except RuntimeError as error:
-            raise ResourceError(
-                f"The local workers did not start ({error}). Each imports the main script, so a "
-                'script must call fit under `if __name__ == "__main__":`.'
-            ) from None
-        yield stack.enter_context(cluster)
+def _local_cluster(stack: contextlib.ExitStack, n_workers: int, temp_dir: str | None) -> Any:
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="loclin-", dir=temp_dir))
+    stack.callback(_restore_environment, dict(os.environ))
+    stack.enter_context(dask.config.set(_NO_PROFILING))
+    try:
+        cluster = LocalCluster(
+            n_workers=n_workers,
+            threads_per_worker=1,
+            # Each of these would otherwise listen on all interfaces.
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            local_directory=folder,
+            silence_logs=logging.CRITICAL,
+            preload=[_IGNORE_INTERRUPTS],
+        )
+    except RuntimeError as error:
+        raise ResourceError(
+            f"The local workers did not start ({error}). Each imports the main script, so a "
+            'script must call fit under `if __name__ == "__main__":`.'
+        ) from None
+    return stack.enter_context(cluster)
 
 
 def _restore_environment(before: dict[str, str]) -> None:
-    """Dask sets its workers' variables in this process."""
+    """Undo the variables that Dask sets in this process for its workers."""
     for name in os.environ.keys() - before.keys():
         del os.environ[name]
     os.environ.update(before)
 
 
 def _versions(report: dict[str, Any]) -> dict[str, str | None]:
-    """What must agree for pickles to travel and cells to be read alike, by leading numbers."""
+    """Return the leading version numbers that must agree, for pickles and parsing to match."""
     packages = report["packages"]
     parts = {"python": 2, "numpy": 1, "pyarrow": 1, "distributed": 3, "loclin": 9}
     return {
@@ -250,13 +250,13 @@ def _versions(report: dict[str, Any]) -> dict[str, str | None]:
     }
 
 
-def _reduce(combine: Callable[[Any, Any], Any], *items: Any) -> Any:
-    return reduce_in_tree(combine, items)
+def _on_batch(function: Callable, *items: Any) -> Any:
+    return function(items)
 
 
 def _key(function: Any) -> str:
-    """Dask learns how long tasks take by the start of their keys, and shows it."""
+    """Name a task by its function, since Dask estimates durations by the prefix of a key."""
     while isinstance(function, partial):
-        function = function.func
+        function = function.args[0] if function.func is _on_batch else function.func
     name = getattr(function, "__name__", type(function).__name__)
     return f"{name.strip('_<>')}-{uuid.uuid4().hex}"

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter, methodcaller
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -20,21 +21,23 @@ from loclin.backends.dask_partitions import DaskPartitions
 from loclin.columns.schema import Schema
 from loclin.dataset.budget import PROCESS_BYTES, Budget
 from loclin.dataset.dataset import Dataset
-from loclin.dataset.ingest import ReadProgress
-from loclin.dataset.order import placed
+from loclin.dataset.order import with_groups_and_times
 from loclin.dataset.shuffle import Ranges, RankedChunk, chunk_of, merge_chunks
 from loclin.dataset.survey import Survey, survey_of
 from loclin.errors import DataError
 from loclin.io.source import Source
 from loclin.preprocessing.scaling import TargetScaling
 from loclin.preprocessing.statistics import Statistics, StatisticsMerger, merge, summarize
+from loclin.progress import Progress
 from loclin.rows.encoded import Block
 from loclin.rows.exposure import block_of_rates
 from loclin.rows.keyed import Cells, narrowed, sample_columns, widened
 from loclin.rows.select import join_rows
 from loclin.settings import Resources, Settings, Task
 
-_FAN = 16  # of each stage of the shuffle, so that tasks grow as n log n with the parts
+_FAN = (
+    16  # the fan-in and fan-out of each shuffle stage, so that tasks grow as n log n with the parts
+)
 _MOST_BLOCKS_JOINED = 16
 _FEWEST_ROWS = 8000
 
@@ -60,25 +63,24 @@ def prepare_on_cluster(
     settings: Settings,
     resources: Resources,
     *,
-    progress: ReadProgress,
+    progress: Progress,
     target_scaling: TargetScaling = TargetScaling(),
 ) -> Iterator[Dataset]:
-    """What `prepare` gives, with the blocks on the workers. The budget is the driver's."""
+    """Do what `prepare` does, but keep the blocks on the workers. The budget is the driver's."""
     budget = Budget(resources.memory)
     budget.require(0 if source.in_memory else PROCESS_BYTES, "the program itself", is_last=False)
     with connect(resources.cluster, resources.threads, resources.temp_dir) as cluster:
         chunks, statistics = _ingest(cluster, source, settings, target_scaling, progress)
-        survey = survey_of(
-            statistics, source, settings, partial(_sample, cluster, chunks), target_scaling
-        )
+        sample = partial(_sample, cluster, chunks)
+        survey = survey_of(statistics, source, settings, sample, target_scaling)
         bounds = survey.bounds(_count_partitions(survey)).tolist()
         shuffled = _shuffle(cluster, chunks, bounds, 0)
-        del chunks  # or the workers would keep them
+        del chunks, sample  # or the workers would keep them
         blocks: DaskPartitions[Block] = DaskPartitions(
             cluster, shuffled, (partial(_encode, survey),), survey.n_rows / len(shuffled)
         )
         with contextlib.closing(blocks):
-            yield ClusterDataset.of(survey, blocks, source, budget, resources.threads)
+            yield ClusterDataset.of(survey, blocks, budget=budget, threads=resources.threads)
 
 
 def _ingest(
@@ -86,18 +88,16 @@ def _ingest(
     source: Source,
     settings: Settings,
     scaling: TargetScaling,
-    progress: ReadProgress,
+    progress: Progress,
 ) -> tuple[list[Future], Statistics | None]:
-    """A sorted chunk for each part that has rows, and the statistics of all."""
+    """Return a sorted chunk for each part that has rows, and the statistics of all."""
     parts = enumerate(parts_of(cluster, source))
     read_part = partial(_read, settings.task, scaling.variance_power)
     reads = [cluster.submit(read_part, part, lane=lane) for lane, part in parts]
     if not reads:
         return [], None
     counted = cluster.map(_count_rows, reads)
-    sizes = cluster.gather(
-        counted, lambda: progress(sum(f.done() for f in counted) / len(reads), 0)
-    )
+    sizes = cluster.gather(counted, lambda: progress("Reading", fmean(f.done() for f in counted)))
     (statistics,) = cluster.reduce(_merge, cluster.map(attrgetter("statistics"), reads))
     rank = partial(_rank, source.schema, settings)
     starts = itertools.accumulate(sizes, initial=0)
@@ -110,17 +110,17 @@ def _ingest(
 
 
 def _count_partitions(survey: Survey) -> int:
-    """It depends on the data alone, so the sums do not depend on the number of workers."""
+    """Choose the count from the data alone, so that sums do not depend on the workers."""
     joined = min(math.sqrt(survey.n_blocks), _MOST_BLOCKS_JOINED)
-    # Multiples of 4 share out evenly among few workers.
+    # Multiples of 4 divide evenly among few workers.
     count = 4 * math.ceil(survey.n_blocks / joined / 4)
     return min(count, max(survey.n_blocks, survey.n_rows // _FEWEST_ROWS))
 
 
 def _shuffle(cluster: Cluster, chunks: list[Future], bounds: list[int], first: int) -> list[Future]:
-    """One merged chunk between each two bounds. The first belongs on the lane of that number."""
+    """Return one merged chunk between each two bounds, on lanes counted from `first`."""
     if len(bounds) == 2 and len(chunks) <= _FAN:
-        return [cluster.submit(_join, *chunks, lane=first)]
+        return cluster.in_batches(merge_chunks, chunks, _FAN, first)
     count, result = len(bounds) - 1, []
     step = _FAN ** max(0, math.ceil(math.log(count, _FAN) - 1e-9) - 1)
     for start in range(0, count, step):
@@ -128,8 +128,7 @@ def _shuffle(cluster: Cluster, chunks: list[Future], bounds: list[int], first: i
         cut = methodcaller("within", edges[0], edges[-1])
         pieces = cluster.map(cut, chunks) if count > 1 else chunks
         if len(edges) > 2 or len(pieces) > _FAN:
-            bundles = (pieces[at : at + _FAN] for at in range(0, len(pieces), _FAN))
-            pieces = [cluster.submit(_join, *bundle) for bundle in bundles]
+            pieces = cluster.in_batches(merge_chunks, pieces, _FAN)
         result += _shuffle(cluster, pieces, edges, first + start)
     return result
 
@@ -165,7 +164,7 @@ def _rank(
     # After a worker's death, a part is read again.
     if read.cells is None or _count_rows(read) != n_rows:
         raise DataError("The input changed during training.")
-    cells = placed(read.cells, first_row, schema, settings)
+    cells = with_groups_and_times(read.cells, first_row, schema, settings)
     return chunk_of(cells, first_row, settings.seed if settings.shuffle else None).sorted()
 
 
@@ -173,10 +172,6 @@ def _sample_chunk(ranges: Ranges, keys: np.ndarray, chunk: RankedChunk) -> np.nd
     pieces = (chunk.within(low, high) for low, high in ranges)
     samples = [sample_columns(piece.cells, np.arange(len(piece.ranks)), keys) for piece in pieces]
     return np.concatenate(samples)
-
-
-def _join(*chunks: RankedChunk) -> RankedChunk:
-    return merge_chunks(list(chunks))
 
 
 def _encode(survey: Survey, index: int, chunk: RankedChunk) -> Block:

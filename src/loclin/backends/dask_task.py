@@ -1,4 +1,4 @@
-"""What Dask runs for us. The scheduler imports this, so it imports little."""
+"""The functions that Dask runs. The scheduler imports this module, so it imports little."""
 
 import pickle
 import sys
@@ -23,12 +23,8 @@ def run(function: bytes | Box, *inputs: Any) -> Box:
     return Box(call(*(each.value if isinstance(each, Box) else each for each in inputs)))
 
 
-def unpack(pickled: bytes) -> Box:
-    return Box(pickle.loads(pickled))
-
-
 def start_stranded(dask_scheduler: Any) -> None:
-    """Runs on the scheduler, and mends a gap in Dask.
+    """Work around a bug in Dask. This runs on the scheduler.
 
     A task that prefers a dead worker may run on any other. But if none was running when it
     became ready, Dask waits for the preferred one for ever.

@@ -2,16 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any
 
-from loclin.backends.base import Partitions, RemotePartitions, Tour, reduce_in_tree
+from loclin.backends.base import Partitions, RemotePartitions, T, Tasks, Tour, U, reduce_in_tree
 from loclin.dataset.budget import Budget, Lazy
 from loclin.dataset.dataset import Dataset
 from loclin.pool import ordered_map
 from loclin.rows.encoded import Block
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class ThreadPartitions(Partitions[T]):
@@ -38,23 +35,18 @@ class ThreadPartitions(Partitions[T]):
     def stream(self, order: Iterable[int]) -> Iterator[T]:
         return ordered_map(self.__getitem__, order, self._threads)
 
-    def tour(self, order: Iterable[int]) -> Tour[T]:
-        return _ThreadTour(self.stream(order), self._threads)
+    def tour(self, order: Iterable[int]) -> Tour:
+        stream = self.stream(order)  # all tasks share it, so each partition is read once
 
+        def visit(count: int, tasks: Tasks) -> list[list[Any]]:
+            shared = list(itertools.islice(stream, count))
+            return list(ordered_map(lambda task: [task(shared)], tasks, self._threads))
 
-class _ThreadTour(Tour[T]):
-    """All tasks share the same partitions, so each is read once."""
-
-    def __init__(self, stream: Iterator[T], threads: int) -> None:
-        self._stream, self._threads = stream, threads
-
-    def visit(self, count: int, tasks: Sequence[Callable[[Sequence[T]], U]]) -> list[list[U]]:
-        held = list(itertools.islice(self._stream, count))
-        return list(ordered_map(lambda task: [task(held)], tasks, self._threads))
+        return visit
 
 
 def partitions(dataset: Dataset) -> Partitions[Block]:
-    """The blocks of a data set, one a partition."""
+    """Return a data set's blocks as partitions."""
     if isinstance(dataset.blocks, RemotePartitions):
         return dataset.blocks
     return ThreadPartitions(dataset.blocks, dataset.threads, dataset.budget)

@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-import typer
-
 from loclin.cli import options, results
+from loclin.cli.options import option
 from loclin.cli.terminal import counting, show_json, working
 from loclin.progress import by_column, say, totals
 
@@ -15,7 +14,7 @@ def evaluate(
     reading: options.Reading,
     machine: options.Machine,
     target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The true values. Default: as in training.")
+        str | None, option("COLUMN", "The true values. Default: as in training.")
     ] = None,
     threshold: options.Threshold = None,
     positive: options.Positive = None,
@@ -28,15 +27,11 @@ def evaluate(
     Each figure stands beside that of a model that ignores the columns. Two classes also get
     precision, recall and lift by threshold.
     """
-    resources = machine.resources()
-
-    from loclin.model.file.storage import load
     from loclin.scoring.decisions import decision_for
     from loclin.scoring.evaluate import evaluate
-    from loclin.scoring.predict import threads_within
 
-    model = load(model_file)
-    threads, decision = threads_within(model, resources), decision_for(model, positive, threshold)
+    model, threads = machine.load(model_file)
+    decision = decision_for(model, positive, threshold)
     source = reading.scan(data, options.Columns(target))
     with counting() as counts, working() as progress:
         job = source, threads, counts, progress

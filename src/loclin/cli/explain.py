@@ -7,10 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from loclin.cli import results
-from loclin.cli.options import Data, Json, Machine, ModelFile, Reading
+from loclin.cli.options import Data, Json, Machine, ModelFile, Reading, Repeated, option
 from loclin.cli.terminal import counting, show_json, show_table, working
 from loclin.errors import DataError, SettingsError
 from loclin.progress import Progress, say
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
     from loclin.rows.raw import RawBlock
 
 _FIRST_ROWS = (1, 2, 3)
-_ANCHORS, _TRAITS = 3, 5  # shown as text; --json has them all
+_ANCHORS, _COLUMNS = 3, 5  # anchors, and columns of each, shown as text; --json has them all
 _LONGEST_TEXT = 40
 
 
@@ -33,25 +31,18 @@ def explain(
     reading: Reading,
     machine: Machine,
     row: Annotated[
-        list[int] | None,
-        typer.Option(metavar="N", min=1, help="A row to show. Repeat for more. Default: 1 to 3."),
+        list[int] | None, option("N", "A row to show. Repeat for more. Default: 1 to 3.", min=1)
     ] = None,
-    top: Annotated[int, typer.Option(metavar="N", min=1, help="The most columns to list.")] = 10,
-    label: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="The class whose score to explain.")
-    ] = None,
+    top: Annotated[int, option("N", "The most columns to list.", min=1)] = 10,
+    label: Annotated[str | None, option("CLASS", "The class whose score to explain.")] = None,
     local: Annotated[
-        bool, typer.Option("--local", help="Give the terms of each row's local linear model.")
+        bool, option("--local", "Give the terms of each row's local linear model.")
     ] = False,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="All rows' contributions: .csv or .parquet."
-        ),
+        Path | None, option("--output -o FILE", "All rows' contributions: .csv or .parquet.")
     ] = None,
     keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Copy to that file, such as an id. Repeat for more."),
+        Repeated, option("COLUMN", "Copy to that file, such as an id. Repeat for more.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -59,18 +50,16 @@ def explain(
 
     For example: loclin explain churn.loclin new.csv --row 17
     """
-    resources = machine.resources()
     if keep and not output:
         raise SettingsError("--keep copies columns to the file that --output names; give both")
 
     from loclin.explain.explanation import Explainer
     from loclin.explain.overview import ContributionTabulator, Overview
-    from loclin.model.file.storage import load
     from loclin.scoring.output import write_tables
-    from loclin.scoring.predict import map_scores, threads_within
+    from loclin.scoring.predict import map_scores
 
-    model = load(model_file)
-    explainer, threads = Explainer(model, label, local), threads_within(model, resources)
+    model, threads = machine.load(model_file)
+    explainer = Explainer(model, label, local)
     source = reading.scan(data).conform(model.encoder.schema, need_target=False, keep=keep or [])
     if output:
         results.refuse_overwriting(output, [model_file, *source.paths])
@@ -96,43 +85,43 @@ def explain(
     if output:
         say(f"Saved {output}.")
     if json:
-        stories = [{"row": number} | asdict(story) for number, story in overview.stories.items()]
+        explained = [{"row": number} | asdict(row) for number, row in overview.stories.items()]
         far = {"far_rows": overview.n_far, "first_far_rows": overview.first_far}
         figures = {"rows": overview.n_rows, "importance": overview.importance}
-        show_json(figures | far | {"explanations": stories})
+        show_json(figures | far | {"explanations": explained})
         return
-    for number, story in overview.stories.items():
-        _show_row(number, story, top, local)
+    for number, why in overview.stories.items():
+        _show_row(number, why, top, local)
     _show_overview(overview, top)
 
 
-def _show_row(number: int, story: "RowExplanation", top: int, local: bool) -> None:
-    heading = f"Row {number:,}: predicted {_text(story.prediction)}"
-    if story.probability is not None:
-        heading += f"; probability of {_text(story.label)}: {percent(story.probability)}"
+def _show_row(number: int, why: "RowExplanation", top: int, local: bool) -> None:
+    heading = f"Row {number:,}: predicted {_text(why.prediction)}"
+    if why.probability is not None:
+        heading += f"; probability of {_text(why.label)}: {percent(why.probability)}"
     _line(heading)
-    if story.out_of_range:
-        names = ", ".join(map(_name, story.out_of_range[:top]))
+    if why.out_of_range:
+        names = ", ".join(map(_name, why.out_of_range[:top]))
         _line(f"FAR: beyond the training rows' range in {names}.")
-    elif story.far:
+    elif why.far:
         _line("FAR from every anchor: the model saw no rows like this one.")
-    shown, rest = story.reasons[:top], story.reasons[top:]
+    shown, rest = why.reasons[:top], why.reasons[top:]
     lines = [
         (_name(each.column), _text(each.value), _text(each.typical, none="-"), each.contribution)
         for each in shown
     ]
     if rest:
         lines.append((f"[{len(rest):,} more]", "", "", sum(each.contribution for each in rest)))
-    lines.append(("[local baseline]" if local else "[baseline]", "", "", story.baseline))
-    whose = "" if story.label is None else f" for {_text(story.label)}"
-    lines.append((f"[score{whose}]", "", "", story.score))
-    # One number of decimals, so that the sum can be checked by eye.
+    lines.append(("[local baseline]" if local else "[baseline]", "", "", why.baseline))
+    whose = "" if why.label is None else f" for {_text(why.label)}"
+    lines.append((f"[score{whose}]", "", "", why.score))
+    # All lines have the same number of decimals, so that the sum can be checked by eye.
     digits = max(0, 3 - int(f"{max(abs(line[3]) for line in lines):e}".split("e")[1]))
     table = ((*line[:3], f"{line[3]:+,.{digits}f}") for line in lines)
     show_table([("column", "value", "typical", "contribution"), *table], left=3)
-    for anchor in story.anchors[:_ANCHORS]:
-        traits = [f"{_name(name)} = {_text(value, 4)}" for name, value in anchor.place.items()]
-        _line(f"anchor, {anchor.weight:.0%}: {', '.join(traits[:_TRAITS]) or 'not described'}")
+    for anchor in why.anchors[:_ANCHORS]:
+        place = [f"{_name(name)} = {_text(value, 4)}" for name, value in anchor.place.items()]
+        _line(f"anchor, {anchor.weight:.0%}: {', '.join(place[:_COLUMNS]) or 'not described'}")
     print()
 
 

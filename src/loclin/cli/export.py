@@ -3,19 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from loclin.cli import results
-from loclin.cli.options import ModelFile
+from loclin.cli.options import ModelFile, option
 from loclin.errors import SettingsError
 from loclin.progress import say
 
 
 def export(
     model_file: ModelFile,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE.onnx", help="Where to write the graph.")
-    ],
+    output: Annotated[Path, option("--output -o FILE.onnx", "Where to write the graph.")],
 ) -> None:
     """Write a model as ONNX, to run it without loclin.
 

@@ -5,23 +5,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
-import typer
-
-from loclin.cli import results
-from loclin.cli.options import (
-    Columns,
-    Data,
-    Json,
-    ModelFile,
-    NewClasses,
-    Reading,
-    SaveEvery,
-    TrackDrift,
-)
+from loclin.cli import options, results
+from loclin.cli.options import option
 from loclin.cli.terminal import counting, show_json, show_table, working
 from loclin.cores import all_cores
 from loclin.errors import DataError, SettingsError
@@ -36,48 +26,42 @@ if TYPE_CHECKING:
 _FIGURES = {"accuracy": "accuracy", "log_loss": "log loss", "rmse": "RMSE"}
 _FIGURES |= {"majority_accuracy": "majority", "last_label_accuracy": "last label"}
 _FIGURES |= {"mean_rmse": "mean so far", "last_value_rmse": "last value"}
-_SECONDS_A_LINE = 2.0
+_REPORT_SECONDS = 2.0
+_new = partial(option, rich_help_panel="A new model")
 
 
-def _new(help: str, metavar: str = "NAME") -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="A new model")
+@dataclass(frozen=True)
+class NewModel:
+    """Each field has the name of the setting that it gives."""
+
+    kind: Annotated[Kind | None, _new("--model NAME", "local (the default) or linear.")] = None
+    task: Annotated[Task | None, _new("NAME", "classification or regression. Inferred.")] = None
+    loss: Annotated[LossName | None, _new("NAME", f"{', '.join(get_args(LossName))}.")] = None
+    power: Annotated[float | None, _new("X", "Of the tweedie loss. Default: 1.5.")] = None
+    quantile: Annotated[float | None, _new("X", "For the quantile loss. Default: 0.5.")] = None
+    exposure: Annotated[str | None, _new("COLUMN", "Multiplies the prediction.")] = None
+    effort: Annotated[Effort | None, _new("NAME", "fast, balanced (the default) or best.")] = None
+    n_anchors: Annotated[int | None, _new("--anchors N", "The most that there may be.")] = None
+    seed: Annotated[int | None, _new("N", "Default: 0.")] = None
 
 
 def learn(
-    model_file: ModelFile,
-    data: Data,
-    columns: Columns,
-    reading: Reading,
-    track_drift: TrackDrift = None,
-    save_every: SaveEvery = 60,
-    new_classes: NewClasses = False,
-    window: Annotated[
-        int, typer.Option(metavar="N", min=1, max=10**7, help="Rows in the recent figures.")
-    ] = 1000,
-    json: Json = False,
-    model: Annotated[Kind | None, _new("local (the default) or linear.")] = None,
-    task: Annotated[Task | None, _new("classification or regression. Inferred.")] = None,
-    loss: Annotated[LossName | None, _new(f"{', '.join(get_args(LossName))}.")] = None,
-    power: Annotated[float | None, _new("Of the tweedie loss. Default: 1.5.", "X")] = None,
-    quantile: Annotated[float | None, _new("For the quantile loss. Default: 0.5.", "X")] = None,
-    exposure: Annotated[str | None, _new("Multiplies the prediction.", "COLUMN")] = None,
-    effort: Annotated[Effort | None, _new("fast, balanced (the default) or best.")] = None,
-    anchors: Annotated[int | None, _new("The most that there may be.", "N")] = None,
-    seed: Annotated[int | None, _new("Default: 0.", "N")] = None,
+    model_file: options.ModelFile,
+    data: options.Data,
+    new: NewModel,
+    columns: options.Columns,
+    reading: options.Reading,
+    track_drift: options.TrackDrift = None,
+    save_every: options.SaveEvery = 60,
+    new_classes: options.NewClasses = False,
+    window: Annotated[int, option("N", "Rows in the recent figures.", min=1, max=10**7)] = 1000,
+    json: options.Json = False,
 ) -> None:
     """Predict each row, then learn it. Creates MODEL if it is absent.
 
     For example: tail -f -n +1 visits.csv | loclin learn shop.loclin - --track-drift
     """
-    chosen: dict[str, Any] = {"kind": model, "task": task, "effort": effort, "n_anchors": anchors}
-    chosen |= {
-        "loss": loss,
-        "power": power,
-        "quantile": quantile,
-        "exposure": exposure,
-        "seed": seed,
-    }
-    given = {name: value for name, value in chosen.items() if value is not None}
+    given = options.given(new)
     settings = Settings(track_drift=bool(track_drift), **given)
 
     from loclin.model.file.atomic import sole_writer
@@ -87,10 +71,10 @@ def learn(
     from loclin.training.online.progressive_metrics import ProgressiveMetrics
     from loclin.training.online.stream import pieces_of
 
-    source = reading.scan(data, columns, live=True).for_task(task)
+    source = reading.scan(data, columns, live=True).for_task(new.task)
     results.refuse_overwriting(model_file, source.paths)
     with counting() as counts, sole_writer(model_file), working(bar=False):
-        if is_known := model_file.exists():
+        if is_existing := model_file.exists():
             known = recovered(model_file)
             if replace(known.settings, **given) != known.settings:
                 raise SettingsError(
@@ -107,15 +91,15 @@ def learn(
         with _Autosaver(learner, metrics, model_file, save_every).running() as saver:
             welcome = None if new_classes else ()
             for piece in pieces_of(learner, source, all_cores(), counts, welcome):
-                with saver.undisturbed():
-                    if is_known:
+                with saver.uninterrupted():
+                    if is_existing:
                         learner.count_novel(piece[0], counts)
                     metrics.add(learner.learn(*piece), bool(learner.classes))
                     say(*announcements(learner.take_new_classes()))
         seconds = time.perf_counter() - start
     if not learner.n_rows:
         raise DataError("There are no rows with a target to learn from.")
-    if not is_known:
+    if not is_existing:
         say(*learner.model().notes)
     say(f"Task: {learner.settings.task}. Saved {model_file}; rows in all: {learner.n_rows:,}.")
     summary = metrics.summary()
@@ -129,7 +113,7 @@ def learn(
 
 
 def recovered(path: Path) -> "Model":
-    """A model, with the rows that a killed service had learned and not yet saved."""
+    """Load a model, with any rows that a killed service had learned and not yet saved."""
     from loclin.training.online.journal import recover
 
     model, n_rows = recover(path)
@@ -139,7 +123,7 @@ def recovered(path: Path) -> "Model":
 
 
 def _figures(summary: dict[str, Any]) -> Iterator[tuple[str, ...]]:
-    """Each figure's name, with its value over all rows and over the recent ones."""
+    """Yield each metric's name, with its value over all rows and over the recent ones."""
     for key in filter(summary.__contains__, _FIGURES):
         form = ".2%" if key.endswith("accuracy") else ".4g"
         values = summary[key], summary["window"][key]
@@ -147,7 +131,7 @@ def _figures(summary: dict[str, Any]) -> Iterator[tuple[str, ...]]:
 
 
 class _Autosaver:
-    """Reports and saves on time, even while the pipe is silent, and saves however the run ends."""
+    """Reports and saves periodically, even while the pipe is silent, and however the run ends."""
 
     def __init__(
         self, learner: "Learner", metrics: "ProgressiveMetrics", path: Path, period: float
@@ -163,8 +147,8 @@ class _Autosaver:
         from loclin.training.online.new_classes import StrangeLabelsError
 
         handlers = {n: signal.signal(n, self._stop) for n in (signal.SIGINT, signal.SIGTERM)}
-        clock = threading.Thread(target=self._keep_time, daemon=True)
-        clock.start()
+        timer = threading.Thread(target=self._run_timer, daemon=True)
+        timer.start()
         try:
             yield self
         except KeyboardInterrupt:
@@ -178,14 +162,14 @@ class _Autosaver:
         finally:
             self._is_busy = True
             self._done.set()
-            clock.join()
+            timer.join()
             self._save()
             for number, handler in handlers.items():
                 signal.signal(number, handler)
 
     @contextmanager
-    def undisturbed(self) -> Iterator[None]:
-        """Neither a signal nor a save may find the model halfway through some rows."""
+    def uninterrupted(self) -> Iterator[None]:
+        """Defer signals and saves, which must not find the model halfway through some rows."""
         self._is_busy = True
         with self._lock:
             yield
@@ -201,10 +185,10 @@ class _Autosaver:
             self._is_busy = True
             raise KeyboardInterrupt
 
-    def _keep_time(self) -> None:
+    def _run_timer(self) -> None:
         n_shown, saved_at = 0, time.monotonic()
         try:
-            while not self._done.wait(min(_SECONDS_A_LINE, self._period)):
+            while not self._done.wait(min(_REPORT_SECONDS, self._period)):
                 with self._lock:
                     if self._metrics.rows > n_shown:
                         n_shown = self._metrics.rows

@@ -6,26 +6,19 @@ import io
 import os
 import signal
 import sys
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 import loclin
-from loclin.cli.compare import compare
-from loclin.cli.demo import demo
-from loclin.cli.evaluate import evaluate
-from loclin.cli.explain import explain
-from loclin.cli.export import export
-from loclin.cli.info import info
-from loclin.cli.learn import learn
 from loclin.cli.options import with_groups
-from loclin.cli.predict import predict
-from loclin.cli.serve import serve
-from loclin.cli.train import train
-from loclin.cli.warmup import warmup
 from loclin.errors import LoclinError, for_command_line
 from loclin.progress import say
+
+# Each is a function in the module of the same name.
+_COMMANDS = "demo train predict evaluate explain learn serve export compare info warmup"
 
 
 class _Command(TyperCommand):
@@ -50,8 +43,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-_COMMANDS = demo, train, predict, evaluate, explain, learn, serve, export, compare, info, warmup
-for command in _COMMANDS:
+for name in _COMMANDS.split():
+    command = getattr(import_module(f"loclin.cli.{name}"), name)
     app.command(cls=_Command)(with_groups(command))
 
 
@@ -74,12 +67,12 @@ def program(
 
 
 def main() -> None:
-    """Set up a process of our own, and run its command."""
+    """Tune the process, which is ours alone, and run its command."""
     # Imports make very many lasting objects. Searching them for garbage, while they load and
     # again at exit, would take a third of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # Our threads share out the work, so BLAS's would only compete with them.
+    # Our own threads divide the work, so BLAS's would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -5,10 +5,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from loclin.cli.learn import recovered
-from loclin.cli.options import ModelFile, NewClasses, SaveEvery, TrackDrift
+from loclin.cli.options import ModelFile, NewClasses, SaveEvery, TrackDrift, option
 from loclin.cli.terminal import working
 from loclin.errors import ResourceError
 from loclin.progress import say
@@ -16,18 +14,13 @@ from loclin.progress import say
 
 def serve(
     model_file: ModelFile,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")
-    ] = 8000,
+    host: Annotated[str, option("ADDRESS", "Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, option("N", "0 picks a free one.", min=0, max=65535)] = 8000,
     token_file: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Holds the token to ask for. Default: $LOCLIN_TOKEN."),
+        Path | None, option("FILE", "Holds the token to ask for. Default: $LOCLIN_TOKEN.")
     ] = None,
     read_only: Annotated[
-        bool, typer.Option("--read-only", help="Never write MODEL, and follow its replacements.")
+        bool, option("--read-only", "Never write MODEL, and follow its replacements.")
     ] = False,
     track_drift: TrackDrift = None,
     save_every: SaveEvery = 60,
@@ -37,23 +30,21 @@ def serve(
 
     For example: loclin serve shop.loclin --port 8000
     """
-    from loclin.server.guard import check_exposure
-
-    token = os.environ.get("LOCLIN_TOKEN") or None
-    if token_file:
-        token = token_file.read_text("utf-8-sig", "replace").strip()
-    check_exposure(host, token)
     try:
         from loclin.server.app import listen, run
+        from loclin.server.guard import check_exposure
     except ModuleNotFoundError as error:
-        raise ResourceError(
-            f"serve needs {error.name}: install loclin with its serve extra"
-        ) from None
+        message = f"serve needs {error.name}: install loclin with its serve extra"
+        raise ResourceError(message) from None
     from loclin.model.file.atomic import sole_writer
     from loclin.model.file.storage import load
     from loclin.server.model_file import WatchedFile
     from loclin.server.service import Service
 
+    token = os.environ.get("LOCLIN_TOKEN") or None
+    if token_file:
+        token = token_file.read_text("utf-8-sig", "replace").strip()
+    check_exposure(host, token)
     with ExitStack() as stack:
         read_only = read_only or load(model_file).settings.kind == "svc"
         if not read_only:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from loclin.progress import Progress, notes_on_counts, printable, progress_bar, say, silent
+from loclin.scoring.figures import amount
 
 _QUIET_SECONDS = 0.3  # a shorter job shows no bar
 
@@ -29,10 +30,8 @@ def show_table(rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
 
 
 def cell(value: object) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:#.4g}".rstrip(".")
+    if isinstance(value, float | None):
+        return amount(value, 4)
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
     return printable(str(value)).replace("\n", r"\n")

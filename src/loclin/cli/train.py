@@ -4,12 +4,11 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
-
-import typer
+from typing import Annotated, Any
 
 from loclin.cli import options, results
 from loclin.cli.learn import recovered
+from loclin.cli.options import Repeated, option
 from loclin.cli.terminal import counting, show_json, working
 from loclin.errors import SettingsError
 from loclin.progress import say
@@ -17,29 +16,23 @@ from loclin.progress import say
 
 def train(
     data: options.Data,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
-    ],
+    output: Annotated[Path, option("--output -o MODEL", "The model file to write.")],
     columns: options.Columns,
     training: options.Training,
     reading: options.Reading,
     machine: options.Machine,
     test: options.Test = None,
     validate: Annotated[
-        list[str] | None,
-        typer.Option(metavar="DATA", help="Rows to use in place of the held-out ones."),
+        Repeated, option("DATA", "Rows to use in place of the held-out ones.")
     ] = None,
-    cv: Annotated[
-        int | None, typer.Option(metavar="K", min=2, help="Also cross-validate, in K folds.")
-    ] = None,
+    cv: Annotated[int | None, option("K", "Also cross-validate, in K folds.", min=2)] = None,
     report: options.Report = None,
     start_from: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="MODEL", help="Add the rows to what this model knows."),
+        Path | None, option("--from MODEL", "Add the rows to what this model knows.")
     ] = None,
     new_classes: options.NewClasses = False,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Carry on from the checkpoint of a stopped run.")
+        bool, option("--resume", "Carry on from the checkpoint of a stopped run.")
     ] = False,
     temp_dir: options.TempDir = None,
     cluster: options.ClusterAddress = None,
@@ -50,13 +43,8 @@ def train(
     For example: loclin train churn.csv --target churned -o churn.loclin --test later.csv
     """
     settings, resources = training.settings(), machine.resources(temp_dir, cluster)
-    if start_from and (
-        resume
-        or cluster
-        or validate
-        or cv
-        or replace(training, passes=None, shuffle=True) != options.Training()
-    ):
+    has_settings = replace(training, max_iter=None, shuffle=True) != options.Training()
+    if start_from and (resume or cluster or validate or cv or has_settings):
         raise SettingsError(
             "--from keeps the model's own settings and runs on one machine: "
             "leave out --resume, --cluster, --validate, --cv, "
@@ -90,23 +78,16 @@ def train(
 
     with counting() as counts, sole_writer(output), working() as progress:
         start = time.perf_counter()
+        job = source, settings, resources
+        shared: dict[str, Any] = {"given": given, "progress": progress, "tell": say}
         try:
             if start_from:
                 from loclin.training.online.continue_fit import add_rows
 
-                work = resources, training.passes or 1, training.shuffle, progress, counts
+                work = resources, training.max_iter or 1, training.shuffle, progress, counts
                 model = add_rows(recovered(start_from), source, *work, new_classes, say)
             else:
-                model = fit(
-                    source,
-                    settings,
-                    resources,
-                    given=given,
-                    progress=progress,
-                    tell=say,
-                    checkpoint=checkpoint,
-                    resume=resume,
-                )
+                model = fit(*job, checkpoint=checkpoint, resume=resume, **shared)
         except KeyboardInterrupt:
             if checkpoint.exists():
                 say(f"Stopped. To carry on from {checkpoint}, run this again with --resume.")
@@ -122,8 +103,8 @@ def train(
             from loclin.report.page import write_report
 
             rows = test_source or reading.scan(data, columns)
-            job = threads_within(model, resources), counts if test else Counter(), progress
-            figures = write_report(report, model, output.name, rows, *job, trained_on=not test)
+            scoring = threads_within(model, resources), counts if test else Counter(), progress
+            figures = write_report(report, model, output.name, rows, *scoring, trained_on=not test)
             summary = figures if test else {}
             say(f"Saved {report}.")
         elif test_source:
@@ -133,8 +114,7 @@ def train(
         if cv:
             from loclin.training.cross_validation import cross_validate
 
-            plan = source, model.settings, resources, cv
-            folds = cross_validate(*plan, given=given, progress=progress, tell=say)
+            folds = cross_validate(source, model.settings, resources, cv, **shared)
 
     results.say_unknown_labels(summary)
     if json:

@@ -1,4 +1,4 @@
-"""The memory budget, and a lazy sequence that keeps its items while the budget allows."""
+"""The memory budget, and a lazy sequence that caches its items while the budget allows."""
 
 import ctypes
 import sys
@@ -20,7 +20,7 @@ _USUAL_BYTES = 10**9
 
 
 def size_of(item: Any) -> int:
-    """The bytes of all arrays in nested tuples, lists, dicts and dataclasses."""
+    """Return the bytes of all arrays in nested tuples, lists, dicts and dataclasses."""
     if is_dataclass(item):
         item = vars(item)
     if isinstance(item, dict):
@@ -31,27 +31,27 @@ def size_of(item: Any) -> int:
 
 
 def parsing_bytes(n_columns: int) -> int:
-    """What a wide table costs each thread that parses it, however few rows a block has."""
+    """Estimate what a wide table costs each thread that parses it, however few its rows."""
     return 5000 * n_columns
 
 
 def return_freed_memory() -> None:
-    """Allocators keep what a thread has freed for that thread, and it counts as in use."""
+    """Return freed memory to the system, since allocators keep it and it counts as in use."""
     pa.default_memory_pool().release_unused()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
 class Budget:
-    """Bytes that a job must have, and in what is left, items that could be made again."""
+    """Reserves the bytes that a job needs, and uses the rest to cache items that can be remade."""
 
     def __init__(self, total: int) -> None:
         self.total = total
         self.headroom = 0  # what a larger budget would spend on more threads, before the model
-        self.keeps_items = True  # which is a waste if each is needed only once
+        self.is_caching = True  # False if each is needed only once
         self._required = self._sample_bytes = 0
-        self._kept: dict[tuple[object, int], tuple[Any, int]] = {}
-        self._kept_bytes = 0
+        self._cached: dict[tuple[object, int], tuple[Any, int]] = {}
+        self._cached_bytes = 0
         self._lock = threading.Lock()
 
     @property
@@ -61,24 +61,24 @@ class Budget:
 
     @property
     def room(self) -> float:
-        """The bytes that kept items may take. The rest is for a sample, and for waste."""
+        """The bytes that cached items may take. The rest is for a sample, and for waste."""
         room = max(0, min(0.8 * self.spare, self.spare - self._sample_bytes))
-        return room if self.keeps_items else 0
+        return room if self.is_caching else 0
 
     def require(self, size: int, purpose: str, *, is_last: bool = True) -> None:
-        """Set bytes aside, dropping kept items to make room, or refuse with a size that works."""
+        """Set bytes aside, evicting cached items to make room, or refuse with a size that works."""
         with self._lock:
             if size > self.spare:
                 raise self._refusal(self._required + size, purpose, is_last)
             self._required += size
-            kept_before = self._kept_bytes
-            while self._kept_bytes > self.room:
-                self._kept_bytes -= self._kept.popitem()[1][1]
-        if self._kept_bytes < kept_before:
+            cached_before = self._cached_bytes
+            while self._cached_bytes > self.room:
+                self._cached_bytes -= self._cached.popitem()[1][1]
+        if self._cached_bytes < cached_before:
             return_freed_memory()
 
     def expect_sample(self, size: int) -> None:
-        """Keep fewer items, to leave room for a copy of some rows."""
+        """Cache fewer items, to leave room for a copy of some rows."""
         self._sample_bytes = max(self._sample_bytes, size)
         self.require(0, "a sample")
 
@@ -97,29 +97,28 @@ class Budget:
         with self._lock:
             self._required -= size
 
-    def keep(self, name: tuple[object, int], item: Any, n_alike: int) -> None:
-        """Keep one of so many items if it fits. Passes are cyclic, so the first to come stay."""
+    def cache(self, name: tuple[object, int], item: Any, n_alike: int) -> None:
+        """Cache one of `n_alike` items if it fits. Passes are cyclic, so the first to come stay."""
         size = size_of(item)
         if size * n_alike > 2 * self.room:  # a small share would cost memory and save no time
             return
         with self._lock:
-            if name not in self._kept and self._kept_bytes + size <= self.room:
-                self._kept[name] = item, size
-                self._kept_bytes += size
+            if name not in self._cached and self._cached_bytes + size <= self.room:
+                self._cached[name] = item, size
+                self._cached_bytes += size
 
     def find(self, name: tuple[object, int]) -> Any:
-        """The item kept under this name, or None."""
-        return self._kept.get(name, (None,))[0]
+        """Return the item cached under this name, or None."""
+        return self._cached.get(name, (None,))[0]
 
-    def forget(self, owner: object | None = None) -> None:
-        """Drop the items of one owner, or all."""
+    def clear(self) -> None:
+        """Drop all cached items."""
         with self._lock:
-            for name in [name for name in self._kept if owner in (None, name[0])]:
-                self._kept_bytes -= self._kept.pop(name)[1]
+            self._cached, self._cached_bytes = {}, 0
 
 
 class Lazy(Sequence[T]):
-    """The items make(0), make(1), ..., kept in the budget if one is given. Thread-safe."""
+    """The items make(0), make(1), ..., cached in the budget if one is given. Thread-safe."""
 
     def __init__(self, make: Callable[[int], T], length: int, budget: Budget | None = None) -> None:
         self._make, self._length, self._budget = make, length, budget
@@ -132,12 +131,10 @@ class Lazy(Sequence[T]):
         return map(self.__getitem__, range(self._length))
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[position] for position in range(self._length)[index]]
         name = self._owner, range(self._length)[index]
         item = self._budget.find(name) if self._budget else None
         if item is None:
             item = self._make(name[1])
             if self._budget:
-                self._budget.keep(name, item, self._length)
+                self._budget.cache(name, item, self._length)
         return item

@@ -1,4 +1,4 @@
-"""Rows of many chunks, gathered in a few calls.
+"""Gathering the rows of many chunks in a few kernel calls.
 
 A shuffled block has a few rows of every chunk. Python calls for each pair of them would grow with
 the square of the rows, and hold the GIL; so kernels are given the chunks' addresses.
@@ -30,7 +30,7 @@ class _Arrays:
         self.size = self._row_bytes * int(self.lengths.sum())
 
     def gather(self, which: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """For each i in turn, counts[i] rows of array which[i], from row starts[i] on."""
+        """Copy, for each i in turn, counts[i] rows of array which[i], from row starts[i] on."""
         result = np.empty((counts.sum(), *self._shape), self._dtype)
         if result.size:
             view = result.reshape(-1).view(np.uint8)
@@ -57,16 +57,13 @@ class Bundle:
 
     def __init__(self, chunks: Sequence[Ranked]) -> None:
         cells, ranks, rows = zip(*chunks, strict=True)
-        self._ranks, self._rows = _Arrays(ranks), None if rows[0] is None else _Arrays(rows)
-        self._fields = [
-            None if parts[0] is None else (_Ragged if _is_ragged(parts[0]) else _Arrays)(parts)
-            for parts in zip(*cells, strict=True)
-        ]
+        self._ranks, self._rows = _Arrays(ranks), _gatherer(rows)
+        self._fields = [*map(_gatherer, zip(*cells, strict=True))]
         size = sum(field.size for field in self._fields if field)
         self._row_bytes = size / max(self._ranks.lengths.sum(), 1)
 
     def read(self, low: int, high: int, most_bytes: int) -> tuple[np.ndarray, Iterator[Cells]]:
-        """The ranks from low up to high, chunk by chunk, and lazily their rows in parts."""
+        """Return the ranks from low up to high, chunk by chunk, and an iterator of their rows."""
         starts, stops = np.empty((2, len(self._ranks.lengths)), np.int64)
         for bound, found in ((low, starts), (high, stops)):
             count_below(self._ranks.addresses, self._ranks.lengths, int(bound), found)
@@ -89,8 +86,10 @@ def bundles_of(chunks: Sequence[Ranked]) -> list[Bundle]:
     return [Bundle(list(alike)) for _, alike in groupby(chunks, _types_of)]
 
 
-def _is_ragged(field: Any) -> bool:
-    return isinstance(field, SparseCells)
+def _gatherer(parts: Sequence[Any]) -> Any:
+    if parts[0] is None:
+        return None
+    return _Ragged(parts) if isinstance(parts[0], SparseCells) else _Arrays(parts)
 
 
 def _types_of(item: Any) -> Any:

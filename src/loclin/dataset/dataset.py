@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from loclin.dataset.budget import Budget, Lazy, return_freed_memory
-from loclin.dataset.ingest import ReadProgress, ingest
+from loclin.dataset.ingest import ingest
 from loclin.dataset.shuffle import Store, sort_ranks
 from loclin.dataset.survey import Survey, survey_of
 from loclin.io.source import Source
 from loclin.pool import ordered_map
 from loclin.preprocessing.scaling import TargetScaling
+from loclin.progress import Progress, silent
 from loclin.rows.encoded import Block
 from loclin.rows.select import join_rows, slice_rows, take_rows
 from loclin.settings import Resources, Settings
@@ -28,32 +29,21 @@ class Dataset(Survey):
 
     blocks: Sequence[Block]
     starts: np.ndarray | None  # each block's first row, then n_rows; None if rows are shuffled
-    notes: list[str]
     budget: Budget
     threads: int  # as many as were allowed and the budget has room for
-    store: Store | None
+    store: Store | None = None
     given: Block | None = None  # the user's own validation rows
 
     @classmethod
-    def of(
-        cls,
-        survey: Survey,
-        blocks: Sequence[Block],
-        source: Source,
-        budget: Budget,
-        threads: int,
-        store: Store | None = None,
-    ) -> Self:
+    def of(cls, survey: Survey, blocks: Sequence[Block], **fields: Any) -> Self:
         starts = None if survey.settings.shuffle else survey.bounds(len(blocks))
-        notes = source.notes + survey.decisions
-        fields: dict[str, Any] = vars(survey) | {"blocks": blocks, "starts": starts, "notes": notes}
-        return cls(**fields, budget=budget, threads=threads, store=store)
+        return cls(**vars(survey), blocks=blocks, starts=starts, **fields)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.budget.forget()
+        self.budget.clear()
         if self.store:
             self.store.close()
 
@@ -65,7 +55,7 @@ class Dataset(Survey):
         self.budget.require(int(size), "this model", is_last=is_last)
 
     def sample(self, n: int) -> Block:
-        """Up to n rows from the whole input, in random order; fewer if they are very wide."""
+        """Draw n rows from the whole input, in random order, or fewer if they are very wide."""
         n = min(n, self.n_rows, self._most_rows)
         self.budget.expect_sample(int(n * self.row_bytes))
         if self.starts is None:
@@ -74,7 +64,7 @@ class Dataset(Survey):
         return take_rows(self._at(self._draw(rng, n)), rng.permutation(n))
 
     def hold_out(self, n: int) -> tuple[Self, Block]:
-        """The other rows, and n random ones; fewer if they are very wide or have many scores."""
+        """Return the other rows and n random ones, or fewer if wide or with many scores."""
         most_scored = _HELD_OUT_SCORES // self.encoder.n_scores
         n, starts = min(n, self.n_rows - 1, self._most_rows, most_scored), self.starts
         if starts is None:
@@ -88,23 +78,20 @@ class Dataset(Survey):
             held = self._at(rows)
             blocks = self._edited(len(self.blocks), partial(_without_rows, starts, rows))
             starts = starts - np.searchsorted(rows, starts)
-        class_counts = self.class_counts
-        if len(class_counts):
-            labels = held.targets.astype(np.int64)
-            class_counts = class_counts - np.bincount(labels, minlength=len(class_counts))
+        labels = held.targets.astype(np.int64) if len(self.class_counts) else np.zeros(0, int)
         rest = replace(
             self,
             blocks=blocks,
             starts=starts,
             n_rows=self.n_rows - n,
             total_weight=self.total_weight - float(held.weights.sum(dtype=np.float64)),
-            class_counts=class_counts,
+            class_counts=self.class_counts - np.bincount(labels, minlength=len(self.class_counts)),
         )
         return rest, held
 
     def edited(self, edit: Callable[[Block], Block]) -> Self:
-        """With each block edited as it is read. The edit must keep the block's rows."""
-        return replace(self, blocks=self._edited(len(self.blocks), partial(_any_block, edit)))
+        """Return a data set that edits each block as it is read. The edit must keep its rows."""
+        return replace(self, blocks=self._edited(len(self.blocks), lambda _, block: edit(block)))
 
     # A cluster's data set runs these two where the blocks are.
 
@@ -140,10 +127,6 @@ class Dataset(Survey):
         return join_rows(self._visit(jobs))
 
 
-def _any_block(edit: Callable[[Block], Block], index: int, block: Block) -> Block:
-    return edit(block)
-
-
 def _first_rows(n: int, block: Block) -> Block:
     return slice_rows(block, 0, min(n, len(block.targets)))
 
@@ -168,11 +151,11 @@ def prepare(
     resources: Resources,
     *,
     target_scaling: TargetScaling = TargetScaling(),
-    progress: ReadProgress | None = None,
+    progress: Progress = silent,
 ) -> Dataset:
-    """Read the source once."""
+    """Read the source once, and return its rows as shuffled, encoded blocks."""
     budget = Budget(resources.memory)
-    budget.keeps_items = not (settings.kind == "linear" and settings.max_iter == 1)
+    budget.is_caching = not (settings.kind == "linear" and settings.max_iter == 1)
     store = Store(resources.temp_dir, budget)
     try:
         power = target_scaling.variance_power
@@ -182,7 +165,7 @@ def prepare(
         size = int(survey.row_bytes * survey.n_rows)
         block_bytes = size // survey.n_blocks
         # A thread holds the block that it encodes, that block's parts, and one being used.
-        per_thread = (6 if budget.keeps_items else 4) * block_bytes
+        per_thread = (6 if budget.is_caching else 4) * block_bytes
         threads = max(1, min(resources.threads, budget.spare // per_thread))
         workspace = min(3 * threads + 1, 3 * survey.n_blocks) * block_bytes
         if workspace > budget.spare:
@@ -196,7 +179,7 @@ def prepare(
             ranks, pieces = store.read(*bounds[index : index + 2])
             return survey.encoder.assemble(pieces, sort_ranks(ranks)[1], survey.labels)
 
-        budget.keeps_items |= survey.n_blocks <= 2  # samples use them again
+        budget.is_caching |= survey.n_blocks <= 2  # samples use them again
         blocks: Lazy[Block] = Lazy(encode, survey.n_blocks, budget)
         if size < budget.room:
             for _ in ordered_map(blocks.__getitem__, range(len(blocks)), threads):
@@ -204,4 +187,4 @@ def prepare(
     except BaseException:
         store.close()
         raise
-    return Dataset.of(survey, blocks, source, budget, threads, store)
+    return Dataset.of(survey, blocks, budget=budget, threads=threads, store=store)

@@ -1,27 +1,25 @@
 """The one read of the training input: statistics are gathered while the rows are stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from loclin.columns.arrow import reuse_freed_memory
 from loclin.dataset.budget import PROCESS_BYTES, parsing_bytes, return_freed_memory, size_of
-from loclin.dataset.order import placed
+from loclin.dataset.order import with_groups_and_times
 from loclin.dataset.shuffle import RankedChunk, Store, chunk_of
 from loclin.io.source import Source
 from loclin.pool import ordered_map
 from loclin.preprocessing.statistics import Statistics, StatisticsMerger, count_usable, summarize
+from loclin.progress import Progress, silent
 from loclin.rows.exposure import block_of_rates
 from loclin.rows.keyed import narrowed
 from loclin.rows.raw import RawBlock
 from loclin.settings import Settings
 
-# Called with the share of the input that has been read, if known, and the rows so far.
-ReadProgress = Callable[[float | None, int], None]
-
 _READER_BYTES = 40 * 10**6  # a block being parsed and one being counted
 _MAX_RESIDENT = 512  # every block is gathered from every resident chunk
-_TABLE_COPIES = 4  # of the statistics, while they are merged
+_STATISTICS_COPIES = 4  # of the statistics, while they are merged
 
 
 def ingest(
@@ -29,10 +27,10 @@ def ingest(
     settings: Settings,
     store: Store,
     threads: int,
-    progress: ReadProgress | None = None,
+    progress: Progress = silent,
     variance_power: float | None = None,
 ) -> Statistics | None:
-    """Fill the store. Give the statistics, or None if there are no rows.
+    """Fill the store, and return the statistics, or None if there are no rows.
 
     Rows that have an exposure are stored as rates, for a deviance of that power.
     """
@@ -47,11 +45,11 @@ def ingest(
         budget.require(PROCESS_BYTES + workspace, "reading a file", is_last=False)
         reuse_freed_memory()
     # The rest of the memory is for encoded blocks, if they are worth keeping.
-    capacity, schema = budget.spare * (1 / 3 if budget.keeps_items else 0.85), source.schema
+    capacity, schema = budget.spare * (1 / 3 if budget.is_caching else 0.85), source.schema
 
-    def digest(numbered: tuple[int, RawBlock]) -> tuple[RankedChunk, Statistics, int]:
+    def process(numbered: tuple[int, RawBlock]) -> tuple[RankedChunk, Statistics, int]:
         cells, statistics = summarize(block_of_rates(numbered[1], variance_power), settings.task)
-        cells = placed(cells, numbered[0], schema, settings)
+        cells = with_groups_and_times(cells, numbered[0], schema, settings)
         borrowed = source.lends_memory and not cells.numbers.flags.owndata
         if not cells.numbers.flags.c_contiguous:
             cells, borrowed = cells._replace(numbers=np.ascontiguousarray(cells.numbers)), False
@@ -61,33 +59,32 @@ def ingest(
             chunk = chunk._replace(cells=narrowed(cells)).sorted()
         return chunk, statistics, size_of(chunk) - borrowed * cells.numbers.nbytes
 
-    merger, n_rows, table = StatisticsMerger(), 0, 0
+    merger, n_rows, reserved = StatisticsMerger(), 0, 0
     blocks = _numbered(source.blocks(threads))
-    for chunk, statistics, size in ordered_map(digest, blocks, threads):
+    for chunk, statistics, size in ordered_map(process, blocks, threads):
         merger.add(statistics)
         store.add(chunk, size, threads)
         n_rows += statistics.n_rows + statistics.n_skipped
-        if (growth := _TABLE_COPIES * merger.size - table) > 0:
+        if (growth := _STATISTICS_COPIES * merger.size - reserved) > 0:
             if growth > budget.spare:
                 store.spill(threads)
             budget.require(growth, "so many columns and categories", is_last=False)
-            table += growth
+            reserved += growth
         share = _share_read(source, n_rows)
-        if store.held > capacity or len(store.resident) >= _MAX_RESIDENT:
+        if store.resident_bytes > capacity or len(store.resident) >= _MAX_RESIDENT:
             store.spill(threads)
             store.check_room(share or 1)
-        if progress:
-            progress(share, n_rows)
-    if store.spilled_bytes and budget.keeps_items:
+        progress("Reading", share)
+    if store.spilled_bytes and budget.is_caching:
         store.spill(threads)
     if store.spilled_bytes or not source.in_memory:
         return_freed_memory()
-    budget.release(workspace + table)
+    budget.release(workspace + reserved)
     return merger.total()
 
 
 def _numbered(blocks: Iterator[RawBlock]) -> Iterator[tuple[int, RawBlock]]:
-    """Rows that are skipped get no number, so that they leave the shuffle as it would be."""
+    """Give each block its first row's number. Skipped rows get none, so they move no rank."""
     first_row = 0
     for block in blocks:
         yield first_row, block

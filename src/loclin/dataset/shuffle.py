@@ -8,7 +8,7 @@ chunk. The order depends neither on where the chunks end nor on which of them ar
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ RANKS = 2**32
 _CHUNK_BYTES = 4 * 2**20
 _PIECE_BYTES = 6 * 2**20  # of the rows that are joined to be encoded at once
 _MOST_FILES = 8  # only one thread at a time can use a file
-_FENCE = 512  # of a chunk on disk, every so many'th rank stays in memory
+_FENCE = 512  # one in this many ranks of a chunk on disk stays in memory, as an index
 
 Ranges = list[tuple[int, int]]  # of ranks, each from the first up to the second
 Selection = tuple[Cells, np.ndarray]  # some cells, and which of their rows
@@ -41,7 +41,7 @@ class RankedChunk(NamedTuple):
         return RankedChunk(cells, self.ranks, None)
 
     def within(self, low: int, high: int) -> "RankedChunk":
-        """The rows whose rank is from low up to high."""
+        """Return the rows whose rank is from low up to high."""
         start, stop = _count_below(self.ranks, low), _count_below(self.ranks, high)
         if self.rows is None:
             return RankedChunk(slice_rows(self.cells, start, stop), self.ranks[start:stop], None)
@@ -64,14 +64,14 @@ def chunk_of(cells: Cells, first_row: int, seed: int | None) -> RankedChunk:
     return RankedChunk(cells, *sort_ranks(positions >> np.uint64(32)))
 
 
-def merge_chunks(chunks: list[RankedChunk]) -> RankedChunk:
-    """One sorted chunk. Rows of equal rank stay in the chunks' order."""
+def merge_chunks(chunks: Sequence[RankedChunk]) -> RankedChunk:
+    """Merge into one sorted chunk. Rows of equal rank stay in the chunks' order."""
     ranks, order = sort_ranks(np.concatenate([chunk.ranks for chunk in chunks]))
     return RankedChunk(join_rows([chunk.sorted().cells for chunk in chunks]), ranks, order).sorted()
 
 
 def sort_ranks(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted ranks and their stable order. Sorting packed pairs beats argsort severalfold."""
+    """Return the sorted ranks and their stable order. Packed pairs sort faster than argsort."""
     packed = ranks.astype(np.uint64, copy=False) << np.uint64(32)
     packed |= np.arange(len(ranks), dtype=np.uint64)
     packed.sort()
@@ -84,7 +84,7 @@ class Store:
     def __init__(self, folder: str | None, budget: Budget) -> None:
         self.folder = folder or tempfile.gettempdir()
         self.budget = budget
-        self.held = 0  # bytes required of the budget for the resident chunks
+        self.resident_bytes = 0  # bytes required of the budget for the resident chunks
         self.resident: list[RankedChunk] = []
         self._bundles: list[Bundle] = []  # of the resident chunks, once they are read
         self._runs: list[_Run] = []
@@ -97,14 +97,14 @@ class Store:
         return sum(file.size for file in self._files)
 
     def add(self, chunk: RankedChunk, size: int, threads: int) -> None:
-        """Add a chunk that takes so much memory. It goes to disk at once if that is not there."""
+        """Add a chunk of `size` bytes. It is spilled at once if the budget has no room for it."""
         self.resident.append(chunk)
         self._bundles = []
         if size > self.budget.spare:
             self.spill(threads)
         else:
             self.budget.require(size, "the rows")
-            self.held += size
+            self.resident_bytes += size
 
     def check_room(self, share: float) -> None:
         """Refuse if the disk is too small, given the share of the input that is on it."""
@@ -126,7 +126,6 @@ class Store:
             low = min(int(chunk.ranks[0]) for chunk in chunks)
             high = max(int(chunk.ranks[-1]) for chunk in chunks) + 1
             bounds = np.unique(even_bounds(low, high, 1 + size_of(chunks) // _CHUNK_BYTES))
-
             bundles = bundles_of(chunks)
 
             def write(index: int) -> _DiskChunk | None:
@@ -140,11 +139,11 @@ class Store:
 
             written = list(ordered_map(write, range(len(bounds) - 1), threads))
             self._runs.append(_Run(bounds, written))
-        self.budget.release(self.held)
-        self.resident, self._bundles, self.held = [], [], 0
+        self.budget.release(self.resident_bytes)
+        self.resident, self._bundles, self.resident_bytes = [], [], 0
 
     def read(self, low: int, high: int) -> tuple[np.ndarray, Iterator[Selection]]:
-        """The ranks from low up to high, unsorted, and lazily the pieces that hold their rows."""
+        """Return the ranks from low up to high, unsorted, and an iterator of their rows."""
         on_disk = [
             (chunk, *chunk.find(low, high)) for run in self._runs for chunk in run.within(low, high)
         ]
@@ -159,13 +158,11 @@ class Store:
                 yield from cells
 
         ranks = [found[2] for found in on_disk] + [found[0] for found in resident]
-        pieces = (
-            (cells, np.arange(len(cells.numbers))) for cells in map(widened, _joined(parts()))
-        )
+        pieces = ((widened(cells), np.arange(len(cells.numbers))) for cells in _joined(parts()))
         return np.concatenate([np.empty(0, np.uint32), *ranks]), pieces
 
     def sample(self, ranges: Ranges, keys: np.ndarray) -> np.ndarray:
-        """Some numeric columns and then the target, of the rows in the ranges."""
+        """Return some numeric columns and then the target, of the rows in the ranges."""
         pieces = (piece for low, high in ranges for piece in self.read(low, high)[1])
         return np.concatenate([sample_columns(*piece, keys) for piece in pieces])
 
@@ -176,7 +173,7 @@ class Store:
 
 
 def _joined(parts: Iterator[Cells]) -> Iterator[Cells]:
-    """Small parts as larger ones, since each has a fixed cost."""
+    """Join small parts into larger ones, since each has a fixed cost."""
     waiting: list[Cells] = []
     size = 0
     for part in parts:
@@ -207,7 +204,7 @@ class _DiskChunk:
         self._ranks, self._fences = file.write(ranks), ranks[::_FENCE].copy()
 
     def find(self, low: int, high: int) -> tuple[int, np.ndarray]:
-        """The first row whose rank is in the range, and the ranks of all that are."""
+        """Return the first row whose rank is in the range, and the ranks of all that are."""
         first = max(_count_below(self._fences, low) - 1, 0) * _FENCE
         ranks = self._ranks[first : _count_below(self._fences, high) * _FENCE]
         start = _count_below(ranks, low)

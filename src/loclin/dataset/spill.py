@@ -12,7 +12,7 @@ from loclin.errors import ResourceError, hint
 
 
 class SpillFile:
-    """No one else can open it, and it goes even if the process is killed.
+    """A file that no other process can open, and that is removed even if this one is killed.
 
     Threads take turns at its one position, since Windows cannot read or write at a given place.
     """
@@ -26,7 +26,7 @@ class SpillFile:
             raise self._failure(error) from None
 
     def write(self, array: np.ndarray) -> Any:
-        """Append an array, and give what slices like it."""
+        """Append an array, and return a handle that reads slices of it."""
         rest = _bytes_of(np.ascontiguousarray(array))
         with self._lock:
             start, self.size = self.size, self.size + len(rest)

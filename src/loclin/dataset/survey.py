@@ -1,4 +1,4 @@
-"""What is settled once the input has been read: the encoder, the weights and the blocks' size."""
+"""What is decided once the input has been read: the encoder, the weights and the block size."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Survey:
     class_counts: np.ndarray  # rows of each class
     row_bytes: float  # of an encoded row, on average
     counts: Counter[str]
-    decisions: list[str]  # in words for the user
+    notes: list[str]  # what was inferred, in words for the user
 
     @property
     def n_blocks(self) -> int:
@@ -53,7 +53,7 @@ def survey_of(
     sample: Callable[[Ranges, np.ndarray], np.ndarray],
     target_scaling: TargetScaling,
 ) -> Survey:
-    """`sample` gives some columns of the rows in some ranges of ranks, as `Store.sample` does."""
+    """Choose the encoder. `sample` reads the rows in ranges of ranks, as `Store.sample` does."""
     if statistics and statistics.n_weightless and not statistics.n_rows:
         raise DataError("Every row has a weight of zero.")
     if statistics is None or not statistics.n_rows:
@@ -80,12 +80,12 @@ def survey_of(
         class_counts=class_counts,
         row_bytes=16 + 4 * (encoder.n_dense + bool(schema.exposure)) + 8 * float(entries) / n_rows,
         counts=statistics.counts,
-        decisions=notes_on(encoder) + notes_on_reading(encoder, statistics, settings),
+        notes=source.notes + notes_on(encoder) + notes_on_reading(encoder, statistics, settings),
     )
 
 
 def _sample_ranges(n_rows: int, shuffled: bool) -> Ranges:
-    """Shuffled, the first rows. Otherwise short stretches all over the input."""
+    """Choose the first rows if they are shuffled, and else short runs from all over the input."""
     span = RANKS if shuffled else n_rows
     stretches = 1 if shuffled or n_rows <= _SAMPLE_ROWS else 64
     length = span * _SAMPLE_ROWS // max(n_rows, _SAMPLE_ROWS) // stretches

@@ -70,7 +70,7 @@ def _refuse_path(X: Any) -> None:
 
 
 def _check_target(estimator: Any, target: Any) -> None:
-    """Unlike a file's target, one in memory may have no gaps: there they are usually a bug."""
+    """Refuse missing targets, which in memory are usually a bug, and continuous labels."""
     if getattr(target, "null_count", 0):
         raise DataError(f"Input y has a gap, first at y[{target.to_pylist().index(None)}].")
     if not isinstance(target, np.ndarray) or target.dtype.kind != "f":

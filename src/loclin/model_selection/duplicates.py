@@ -10,7 +10,6 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -53,10 +52,8 @@ class ExactDuplicates:
     def marker(self, rows: Rows, share: float) -> Marker:
         """Choose a random share of these rows' subjects."""
         subjects = np.unique(self.subjects(rows))
-        return partial(self._among, subjects[: math.ceil(share * len(subjects))])
-
-    def _among(self, subjects: np.ndarray, rows: Rows) -> np.ndarray:
-        return np.isin(self.subjects(rows), subjects)
+        chosen = subjects[: math.ceil(share * len(subjects))]
+        return lambda others: np.isin(self.subjects(others), chosen)
 
 
 @dataclass(frozen=True)
@@ -76,16 +73,14 @@ class NearDuplicates:
 
     def marker(self, rows: Rows, share: float) -> Marker:
         count = min(math.ceil(share * len(rows.dense) / self.size), _MOST_CENTERS)
-        return partial(self._around, points(self.projection, rows.slice(0, count)))
+        centers = points(self.projection, rows.slice(0, count))
+        return lambda others: self.match(centers, others)[1]
 
     def match(self, centers: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's nearest centre, and whether the row is a near-duplicate of it."""
         z = points(self.projection, rows)
         near = nearest(z, centers, 1)[:, 0]
         return near, np.linalg.norm(z - centers[near], axis=1) < self.radius
-
-    def _around(self, centers: np.ndarray, rows: Rows) -> np.ndarray:
-        return self.match(centers, rows)[1]
 
 
 Duplicates = ExactDuplicates | NearDuplicates

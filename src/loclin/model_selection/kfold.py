@@ -36,11 +36,11 @@ class Folds:
     cuts: np.ndarray | None = None  # the first time of each slice but the first
     repeats: DuplicateFolds | None = None
 
-    def is_scored(self, fold: int, slices: np.ndarray) -> np.ndarray:
-        return slices == fold + (self.settings.validation == "last")
-
-    def is_learned(self, fold: int, slices: np.ndarray) -> np.ndarray:
-        return slices <= fold if self.settings.validation == "last" else slices != fold
+    def selects(self, fold: int, slices: np.ndarray, scored: bool) -> np.ndarray:
+        """Tell which rows a fold is scored on, or else which it is trained on."""
+        if self.settings.validation == "last":
+            return slices == fold + 1 if scored else slices <= fold
+        return (slices == fold) == scored
 
     def slices(self, raw: RawBlock, first_row: int) -> np.ndarray:
         if self.groups and raw.groups is not None:
@@ -133,12 +133,11 @@ class FoldRows(Source):
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
         folds, first_row = self._folds, self._first_row
-        is_selected = folds.is_scored if self._is_scored else folds.is_learned
         for raw in self._whole.blocks(threads):
-            selected = select_rows(raw, is_selected(self._fold, folds.slices(raw, first_row)))
+            is_selected = folds.selects(self._fold, folds.slices(raw, first_row), self._is_scored)
             first_row, self.bytes_read = first_row + len(raw), self._whole.bytes_read
-            if len(selected):
-                yield selected
+            if is_selected.any():
+                yield select_rows(raw, is_selected)
 
     def fingerprint(self) -> str:
         return f"{self._whole.fingerprint()}/{self._fold}/{self._folds.count}/{self._is_scored}"

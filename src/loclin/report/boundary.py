@@ -1,8 +1,10 @@
 """The decision-boundary plot."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps, pyplot
+from matplotlib.axes import Axes
 
 from loclin.errors import DataError
 from loclin.explain.units import anchor_values
@@ -10,9 +12,6 @@ from loclin.io.memory.in_memory import as_source
 from loclin.model.model import Model
 from loclin.progress import printable
 from loclin.rows.raw import RawBlock
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _GRID = 300
 _MOST_POINTS = 3000
@@ -22,7 +21,7 @@ _OUTLINE: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.4}
 _Paint = tuple[Any, list[tuple[object, Any]]]  # the dots' colours, and the legend's entries
 
 
-def boundary(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None) -> "Axes":
+def boundary(model: Any, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
     """Plot what a model of two numeric columns predicts, with its anchors as crosses.
 
     Parameters
@@ -44,30 +43,27 @@ def boundary(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None) -> "Ax
     if not len(drawn):
         raise DataError("X has no row with both of its numbers.")
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.subplots(figsize=(6, 4.5), layout="constrained")[1]
 
     low, high = points[drawn].min(axis=0), points[drawn].max(axis=0)
     margin = 0.08 * np.where(high > low, high - low, 1)
-    across, up = np.meshgrid(*np.linspace(low - margin, high + margin, _GRID).T)
-    scores = fitted.scores(RawBlock(np.c_[across.ravel(), up.ravel()]))
+    grid = np.array(np.meshgrid(*np.linspace(low - margin, high + margin, _GRID).T))
     drawn = np.random.default_rng(0).permutation(drawn)[:_MOST_POINTS]
     targets = None
     if blocks[0].target is not None:
         read: Any = fitted.encoder.target.class_numbers if fitted.is_classifier else np.asarray
         targets = np.concatenate([read(block.target) for block in blocks])[drawn]
     paint = _paint_classes if fitted.is_classifier else _paint_values
-    colors, keys = paint(ax, fitted, across, up, scores, targets)
+    colors, keys = paint(ax, fitted, grid, targets)
     ax.scatter(points[drawn, 0], points[drawn, 1], s=12, c=colors, **_OUTLINE)
 
-    # The sets cover the same ground, so one is enough.
+    # Every set of anchors covers the same region, so one is enough.
     places = (anchor_values(fitted, 0, anchor) for anchor in range(fitted.n_anchors))
     if known := [(place.get(0), place.get(1)) for place in places]:
         left, height = np.array(known, float).T
         crosses = ax.scatter(left, height, s=34, c="black", marker="X", **_OUTLINE)
         keys.append(("anchors", crosses))
-    ax.set(xlim=across[0, [0, -1]], ylim=up[[0, -1], 0])
+    ax.set(xlim=grid[0, 0, [0, -1]], ylim=grid[1, [0, -1], 0])
     texts = [ax.xaxis.label, ax.yaxis.label]
     if keys:
         texts += ax.legend([key for _, key in keys], [""] * len(keys), fontsize="small").get_texts()
@@ -77,17 +73,12 @@ def boundary(model: Any, X: Any, y: Any = None, ax: "Axes | None" = None) -> "Ax
     return ax
 
 
-def _paint_classes(
-    ax: "Axes",
-    model: Model,
-    across: np.ndarray,
-    up: np.ndarray,
-    scores: np.ndarray,
-    targets: np.ndarray | None,
-) -> _Paint:
-    from matplotlib import colormaps
+def _scores(model: Model, grid: np.ndarray) -> np.ndarray:
+    return model.scores(RawBlock(grid.reshape(2, -1).T.copy()))
 
-    classes = model.encoder.classes
+
+def _paint_classes(ax: Axes, model: Model, grid: np.ndarray, targets: np.ndarray | None) -> _Paint:
+    classes, scores = model.encoder.classes, _scores(model, grid)
     few = len(classes) <= _MOST_IN_LEGEND
     numbers = np.arange(len(classes))
     palette = colormaps["tab10"](numbers) if few else colormaps["turbo"](numbers / len(classes))
@@ -95,27 +86,19 @@ def _paint_classes(
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
     for number in np.unique(scores.argmax(axis=1)):
         score = scores[:, number]
-        lead = (score - np.where(score == best, second, best)).reshape(across.shape)
-        ax.contourf(across, up, lead, [0, np.inf], colors=[palette[number]], alpha=0.18)
+        lead = (score - np.where(score == best, second, best)).reshape(_GRID, -1)
+        ax.contourf(*grid, lead, [0, np.inf], colors=[palette[number]], alpha=0.18)
         if lead.min() < 0 < lead.max():
-            ax.contour(across, up, lead, [0], colors="0.25", linewidths=0.8)
+            ax.contour(*grid, lead, [0], colors="0.25", linewidths=0.8)
     named = enumerate(classes if few else ())
-    keys: list[tuple[object, Any]] = [
-        (label, ax.scatter([], [], 20, palette[[n]])) for n, label in named
-    ]
+    keys: list[Any] = [(label, ax.scatter([], [], 20, palette[[n]])) for n, label in named]
     if targets is None:
         return "0.4", keys
     return np.where(targets[:, None] >= 0, palette[targets.clip(0)], (0.4, 0.4, 0.4, 1)), keys
 
 
-def _paint_values(
-    ax: "Axes",
-    model: Model,
-    across: np.ndarray,
-    up: np.ndarray,
-    scores: np.ndarray,
-    targets: np.ndarray | None,
-) -> _Paint:
-    filled = ax.contourf(across, up, model.readout.predictions(scores).reshape(across.shape), 16)
+def _paint_values(ax: Axes, model: Model, grid: np.ndarray, targets: np.ndarray | None) -> _Paint:
+    predictions = model.readout.predictions(_scores(model, grid))
+    filled = ax.contourf(*grid, predictions.reshape(_GRID, -1), 16)
     ax.figure.colorbar(filled, ax=ax, label="prediction")
     return "0.4" if targets is None else filled.to_rgba(targets), []

@@ -1,18 +1,17 @@
 """The convergence plot."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
 
 from loclin.model.history import History
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 def convergence(
-    model: Any, window: int | None = None, ax: "Axes | None" = None, *, label: str | None = None
-) -> "Axes":
+    model: Any, window: int | None = None, ax: Axes | None = None, *, label: str | None = None
+) -> Axes:
     """Plot a fit's loss, each row's taken before its update, with the verdict as the title.
 
     Parameters
@@ -28,16 +27,13 @@ def convergence(
     history: History = model if isinstance(model, History) else model.history_
     rows, losses = history.curve(window)
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
-    rows_a_pass = history.rows / history.passes if history.passes else 1
-    verdict = history.judge(window)
-    name = (
-        f"mean of {history.window_rows(window):,} rows" if label is None else f"{label}: {verdict}"
-    )
+    rows_per_pass = history.rows / history.passes if history.passes else 1
+    name = f"mean of {history.window_rows(window):,} rows"
+    if label is not None:
+        name = f"{label}: {history.judge(window)}"
     marker = "." if len(losses) < 20 else None
-    (line,) = ax.plot(rows / rows_a_pass, losses, marker=marker, linewidth=1.3, label=name)
+    (line,) = ax.plot(rows / rows_per_pass, losses, marker=marker, linewidth=1.3, label=name)
     if len(history.held_out):
         passes = np.arange(history.passes - len(history.held_out), history.passes) + 1
         color = None if label is None else line.get_color()

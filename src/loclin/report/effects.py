@@ -1,9 +1,11 @@
 """The effect plots: how the prediction moves with each important column."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import pyplot
+from matplotlib.figure import Figure
 
 from loclin.dataset.reservoir import RowSample
 from loclin.errors import DataError, SettingsError
@@ -15,10 +17,7 @@ from loclin.preprocessing.labels import UNSEEN, match_labels
 from loclin.report.panels import Panels
 from loclin.scoring.decisions import decision_for
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_ACROSS = 3
+_PANELS_PER_ROW = 3
 
 
 def effects(
@@ -28,7 +27,7 @@ def effects(
     *,
     top: int = 6,
     label: Any = None,
-) -> "Figure":
+) -> Figure:
     """Plot the mean prediction over X, with one column set to each of its values in turn.
 
     Parameters
@@ -41,8 +40,6 @@ def effects(
     label : a class, optional
         Whose probability to draw. By default the positive of two, or those that move most.
     """
-    from matplotlib import pyplot
-
     fitted: Model = model.model_
     sample = RowSample(fitted.encoder)
     for block in scoring_source(model, fitted, X).blocks():
@@ -59,7 +56,7 @@ def effects(
     panels = Panels(fitted, rows, positions, top, _class_number(fitted, label))
     if not (count := len(panels.effects)):
         raise DataError("None of these columns has two values in X to compare.")
-    down = -(-count // _ACROSS)
+    down = -(-count // _PANELS_PER_ROW)
     across = -(-count // down)
     figure = pyplot.figure(figsize=(4 * across, 3 * down), layout="constrained")
     for place, effect in enumerate(panels.effects, 1):

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from loclin.model.model import Model
 from loclin.report.labels import log_ticks, plain_ticks
-from loclin.report.summary import amount, headline_of
-from loclin.scoring.figures import FIGURES
+from loclin.report.summary import headline_of
+from loclin.scoring.figures import FIGURES, amount
 
 _FAR = 100.0  # a target so far from its score that a robust loss parts from the square
 

@@ -22,12 +22,12 @@ from loclin.report import charts
 from loclin.report.labels import as_label
 from loclin.report.learning import curve_of, draw_curve
 from loclin.report.panels import Panels
-from loclin.report.summary import Values, amount, headline_of, quantile_of, summarize
+from loclin.report.summary import Values, headline_of, quantile_of, summarize
 from loclin.report.used import used_settings
 from loclin.rows.raw import RawBlock
 from loclin.scoring.decisions import Decision
 from loclin.scoring.evaluate import evaluate
-from loclin.scoring.figures import percent, shown_figures
+from loclin.scoring.figures import amount, percent, shown_figures
 from loclin.scoring.means import Means
 from loclin.scoring.metrics import ClassificationMetrics, commonest_mistakes
 from loclin.scoring.ranking import Ranking
@@ -131,12 +131,11 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    # Escaping leaves the characters that would turn the page's own text round.
+    # Escaping leaves the characters that would reverse the direction of the page's own text.
     environment.finalize = lambda value: printable(str(value))
     environment.filters |= {"count": "{:,}".format, "percent": percent, "figure": amount}
-    return environment.from_string(
-        resources.files("loclin.report").joinpath("page.html").read_text("utf-8")
-    )
+    page = resources.files("loclin.report").joinpath("page.html")
+    return environment.from_string(page.read_text("utf-8"))
 
 
 def _columns_by_kind(model: Model) -> dict[str, list[str]]:
@@ -185,7 +184,7 @@ def _value_charts(model: Model, values: Values) -> dict[str, Any]:
 
 
 def _effects(model: Model, assessment: _Assessment, label: int | None) -> dict[str, str]:
-    """An image for each important column, by its name."""
+    """Draw the effect of each important column, and return the images by name."""
     if (rows := assessment.sample.rows) is None:
         return {}
     panels = Panels(model, rows, assessment.ranked_columns, _EFFECTS, label)

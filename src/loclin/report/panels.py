@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from loclin.explain.effects import Effect, effect_of, mean_prediction
 from loclin.model.model import Model
 from loclin.report.labels import as_label, log_ticks, percent_ticks, plain_ticks
 from loclin.rows.raw import RawBlock
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _MOST_CLASSES = 5
-_RARE = 0.05  # a mean probability, whose multiples only a logarithmic axis shows
+_RARE = 0.05  # a smaller mean probability gets a logarithmic axis
 _SKEWED = 0.15  # of the range: with the median below it, a logarithmic axis shows more
 
 
@@ -29,12 +28,12 @@ class Panels:
         self.effects: list[Effect] = list(islice(filter(None, found), count))
         self._model, self._label, self._mean = model, label, mean_prediction(model, rows)
 
-    def draw(self, effect: Effect, ax: "Axes") -> None:
+    def draw(self, effect: Effect, ax: Axes) -> None:
         outputs, classes = self._outputs(effect), self._model.encoder.classes
-        is_upright = effect.form != "category"
-        (self._curves if is_upright else self._dots)(effect, outputs, ax)
-        own, shared = (ax.xaxis, ax.yaxis) if is_upright else (ax.yaxis, ax.xaxis)
-        side: Any = "y" if is_upright else "x"
+        is_curve = effect.form != "category"
+        (self._curves if is_curve else self._dots)(effect, outputs, ax)
+        own, shared = (ax.xaxis, ax.yaxis) if is_curve else (ax.yaxis, ax.xaxis)
+        side: Any = "y" if is_curve else "x"
         low, high = self._extremes()
         if classes and self._label is not None and self._mean[self._label] < min(_RARE, high / 8):
             low, high = max(low, high / 3000) / 1.4, min(1.4 * high, 1)
@@ -50,7 +49,7 @@ class Panels:
         own.set_label_text(as_label(effect.name))
         shared.set_label_text(self._quantity(outputs))
         if len(outputs) == 1:
-            line = ax.axhline if is_upright else ax.axvline
+            line = ax.axhline if is_curve else ax.axvline
             line(self._mean[outputs[0]], color="0.55", linestyle="--", linewidth=0.8)
         keys = [(line, name) for line in ax.lines if (name := str(line.get_label()))[0] == " "]
         if keys:
@@ -67,13 +66,10 @@ class Panels:
             return f"predicted {target or 'value'}"
         if len(outputs) > 1:
             return "probability"
-        return (
-            f"probability of {f'{target} = ' if target else ''}{as_label(classes[outputs[0]], 14)}"
-        )
+        label = as_label(classes[outputs[0]], 14)
+        return f"probability of {target} = {label}" if target else f"probability of {label}"
 
-    def _curves(self, effect: Effect, outputs: list[int], ax: "Axes") -> None:
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
+    def _curves(self, effect: Effect, outputs: list[int], ax: Axes) -> None:
         values = np.array(effect.values)
         places = values.astype("datetime64[s]") if effect.form == "time" else values
         for output, style in zip(outputs, self._styles(outputs), strict=True):
@@ -89,7 +85,7 @@ class Panels:
         else:
             _number_axis(ax, values)
 
-    def _dots(self, effect: Effect, outputs: list[int], ax: "Axes") -> None:
+    def _dots(self, effect: Effect, outputs: list[int], ax: Axes) -> None:
         order = np.argsort(effect.predictions[:, outputs[0]])
         places, heights = np.arange(len(order)), effect.predictions[order]
         for output, style in zip(outputs, self._styles(outputs), strict=True):
@@ -101,7 +97,7 @@ class Panels:
         ax.set_ylim(-0.6, len(order) - 0.4)
 
     def _styles(self, outputs: list[int]) -> list[dict[str, Any]]:
-        """A legend's entry starts with a space, since Matplotlib skips one such as "_a"."""
+        """Style each class. A leading space keeps a label such as "_a" in the legend."""
         if len(outputs) == 1:
             return [{}]
         classes = self._model.encoder.classes
@@ -125,7 +121,7 @@ class Panels:
         return min(heights), max(heights)
 
 
-def _number_axis(ax: "Axes", values: np.ndarray) -> None:
+def _number_axis(ax: Axes, values: np.ndarray) -> None:
     low, high = values[0], values[-1]
     if len(values) <= 4:
         ax.set_xticks(values)

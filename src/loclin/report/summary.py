@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loclin.model.model import Model
-from loclin.scoring.figures import FIGURES, percent
+from loclin.scoring.figures import FIGURES, amount, percent
 from loclin.scoring.ranking import Ranking
 
 _FEW_ROWS = 100
 _NAMED_COLUMNS = 3
-_RARE = 0.02  # of the rows: then a manager looks at the top 1% of them, not the top 10%
+_RARE = 0.02  # for a class with a smaller share, quote the top 1% of rows and not the top 10%
 
 
 class Summary(NamedTuple):
@@ -20,7 +20,7 @@ class Summary(NamedTuple):
 
 
 class Values(NamedTuple):
-    """What a regression's figures leave out."""
+    """What the report needs of a regression beyond its metrics."""
 
     targets: np.ndarray  # of a uniform sample of the rows, in random order
     predictions: np.ndarray
@@ -31,12 +31,12 @@ class Values(NamedTuple):
 
 
 def quantile_of(model: Model) -> float | None:
-    """The share of rows that should stay below their predictions, unless these are means."""
+    """Return the quantile that the model predicts, or None if it predicts a mean."""
     return model.readout.loss.parameter if headline_of(model) == "pinball" else None
 
 
 def headline_of(model: Model) -> str:
-    """The key of the error that a model is judged by."""
+    """Return the key of the metric that a model is judged by."""
     return "log_loss" if model.is_classifier else model.readout.loss.figure or "rmse"
 
 
@@ -46,7 +46,7 @@ def summarize(
     details: Ranking | Values | None,
     importance: dict[str, float],
 ) -> Summary:
-    """A ranking is that of the positive class."""
+    """Describe an evaluation. A ranking in `details` is that of the positive class."""
     ranking = details if isinstance(details, Ranking) else None
     schema, rows = model.encoder.schema, figures["rows"]
     target = _quoted(schema.target) if schema.named and schema.target else "the target"
@@ -86,12 +86,6 @@ def summarize(
         findings.append(f"It relies most on {_listed(leading)}.")
     purpose += f" It learned from {_rows(model.n_rows)}, and is measured here on {_rows(rows)}."
     return Summary(purpose, findings, warnings)
-
-
-def amount(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:#.3g}".rstrip(".")
 
 
 def _on_ranking(ranking: Ranking, positive: str) -> list[str]:
@@ -142,7 +136,7 @@ def _on_classes(figures: dict[str, Any]) -> list[str]:
 
 def _on_errors(figures: dict[str, Any], key: str) -> list[str]:
     baseline = figures["baseline"]
-    if key != "rmse" and baseline.get(key):  # the size of a miss is not what it was trained for
+    if key != "rmse" and baseline.get(key):  # it was not trained to make residuals small
         gain = 1 - figures[key] / baseline[key]
         return [
             f"Its {FIGURES[key].name}, the error that it was trained to lower, is "

@@ -1,8 +1,8 @@
-"""Which columns of some rows are distributed otherwise than in training.
+"""Finding the columns whose distribution has drifted since training.
 
-A column's distance is the largest share of rows that has crossed one of its values, or has left or
-joined its categories. Both sides are samples, so a distance counts only if chance cannot explain
-it, by the Dvoretzky-Kiefer-Wolfowitz bound, and if it is large enough to matter.
+A numeric column's distance is the Kolmogorov-Smirnov statistic, and a categorical one's is the
+share of rows that left or joined its categories. Both sides are samples, so a distance counts only
+if it exceeds the Dvoretzky-Kiefer-Wolfowitz bound on chance, and is large enough to matter.
 """
 
 import math
@@ -25,9 +25,9 @@ from loclin.rows.keyed import Cells, cells_of, sample_columns
 from loclin.rows.raw import RawBlock
 
 _LEAST_DISTANCE = 0.1
-_FALSE_ALARMS = 1e-3  # the most that the chance may be of naming any column wrongly
-_ROUNDING = 1e-5  # relative, between equal values that were encoded apart
-_ERRORS = 2  # standard errors of a category's share that are put down to chance
+_FALSE_ALARMS = 1e-3  # bounds the probability that any column is named wrongly
+_ROUNDING = 1e-5  # the relative difference allowed between equal values after encoding
+_STANDARD_ERRORS = 2  # a change in a category's share within this many standard errors is chance
 
 
 class _Change(NamedTuple):
@@ -38,41 +38,34 @@ class _Change(NamedTuple):
     distance: float
 
 
-def can_tell_drift(model: Model) -> bool:
-    """Not without a fit, nor once most of its rows have been learned online."""
-    return model.marginals is not None and model.n_rows <= 2 * model.marginals.n_rows
-
-
 def drift_in(model: Model, source: Source, threads: int) -> dict[str, dict[str, Any]]:
-    """For a source that conforms to the model."""
-    if not can_tell_drift(model):
-        raise SettingsError(
-            "Drift is measured against the rows of a fit, but this model learned most of its rows "
-            "online, or comes from loclin 0.1.0. Train it again."
-        )
-    sample = RowSample(model.encoder)
-    for block in source.blocks(threads):
-        sample.add(block)
+    """Describe the drifted columns of a source that conforms to the model."""
     counts: Counter[Any] = Counter()
-    _count_drift(model, sample, counts)
+    with counting_drift(model, counts) as sample:
+        if sample is None:
+            raise SettingsError(
+                "Drift is measured against the rows of a fit, but this model learned most of its "
+                "rows online, or comes from loclin 0.1.0. Train it again."
+            )
+        for block in source.blocks(threads):
+            sample.add(block)
     return by_column(counts).get(DRIFT, {})
 
 
 @contextmanager
 def counting_drift(model: Model, counts: Counter[Any] | None) -> Iterator[RowSample | None]:
-    """Give a sample to fill, if drift can be told, and then count the columns that have moved."""
-    if counts is None or not can_tell_drift(model):
+    """Yield a sample to fill, and then count each column that has drifted, the farthest first.
+
+    The sample is None if the model has had no batch fit, or has learned most of its rows online.
+    """
+    encoder, known = model.encoder, model.marginals
+    if counts is None or known is None or model.n_rows > 2 * known.n_rows:
         yield None
         return
-    yield (sample := RowSample(model.encoder))
-    _count_drift(model, sample, counts)
-
-
-def _count_drift(model: Model, sample: RowSample, counts: Counter[Any]) -> None:
-    """Add a `Drifted` for each column that has, the farthest first."""
-    if model.marginals is None or (raw := sample.rows) is None:
+    yield (sample := RowSample(encoder))
+    if (raw := sample.rows) is None:
         return
-    encoder, known, cells = model.encoder, model.marginals, cells_of(raw)
+    cells = cells_of(raw)
     changes = [*_in_numbers(encoder, known, cells), *_in_levels(encoder, known, raw, cells)]
     for change in sorted(changes, key=lambda change: -change.distance):
         column = encoder.column_name(int(encoder.feature_columns[change.feature]))
@@ -114,9 +107,9 @@ def _in_numbers(encoder: Encoder, known: Marginals, cells: Cells) -> Iterator[_C
     now = np.array(counts) / np.maximum(n_filled, 1)
     excess = now - np.vstack([ends[1:], 1 - ends[:-1]])
     limit = _threshold(known, np.round(known.n_sampled * (1 - gaps).clip(0)), n_filled)
-    has_moved = (excess.max(axis=0) > limit) & ~encoder.is_date_part[dense]
-    has_moved[encoder.time_features] = False  # every forecast has later dates
-    for j in np.flatnonzero(has_moved).tolist():
+    has_drifted = (excess.max(axis=0) > limit) & ~encoder.is_date_part[dense]
+    has_drifted[encoder.time_features] = False  # every forecast has later dates
+    for j in np.flatnonzero(has_drifted).tolist():
         worst = int(excess[:, j].argmax())
         is_above, at = divmod(worst, len(known.slices))
         edge, below = known.slices[at, j] * scales[j] + centers[j], ends[at : at + 2].mean()
@@ -134,7 +127,7 @@ def _shown(encoder: Encoder, feature: int, value: float, spread: float) -> str:
 def _in_levels(
     encoder: Encoder, known: Marginals, raw: RawBlock, cells: Cells
 ) -> Iterator[_Change]:
-    """Of categories, and of whether the numbers of wide input are zero."""
+    """Compare the shares of categories, and in wide input the shares of non-zero numbers."""
     rows, keys = encoder.encode(raw, None, cells), encoder.keys[encoder.n_dense :]
     entries = slice(rows.indptr[-1])
     now = np.bincount(rows.indices[entries], rows.values[entries] != 0, len(keys)) / len(raw)
@@ -146,13 +139,13 @@ def _in_levels(
 
     # Many small categories may each have lost too little to count alone.
     variances = training * (1 - training).clip(0) * (1 / known.n_sampled + 1 / len(raw))
-    lost = np.maximum(training - now - _ERRORS * np.sqrt(variances), 0)
+    lost = np.maximum(training - now - _STANDARD_ERRORS * np.sqrt(variances), 0)
     columns = np.unique(encoder.feature_columns[encoder.n_dense :], return_inverse=True)[1]
     gaps = np.abs(now - training)
     distances = np.maximum(gaps, np.bincount(columns, lost)[columns])
-    moved = np.flatnonzero(distances > _threshold(known, known.n_sampled, len(raw)))
-    moved = moved[np.argsort(-gaps[moved], kind="stable")]
-    for j in moved[np.unique(columns[moved], return_index=True)[1]]:
+    drifted = np.flatnonzero(distances > _threshold(known, known.n_sampled, len(raw)))
+    drifted = drifted[np.argsort(-gaps[drifted], kind="stable")]
+    for j in drifted[np.unique(columns[drifted], return_index=True)[1]]:
         feature = encoder.n_dense + j
         yield _Change(feature, _level(encoder, feature), training[j], now[j], distances[j])
 

@@ -1,4 +1,4 @@
-"""The figures of an evaluation, in the words that the commands and the report use."""
+"""The metrics' names, meanings and formats, which the commands and the report share."""
 
 from typing import Any, NamedTuple
 
@@ -30,8 +30,16 @@ def shown_figures(summary: dict[str, Any]) -> dict[str, Figure]:
     return {key: figure for key, figure in FIGURES.items() if summary.get(key) is not None}
 
 
+def amount(value: float | None, digits: int = 3) -> str:
+    """Format a number with at least this many significant digits."""
+    if value is None:
+        return "-"
+    is_large = 10**digits <= abs(value) < 1e15
+    return f"{value:,.0f}" if is_large else f"{value:#.{digits}g}".rstrip(".")
+
+
 def percent(share: float | None) -> str:
-    """With enough digits that a rare class's share shows."""
+    """Format a share with enough digits that a rare class's shows."""
     if share is None:
         return "-"
     if 0 < share < 1e-6 or 0.9995 <= share < 1:

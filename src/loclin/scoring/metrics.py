@@ -13,6 +13,7 @@ import numpy as np
 
 from loclin.losses.losses import SQUARED, Loss
 from loclin.model.readout import best_class
+from loclin.preprocessing.moments import pool_moments
 from loclin.scoring.baseline import ValueBaseline
 from loclin.scoring.decisions import Decision, ThresholdCounts
 from loclin.scoring.means import Means, ratio
@@ -148,8 +149,8 @@ class RegressionMetrics:
     def __init__(self, loss: Loss = SQUARED) -> None:
         self.rows, self._loss = 0, loss
         self._errors = Means(2 + bool(loss.figure))  # squared, absolute, and the loss's own
-        # The target's sum of squares is about its mean, so that an offset costs no precision.
-        self._weight = self._mean = self._squares = 0.0
+        # The target's weight, mean, and sum of squares about the mean, which keeps its precision.
+        self._moments = 0.0, 0.0, 0.0
         self._baseline = ValueBaseline(loss)
 
     def add(
@@ -167,33 +168,27 @@ class RegressionMetrics:
         own = [self._loss.measure(predictions, truth)] if self._loss.figure else []
         self._errors.add([np.square(residuals), np.abs(residuals), *own], weights)
         mean = np.einsum("i,i", weights, truth) / (weight := weights.sum())
-        self._add_moments(weight, mean, np.einsum("i,i", weights, np.square(truth - mean)))
+        squares = np.einsum("i,i", weights, np.square(truth - mean))
+        self._moments = pool_moments(self._moments, (weight, mean, squares))
         self.rows += len(truth)
 
     def merge(self, other: "RegressionMetrics") -> None:
-        if other.rows:
-            self._add_moments(other._weight, other._mean, other._squares)
-            self._errors.merge(other._errors)
-            self._baseline.merge(other._baseline)
-            self.rows += other.rows
+        self._moments = pool_moments(self._moments, other._moments)
+        self._errors.merge(other._errors)
+        self._baseline.merge(other._baseline)
+        self.rows += other.rows
 
     def summary(self) -> dict[str, Any]:
         mse, mae, *own = self._errors.values()
-        unexplained = ratio(self._errors.sums[0], self._squares)
+        unexplained = ratio(self._errors.sums[0], self._moments[2])
         return {
             "rows": self.rows,
             "rmse": mse and math.sqrt(mse),
             "mae": mae,
             "r2": None if unexplained is None else 1 - unexplained,
             **({self._loss.figure: own[0]} if self._loss.figure else {}),
-            "baseline": self._baseline.figures(self._weight, self._mean, self._squares),
+            "baseline": self._baseline.figures(*map(float, self._moments)),
         }
-
-    def _add_moments(self, weight: float, mean: float, squares: float) -> None:
-        shift, share = mean - self._mean, weight / (self._weight + weight)
-        self._squares += squares + shift * shift * self._weight * share
-        self._mean += float(shift * share)
-        self._weight += weight
 
 
 Metrics = ClassificationMetrics | RegressionMetrics

@@ -61,11 +61,10 @@ class Tabulator:
         columns = [] if raw.kept is None else list(raw.kept.columns)
         readout = self._model.readout
         if self._decision.threshold is None:
-            predictions = from_numbers(readout.predictions(scores))
+            predicted = readout.predictions(scores)
         else:
-            predictions = from_numbers(
-                self._decision.classes(scores, readout.probabilities(scores))
-            )
+            predicted = self._decision.classes(scores, readout.probabilities(scores))
+        predictions = from_numbers(predicted)
         columns.append(self._labels.take(predictions) if self._model.is_classifier else predictions)
         if self._with_probabilities:
             columns += map(from_numbers, readout.probabilities(scores).T.astype(np.float32))
@@ -74,7 +73,7 @@ class Tabulator:
         return output_table(columns, self.names, raw)
 
     def empty(self) -> pa.Table:
-        """The table of an input without rows."""
+        """Return the table for an input without rows."""
         n_kept = self.names.index("prediction")
         kept = pa.Table.from_arrays([strings([])] * n_kept, names=self.names[:n_kept])
         scores = np.zeros((0, self._model.encoder.n_scores), np.float32)
@@ -89,7 +88,7 @@ def output_names(keep: Sequence[str], added: Sequence[str]) -> list[str]:
 
 
 def output_table(columns: list[pa.Array], names: Sequence[str], raw: RawBlock) -> pa.Table:
-    """The kept columns and then the added ones, which are empty beside a blank row."""
+    """Join the kept columns and the added ones, which are left empty in a blank row."""
     if raw.blank is not None:
         blank, n_kept = from_numbers(raw.blank), 0 if raw.kept is None else raw.kept.num_columns
         added = (pc.if_else(blank, pa.nulls(len(raw), c.type), c) for c in columns[n_kept:])
@@ -103,7 +102,7 @@ def label_array(classes: Sequence[object]) -> pa.Array:
 
 
 def csv_lines(columns: Sequence[pa.Array | pa.ChunkedArray], delimiter: str) -> pa.Buffer:
-    """Rows as UTF-8. Arrow's own writer would quote every label."""
+    """Format rows as UTF-8. Arrow's own writer would quote every label."""
     between, end, nothing, empty = strings([delimiter, "\n", "", '""'])
     cells = (_cells(column) for column in columns)
     lines = pc.binary_join_element_wise(*cells, between, null_handling="replace")
@@ -132,7 +131,7 @@ def _cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def write_tables(tables: Iterator[pa.Table], path: Path | None) -> int:
-    """Write one or more tables in the format that the name asks for. Returns the rows written."""
+    """Write one or more tables in the format that the name asks for. Return the number of rows."""
     name = path.name.lower() if path else ""
     with _opened(path) as file:
         if name.endswith((".parquet", ".pq")):

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator
-from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import Body, FastAPI, Request
@@ -19,9 +18,10 @@ from loclin.server.guard import Guard
 from loclin.server.metrics import Measured
 from loclin.server.page import HEADERS, page
 from loclin.server.service import Service
+from loclin.version import __version__
 
 MOST_ROWS, MOST_EXPLAINED = 10_000, 100
-_SECONDS_A_CHECK = 0.2
+_POLL_SECONDS = 0.2
 
 
 class RowsBody(BaseModel):
@@ -40,7 +40,7 @@ class PredictBody(RowsBody):
     )
 
 
-class Lessons(RowsBody):
+class LearnBody(RowsBody):
     targets: list[Any] = Field(description="A label or a value for each row.")
 
 
@@ -90,36 +90,38 @@ class Health(BaseModel):
 def create_app(service: Service, token: str | None) -> Measured:
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async def keep_time() -> None:
+        async def poll() -> None:
             while True:
-                await asyncio.sleep(_SECONDS_A_CHECK)
+                await asyncio.sleep(_POLL_SECONDS)
                 await service.keep_saved()
                 await service.keep_current()
 
-        clock = asyncio.create_task(keep_time())
+        polling = asyncio.create_task(poll())
         yield
-        clock.cancel()
+        polling.cancel()
 
     # The stock pages would load scripts from another site.
     app = FastAPI(
-        title="loclin", version=version("loclin"), docs_url=None, redoc_url=None, lifespan=lifespan
+        title="loclin", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
     )
     # The page needs no token, so with one it must not give the columns and classes away.
-    asked = {"rows": [{"column": 0} if token else service.served.example]}
-    taught = asked | {"targets": [0] if token else service.served.model.encoder.classes[:1] or [0]}
+    example = {"rows": [{"column": 0} if token else service.served.example]}
+    labelled = example | {
+        "targets": [0] if token else service.served.model.encoder.classes[:1] or [0]
+    }
 
     @app.post("/predict", response_model=Predictions)
-    async def predict(body: Annotated[PredictBody, Body(examples=[asked])]) -> JSONResponse:
+    async def predict(body: Annotated[PredictBody, Body(examples=[example])]) -> JSONResponse:
         """Score rows. The model does not change."""
         return JSONResponse(await service.predict(body.rows, body.interval))
 
     @app.post("/explain", response_model=Explanations)
-    async def explain(body: Annotated[ExplainBody, Body(examples=[asked])]) -> JSONResponse:
+    async def explain(body: Annotated[ExplainBody, Body(examples=[example])]) -> JSONResponse:
         """Split each row's score among its columns, and name the anchors that gave it."""
         return JSONResponse(await service.explain(body.rows, body.label, body.local))
 
     @app.post("/learn", response_model=Learned)
-    async def learn(body: Annotated[Lessons, Body(examples=[taught])]) -> JSONResponse:
+    async def learn(body: Annotated[LearnBody, Body(examples=[labelled])]) -> JSONResponse:
         """Learn rows in order, all or none. Once answered with 200, they survive a crash."""
         if service.learner is None:
             return JSONResponse({"detail": "this service is read-only"}, 403)
@@ -132,7 +134,7 @@ def create_app(service: Service, token: str | None) -> Measured:
 
     @app.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:
-        """Requests, latency, odd values by column and the progressive score, for Prometheus."""
+        """Requests, latency, unusual values by column and the progressive score, for Prometheus."""
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/docs", include_in_schema=False)
@@ -166,6 +168,6 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(service: Service, listener: socket.socket, token: str | None) -> None:
-    """Serve until SIGINT or SIGTERM, and finish the requests in hand."""
+    """Serve until SIGINT or SIGTERM, and finish the requests in progress."""
     with contextlib.suppress(KeyboardInterrupt):
         Server(create_app(service, token), listener).run([])

@@ -12,11 +12,11 @@ from typing import Any, cast
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-PATIENCE = 10.0  # seconds
-_SLOWEST = 10_000  # bytes that earn a client another second
+TIMEOUT_SECONDS = 10.0
+_SLOWEST = 10_000  # bytes a second; a slower client counts as stalled
 _MOST_CONNECTIONS = 512
 _TICK = 0.1
-_GRACE = 0.5  # seconds in which a connection need not give way to another
+_GRACE = 0.5  # seconds for which a connection may idle before it can be dropped for a new one
 
 
 def most_connections() -> int:
@@ -29,7 +29,7 @@ def most_connections() -> int:
 
 
 class _Connection(H11Protocol):
-    waited = 0.0  # seconds spent waiting for the client, less those that its bytes have earned
+    waited = 0.0  # seconds spent waiting for the client, less a credit for its bytes
     _n_unsent = 0
 
     def data_received(self, data: bytes) -> None:
@@ -41,25 +41,25 @@ class _Connection(H11Protocol):
         super().on_response_complete()
 
     def tick(self) -> None:
-        """Ticks are counted, so time that the service itself took is not held against a client."""
+        """Update `waited`. Counting ticks keeps the service's own delays from counting."""
         n_unsent, request = self.transport.get_write_buffer_size(), self.cycle
         self._credit(max(self._n_unsent - n_unsent, 0))
         self._n_unsent = n_unsent
-        is_at_work = request and not (request.more_body or request.response_complete or n_unsent)
-        self.waited = 0.0 if is_at_work else self.waited + _TICK
+        is_processing = request and not (request.more_body or request.response_complete or n_unsent)
+        self.waited = 0.0 if is_processing else self.waited + _TICK
 
     def _credit(self, n_bytes: int) -> None:
         self.waited = max(self.waited - n_bytes / _SLOWEST, 0.0)
 
 
 class Server(uvicorn.Server):
-    """Call `run([])`: it accepts from its own listener."""
+    """A server that accepts from its own listener. Start it with `run([])`."""
 
-    def __init__(self, app: Any, listener: socket.socket, patience: float = PATIENCE) -> None:
+    def __init__(self, app: Any, listener: socket.socket, timeout: float = TIMEOUT_SECONDS) -> None:
         super().__init__(
             uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=10)
         )
-        self._listener, self._patience, self._most = listener, patience, most_connections()
+        self._listener, self._timeout, self._most = listener, timeout, most_connections()
 
     async def main_loop(self) -> None:
         tasks = asyncio.create_task(self._accept()), asyncio.create_task(self._drop_stalled())
@@ -86,7 +86,7 @@ class Server(uvicorn.Server):
         return _Connection(self.config, self.server_state, self.lifespan.state)
 
     async def _make_room(self) -> None:
-        """The idlest connection gives way. While all are busy, new ones wait in the backlog."""
+        """Drop the idlest connection. While all are busy, new ones wait in the backlog."""
         while len(self._connections) >= self._most:
             idlest = max(self._connections, key=lambda connection: connection.waited)
             if idlest.waited >= _GRACE:
@@ -98,5 +98,5 @@ class Server(uvicorn.Server):
             await asyncio.sleep(_TICK)
             for connection in list(self._connections):
                 connection.tick()
-                if connection.waited > self._patience:
+                if connection.waited > self._timeout:
                     connection.transport.abort()  # close would wait for the reply to be read

@@ -1,21 +1,17 @@
 """Who may use the service, and with how large a request.
 
 Without a token, the service trusts this machine but not the pages in its browser. Such a page
-cannot send JSON to another origin without the server's leave, cannot hide its Origin, and cannot
+cannot send JSON to another origin without permission, cannot hide its Origin, and cannot
 reach loopback under its own name (DNS rebinding) without showing that name as the Host.
 """
 
 import ipaddress
-import json
 import secrets
-from collections.abc import Awaitable, Callable, MutableMapping
-from typing import Any
+
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from loclin.errors import SettingsError
-
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
 
 MOST_BYTES = 4 * 2**20
 _SHORTEST_TOKEN = 16
@@ -46,17 +42,15 @@ def check_exposure(host: str, token: str | None) -> None:
 class Guard:
     """ASGI middleware. It passes a request on only once the whole body has come."""
 
-    def __init__(self, app: Callable[..., Awaitable[None]], token: str | None) -> None:
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token
 
-    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers = {
-            name.decode("latin-1"): text.decode("latin-1") for name, text in scope["headers"]
-        }
+        headers = {key.decode("latin-1"): text.decode("latin-1") for key, text in scope["headers"]}
         if refusal := self._refusal(scope, headers):
-            return await _refuse(send, *refusal)
+            return await _error(*refusal)(scope, receive, send)
         body = bytearray()
         message: Message = {"more_body": True}
         declared = int(headers.get("content-length", 0))
@@ -64,7 +58,8 @@ class Guard:
             message = await receive()
             body += message.get("body", b"")
         if max(declared, len(body)) > MOST_BYTES:
-            return await _refuse(send, 413, f"body: larger than {MOST_BYTES:,} bytes")
+            too_large = _error(413, f"body: larger than {MOST_BYTES:,} bytes")
+            return await too_large(scope, receive, send)
         if message["type"] != "http.request":  # the client has gone
             return None
 
@@ -73,7 +68,7 @@ class Guard:
 
         return await self._app(scope, whole, send)
 
-    def _refusal(self, scope: Message, headers: dict[str, str]) -> tuple[int, str] | None:
+    def _refusal(self, scope: Scope, headers: dict[str, str]) -> tuple[int, str] | None:
         host = headers.get("host", "")
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if self._token is None and not is_loopback(name):
@@ -91,9 +86,6 @@ class Guard:
         return None
 
 
-async def _refuse(send: Send, status: int, detail: str) -> None:
-    body = json.dumps({"detail": detail}).encode()
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    headers += [(b"www-authenticate", b"Bearer")] * (status == 401)
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+def _error(status: int, detail: str) -> JSONResponse:
+    challenge = {"www-authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse({"detail": detail}, status, challenge)

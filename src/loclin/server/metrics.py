@@ -1,18 +1,20 @@
 """What the service counts, for Prometheus."""
 
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from loclin.progress import BEYOND_RANGE, UNSEEN_CATEGORIES
-from loclin.server.guard import Message, Receive, Send
 from loclin.training.online.progressive_metrics import ProgressiveMetrics
 
 _SECONDS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10
+_UNUSUAL = {BEYOND_RANGE: "a value beyond the training range"}
+_UNUSUAL[UNSEEN_CATEGORIES] = "an unseen category"
 
 
 class Metrics(Collector):
@@ -28,33 +30,27 @@ class Metrics(Collector):
         )
         self.replacements = Counter("replacements", "Of the model file.", ["outcome"], **ours)
         self._rows = Counter("predicted_rows", "Rows that /predict has scored.", **ours)
-        self._odd_rows = {
+        self._unusual_rows = {
             what: Counter(f"{what}_rows", f"Predicted rows with {text}.", ["column"], **ours)
-            for what, text in [
-                (BEYOND_RANGE, "a value beyond the training range"),
-                (UNSEEN_CATEGORIES, "an unseen category"),
-            ]
+            for what, text in _UNUSUAL.items()
         }
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
 
-    def add_predictions(self, n_rows: int, odd: dict[str, dict[str, dict[str, Any]]]) -> None:
-        """`odd` is from `progress.by_column`."""
+    def add_predictions(self, n_rows: int, unusual: dict[str, dict[str, dict[str, Any]]]) -> None:
+        """Count predicted rows, and their unusual values as `progress.by_column` gives them."""
         self._rows.inc(n_rows)
-        for what, columns in odd.items():
+        for what, columns in unusual.items():
             for column, found in columns.items():
-                self._odd_rows[what].labels(column).inc(found["rows"])
+                self._unusual_rows[what].labels(column).inc(found["rows"])
 
     def collect(self) -> Iterator[Metric]:
         health = self._health()
         model = {name: str(value) for name, value in health["model"].items()}
         yield InfoMetricFamily("loclin_model", "The model that is served.", model)
         yield GaugeMetricFamily("loclin_model_rows", "Rows that it has learned.", health["rows"])
-        yield GaugeMetricFamily(
-            "loclin_model_stale",
-            "1 if its file was refused or cannot be saved.",
-            health["stale"],
-        )
+        stale = "1 if its file was refused or cannot be saved."
+        yield GaugeMetricFamily("loclin_model_stale", stale, health["stale"])
         scores = GaugeMetricFamily(
             "loclin_progressive",
             "Figures of the rows sent to /learn, each scored before it was learned.",
@@ -72,12 +68,10 @@ class Metrics(Collector):
 class Measured:
     """ASGI middleware that counts and times every request, refused ones too."""
 
-    def __init__(
-        self, app: Callable[..., Awaitable[None]], metrics: Metrics, routes: Collection[str]
-    ) -> None:
+    def __init__(self, app: ASGIApp, metrics: Metrics, routes: Collection[str]) -> None:
         self._app, self._metrics, self._routes = app, metrics, routes
 
-    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start = time.perf_counter()
 
         async def counted(message: Message) -> None:

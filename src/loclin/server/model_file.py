@@ -14,11 +14,11 @@ class WatchedFile:
         self._stamp_read: tuple[int, ...] | None = None
 
     def has_changed(self) -> bool:
-        """Since it was last read. A link that is turned to another file counts."""
+        """Tell whether the file, or the target of its link, has changed since it was read."""
         return self._stamp() != self._stamp_read
 
     def read(self) -> tuple[Model, str]:
-        """The model, and the digest of the very bytes that it came from."""
+        """Return the model, and the digest of the very bytes that it came from."""
         stamp, self._stamp_read = self._stamp(), None
         if not self.path.is_file():
             self._stamp_read = stamp
@@ -26,7 +26,7 @@ class WatchedFile:
         try:
             # A mapped file that is cut short, as cp does to its target, would kill the process.
             content = self.path.read_bytes()
-        except OSError as error:  # it may pass, so the file still counts as changed
+        except OSError as error:  # it may be temporary, so the file still counts as changed
             raise ModelFileError(f"cannot read {self.path}: {error.strerror}") from None
         self._stamp_read = stamp
         model = read_record(Model, "model", self.path, content)

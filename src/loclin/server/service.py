@@ -1,12 +1,13 @@
 """The model behind the service.
 
-All runs on the event loop, but for waiting on the disk. Long work is cut into turns, between which
-other requests are answered. Explaining and loading, which only read a model, have a thread.
+Everything runs on the event loop, except waiting for the disk. Long work is cut into short steps,
+between which other requests are answered. Explaining and loading only read, so they use a thread.
 """
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +29,14 @@ from loclin.training.online.targets import is_gap
 
 _MOST_JOURNAL_BYTES = 16 * 2**20  # bounds the time that a recovery takes
 _MOST_SCORES = 10**6
-_SECONDS_A_RETRY = 1.0
-_ROWS_A_STEP = 32
+_RETRY_SECONDS = 1.0
+_STEP_ROWS = 32
 
 
 class Service:
-    """With a path it learns too, and must be that file's sole writer.
+    """Serves a model. Given a path, it learns too, and must be that file's sole writer.
 
-    Given a watched file for a model, it serves whatever sound model was there last.
+    Given a watched file for a model, it serves whatever valid model was there last.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class Service:
         self._explaining = asyncio.Lock()  # more threads would only starve the event loop
         self._takes_any_class = new_classes
         self._save_every, self._saved_at = save_every, time.monotonic()
-        self._changing = asyncio.Lock()  # the model and the journal, which must stay in step
+        self._changing = asyncio.Lock()  # keeps the model and the journal in step
         self._syncing, self._n_logged, self._n_synced = asyncio.Lock(), 0, 0
         if path and self.learner:
             self._journal = Journal(path)
@@ -65,7 +66,7 @@ class Service:
         self.metrics = Metrics(self.health)
 
     def health(self) -> dict[str, Any]:
-        """It needs no token, so it tells nothing of columns, classes or paths."""
+        """Report the status. It needs no token, so it names no columns, classes or paths."""
         served = self.served
         model = self.learner or served.model
         return {
@@ -86,9 +87,9 @@ class Service:
         n_classes = len((self.learner or served.model.encoder).classes)
         if len(rows) * n_classes > _MOST_SCORES:
             raise DataError(f"rows: at most {_MOST_SCORES // n_classes:,} with so many classes")
-        answer, odd = served.answer(await served.entries(rows), coverage)
-        self.metrics.add_predictions(len(rows), odd)
-        return answer | odd
+        answer, unusual = served.answer(await served.entries(rows), coverage)
+        self.metrics.add_predictions(len(rows), unusual)
+        return answer | unusual
 
     async def explain(self, rows: list[Any], label: Any, local: bool) -> dict[str, Any]:
         served, learner = self.served, self.learner
@@ -119,12 +120,8 @@ class Service:
                     refuse_strange(labels, self.learner.classes)
             except DataError as error:
                 raise DataError(f"targets: {for_command_line(error)}") from None
-            self._check_disk()
-            try:
+            with self._writing():
                 self._journal.append(rows, targets)
-            except OSError as error:
-                self._fail(error)
-            self._check_disk()
             for outcome in await _learn_in_turns(self.learner, entries, labels, weights):
                 self.metrics.progressive.add(outcome, bool(self.learner.classes))
             answer: dict[str, Any] = {"learned": len(rows), "rows": self.learner.n_rows}
@@ -185,30 +182,33 @@ class Service:
     def _is_save_due(self) -> bool:
         age = time.monotonic() - self._saved_at
         if self.failure:
-            return age >= _SECONDS_A_RETRY
+            return age >= _RETRY_SECONDS
         size = self._journal.size if self.learner else 0
         return size > _MOST_JOURNAL_BYTES or (size > 0 and age >= self._save_every)
 
     async def _sync(self) -> None:
-        """The requests that wait behind one sync share the next."""
+        """Flush the journal. The requests that wait behind one flush share the next."""
         self._n_logged = ticket = self._n_logged + 1
         async with self._syncing:
             if self._n_synced < ticket:
-                self._check_disk()  # after a failed sync, a later one vouches for nothing
                 covered = self._n_logged
-                try:
+                with self._writing():
                     await asyncio.to_thread(self._journal.sync)
-                except OSError as error:
-                    self._fail(error)
-                self._check_disk()
                 self._n_synced = covered
 
     def _fail(self, error: Exception) -> None:
-        was_well, self.failure = not self.failure, str(error)
-        if was_well:
+        is_first, self.failure = not self.failure, str(error)
+        if is_first:
             self._tell(f"Learning waits until the model can be saved: {error}")
 
-    def _check_disk(self) -> None:
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Refuse the request if this write fails, or an earlier one did and may have lost rows."""
+        if not self.failure:
+            try:
+                yield
+            except OSError as error:
+                self._fail(error)
         if self.failure:
             raise ResourceError(f"learning waits until the model can be saved: {self.failure}")
 
@@ -219,11 +219,11 @@ async def _learn_in_turns(
     outcomes = []
 
     def learn_from(start: int) -> None:
-        stop = min(start + _ROWS_A_STEP, len(labels))
+        stop = min(start + _STEP_ROWS, len(labels))
         targets = learner.checked(labels[start:stop])
         outcomes.append(learner.learn(entries.slice(start, stop), targets, weights[start:stop]))
 
-    starts, turn = iter(range(0, len(labels), _ROWS_A_STEP)), Turn()
+    starts, turn = iter(range(0, len(labels), _STEP_ROWS)), Turn()
     try:
         for start in starts:
             learn_from(start)

@@ -132,7 +132,7 @@ def dataset_of(
         settings,
         resources,
         target_scaling=loss_of(settings).target_scaling,
-        progress=lambda fraction, rows: progress("Reading", fraction),
+        progress=progress,
     )
 
 

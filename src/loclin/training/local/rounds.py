@@ -86,7 +86,7 @@ class RoundTrainer(Trainer):
         return _Rounds(1, count_replicas(blocks, blocks.lanes // n_sets, n_steps, size))
 
     def _learn_steps(
-        self, state: TrainerState, tour: Tour[RoutedBlock], rounds: _Rounds, steps: list[Step]
+        self, state: TrainerState, tour: Tour, rounds: _Rounds, steps: list[Step]
     ) -> None:
         ends = np.linspace(steps[0].multipliers[0], steps[-1].multipliers[1], rounds.n_slices + 1)
         if len(state.sets) == 1:
@@ -99,7 +99,7 @@ class RoundTrainer(Trainer):
                 for s, anchor_set in enumerate(state.sets)
                 for region in range(rounds.n_regions)
             ]
-            self._merge(state, tour.visit(len(steps), tasks), rounds.n_regions)
+            self._merge(state, tour(len(steps), tasks), rounds.n_regions)
         if steps[-1].ends_pass:
             state.recorder.end_pass()
         state.step += len(steps)

@@ -52,7 +52,7 @@ def add_rows(
             settings,
             store,
             resources.threads,
-            lambda share, _: progress("Reading", share),
+            progress,
             loss_of(settings).target_scaling.variance_power,
         )
         if statistics is None or not statistics.n_rows:

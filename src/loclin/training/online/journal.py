@@ -19,7 +19,7 @@ from loclin.training.online.learner import Learner
 
 
 class Journal:
-    """Whoever opens one must be the model's sole writer."""
+    """A write-ahead log. Whoever opens one must be the model's sole writer."""
 
     def __init__(self, model_path: Path) -> None:
         self._model_path, self._path = model_path, saving.beside(model_path, "journal")
@@ -36,7 +36,7 @@ class Journal:
         self._file.truncate(0)
 
     def append(self, rows: list[Any], targets: list[Any]) -> None:
-        """The record is safe once `sync` has returned."""
+        """Log rows. They are durable once `sync` has returned."""
         record = json.dumps([self.digest, rows, targets]).encode()
         line = b"%08x %b\n" % (zlib.crc32(record), record)
         if self._file.write(line) < len(line):
@@ -55,7 +55,7 @@ class Journal:
 
 
 def recover(model_path: Path) -> tuple[Model, int]:
-    """A model with the rows that a killed service had logged for it, and how many those are."""
+    """Load a model, replay the rows that a killed service had logged, and count them."""
     model, path = saving.load(model_path), saving.beside(model_path, "journal")
     if not path.exists():
         return model, 0

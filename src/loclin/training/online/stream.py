@@ -1,4 +1,4 @@
-"""A source's rows, checked and in pieces for a learner."""
+"""Checking a source's rows, and cutting them into pieces for a learner."""
 
 import itertools
 from collections import Counter
@@ -20,10 +20,9 @@ from loclin.training.online.learner import Learner
 from loclin.training.online.new_classes import StrangeLabelsError, refuse_strange
 from loclin.training.online.targets import MOST_CLASSES, is_gap
 
-MOST_CELLS = 2**18  # in a piece, so that a signal is soon heard and memory stays small
+MOST_CELLS = 2**18  # in a piece, so that a signal is handled soon and memory stays small
 _MOST_ROWS = 8192
 _FEWEST_SORTED = 32  # fewer rows may be in the order of their labels by chance
-
 
 Piece = tuple[Entries, list[Label], np.ndarray | None]  # the arguments of Learner.learn
 
@@ -35,15 +34,15 @@ def pieces_of(
     counts: Counter[str] | None = None,
     welcome: Collection[Label] | None = (),
 ) -> Iterator[Piece]:
-    """The rows of a source that has the learner's schema. A bad block yields nothing.
+    """Yield the rows of a source that has the learner's schema. A bad block yields nothing.
 
-    Strange labels are refused unless they are `welcome`. With None, all are.
+    Suspicious new labels are refused unless they are in `welcome`. None accepts them all.
     """
     blocks = source.blocks(threads)
     if welcome is not None and not source.repeatable:
-        blocks = _judged_as_they_come(learner, blocks, welcome)
+        blocks = _checked_as_they_come(learner, blocks, welcome)
     elif welcome is not None and learner.knows_its_classes:
-        blocks = _judged_beforehand(learner, source, threads, welcome)
+        blocks = _checked_beforehand(learner, source, threads, welcome)
     for block in blocks:
         rows, targets = _usable(learner, block, source.from_file)
         if counts is not None and len(rows) < len(block):
@@ -61,29 +60,29 @@ def pieces_of(
 
 
 def unsorted(pieces: Iterator[Piece], seed: int) -> Iterator[Piece]:
-    """The same rows: shuffled if they are sorted by label, which is no order in time."""
-    held: list[Piece] = []
+    """Yield the same rows, shuffled if they are sorted by label and so not in order of time."""
+    buffered: list[Piece] = []
     runs: list[Label] = []
     for piece in pieces:
-        held.append(piece)
+        buffered.append(piece)
         runs = [label for label, _ in itertools.groupby([*runs, *piece[1]])]
         if len(runs) > len(set(runs)):
             break
     else:
-        if sum(len(piece[1]) for piece in held) >= _FEWEST_SORTED and len(runs) > 1:
-            parts, targets, weights = zip(*held, strict=True)
+        if sum(len(piece[1]) for piece in buffered) >= _FEWEST_SORTED and len(runs) > 1:
+            parts, targets, weights = zip(*buffered, strict=True)
             labels = [label for part in targets for label in part]
             order = np.random.default_rng(seed).permutation(len(labels))
             shuffled = None if weights[0] is None else np.concatenate(weights)[order]
-            held = [(join_entries(parts).take(order), [labels[at] for at in order], shuffled)]
-    yield from held
+            buffered = [(join_entries(parts).take(order), [labels[at] for at in order], shuffled)]
+    yield from buffered
     yield from pieces
 
 
-def _judged_beforehand(
+def _checked_beforehand(
     learner: Learner, source: Source, threads: int, welcome: Collection[Label]
 ) -> Iterator[RawBlock]:
-    """All labels are judged together, since a block of a sorted file shows only one."""
+    """Check all labels together, since a block of a sorted file shows only one."""
     if source.in_memory and len(head := [*itertools.islice(source.blocks(threads), 2)]) == 1:
         refuse_strange(learner.checked(_labels(learner, head[0], False)), learner.classes, welcome)
         return iter(head)
@@ -97,17 +96,17 @@ def _judged_beforehand(
     return source.blocks(threads)
 
 
-def _judged_as_they_come(
+def _checked_as_they_come(
     learner: Learner, blocks: Iterator[RawBlock], welcome: Collection[Label]
 ) -> Iterator[RawBlock]:
-    """Each block is judged; and all so far together, until they show a label that was known."""
-    known, is_in_doubt = learner.classes, learner.knows_its_classes
+    """Check each block, and all blocks so far together until they show a known label."""
+    known, all_are_new = learner.classes, learner.knows_its_classes
     opening: list[Label] = []
     for block in blocks:
         if learner.knows_its_classes:
             labels = learner.checked(_labels(learner, block, True))
-            is_in_doubt = is_in_doubt and {*known, *welcome}.isdisjoint(labels)
-            if is_in_doubt:
+            all_are_new = all_are_new and {*known, *welcome}.isdisjoint(labels)
+            if all_are_new:
                 opening = [*dict.fromkeys(opening + labels)]
                 try:
                     refuse_strange(opening, known, welcome)
@@ -123,7 +122,7 @@ def _labels(learner: Learner, block: RawBlock, from_file: bool) -> list[Any]:
 
 
 def _as_list(targets: np.ndarray, from_file: bool) -> list[Any]:
-    """A file has no types, so whole numbers in it are integers."""
+    """List the targets. A file has no types, so whole numbers in it become integers."""
     if from_file and targets.dtype.kind == "f":
         is_whole = np.all((targets == np.rint(targets)) & (np.abs(targets) < 2**53))
         return (targets.astype(np.int64) if is_whole else targets).tolist()
@@ -136,7 +135,7 @@ def _entries(block: RawBlock, schema: Schema) -> Entries:
 
 
 def _usable(learner: Learner, block: RawBlock, from_file: bool) -> tuple[np.ndarray, list]:
-    """The rows that have a target and some weight, and their targets."""
+    """Return the rows that have a target and a positive weight, and their targets."""
     target = block.target
     if target is None:
         raise DataError("Learning needs a target, but y is missing.")
