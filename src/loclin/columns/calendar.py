@@ -30,10 +30,10 @@ def _weekday(hours: Any) -> Any:
 
 
 def _month(hours: Any) -> Any:
-    """Apply Howard Hinnant's civil_from_days, whose eras of 400 years begin on 1 March."""
+    """Apply Neri and Schneider's formula, whose eras of 400 years begin on 1 March."""
     of_era = (hours + 719_468 * 24) % (146_097 * 24) // 24
-    years = (of_era - of_era // 1460 + of_era // 36_524 - of_era // 146_096) // 365
-    of_year = of_era - (years * 365 + years // 4 - years // 100)
+    of_century = (of_era * 4 + 3) % 146_097 // 4
+    of_year = (of_century * 4 + 3) % 1461 // 4
     return ((of_year * 5 + 2) // 153 + 2) % 12
 
 

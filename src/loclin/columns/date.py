@@ -102,8 +102,10 @@ class DateColumn(Column):
 
     def parse_one(self, value: Any, spelling: Spelling) -> list[Any]:
         if not spelling.missing and abs(time := _plain_time(value, spelling.date_order)) < FARTHEST:
-            hours = int(time // HOUR)
-            return [time] + [part.of(hours) for part in self.calendar]
+            hours, numbers = int(time // HOUR), [time]
+            for part in self.calendar:  # quicker than a comprehension over so few
+                numbers.append(part.of(hours))
+            return numbers
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return [math.nan] + [0] * len(self.calendar)
         return super().parse_one(value, spelling)

@@ -58,12 +58,12 @@ class FeatureMap:
 
     def encode(self, entries: Entries, rows: Rows | None = None) -> Rows:
         """Encode entries, into `rows` if given. The sparse arrays may be longer than is needed."""
-        n_rows, arrays = len(entries.starts) - 1, entries[:3]
-        if rows is None:
-            rows = self.empty(n_rows, len(entries.keys))
+        starts, keys, cells, _, _ = entries
+        n_rows = len(starts) - 1
+        rows = rows or self.empty(n_rows, len(keys))
         if self._placeholders:
-            arrays = *arrays[:2], self._placeholders.blank_entries(*arrays[1:])
-        order = _ONE_ROW if n_rows == 1 else np.arange(n_rows)
+            cells = self._placeholders.blank_entries(keys, cells)
+        arrays, order = (starts, keys, cells), _ONE_ROW if n_rows == 1 else np.arange(n_rows)
         _encode.call(arrays, order, self.table, self.scaling, self.blank, rows, order)
         if self._later_times:
             self._later_times.replace_in(rows.dense)
