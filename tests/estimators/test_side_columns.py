@@ -11,7 +11,7 @@ import pytest
 import loclin
 from loclin.cli.main import run
 from loclin.errors import DataError
-from loclin.model.file import storage as file
+from loclin.model.file import storage
 from loclin.server.service import Service
 from loclin.training.online.journal import recover
 
@@ -41,11 +41,11 @@ def test_every_way_of_learning_reads_the_weight_column(trained, tmp_path):
         by_row.learn_one(record, target)
 
     model.save(served := tmp_path / "served")
-    service = Service(file.load(served), served)
+    service = Service(storage.load(served), served)
     assert asyncio.run(service.learn(records, targets))["learned"] == np.count_nonzero(rows.w)
     with pytest.raises(DataError, match=r"rows\[1\]: column 'w': the weight is -1"):
         asyncio.run(service.learn([records[0], {"w": -1, "x": 0}], targets[:2]))
-    file.save(recover(served)[0], tmp_path / "recovered")
+    storage.save(recover(served)[0], tmp_path / "recovered")
     service.close()
 
     for each in *found, loclin.load(served), loclin.load(tmp_path / "recovered"):

@@ -14,7 +14,7 @@ from loclin import LinearClassifier, LinearRegressor, LocallyLinearRegressor
 from loclin.dataset.dataset import prepare
 from loclin.errors import DataError
 from loclin.io.memory.in_memory import as_source
-from loclin.model_selection import holdout as splitting
+from loclin.model_selection import holdout
 from loclin.rows.select import join_rows
 from loclin.settings import Resources, Settings
 
@@ -23,7 +23,7 @@ def sides(source, memory=10**9, **options):
     """The rows that each fold learns and holds out. The target must be the row's number."""
     settings = Settings(task="regression", **options)
     with prepare(source, settings, Resources(1, memory)) as dataset:
-        split, encoder = splitting.split_rows(dataset, settings, most_folded=4000), dataset.encoder
+        split, encoder = holdout.split_rows(dataset, settings, most_folded=4000), dataset.encoder
 
         def numbers(block, chosen):
             targets = block.targets[chosen].astype(float)
@@ -64,7 +64,7 @@ def test_no_group_is_on_both_sides(n_rows, n_groups, n_folds, shuffle):
 
 
 def test_groups_hold_out_of_core_and_their_unsampled_rows_are_learned_last(monkeypatch):
-    monkeypatch.setattr(splitting, "_SAMPLE_ROWS", 5000)
+    monkeypatch.setattr(holdout, "_SAMPLE_ROWS", 5000)
     rng = np.random.default_rng(0)
     groups = np.arange(400_000) // 4000
     X = rng.normal(size=(len(groups), 8)).astype(np.float16)
