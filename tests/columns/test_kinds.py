@@ -13,7 +13,7 @@ from loclin.columns.cells import Spelling, full_matches
 from loclin.columns.kinds import KINDS
 from loclin.columns.number import are_numbers
 from loclin.errors import DataError, ExportError
-from tests.export.conftest import run
+from tests.export.agreement import run
 
 
 @dataclass(frozen=True)
