@@ -57,6 +57,14 @@ class ExportError(LoclinError):
     """A model cannot be written in another format."""
 
 
+class DataWarning(UserWarning):
+    """Something about the training data may cost accuracy, or may not be what was meant."""
+
+
+class Concern(str):
+    """A note on the data that Python also gives as a `DataWarning`."""
+
+
 class RangeWarning(UserWarning):
     """Many of the rows to predict have values beyond the training range."""
 
