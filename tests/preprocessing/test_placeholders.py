@@ -75,23 +75,14 @@ def test_a_target_that_is_a_missing_word_is_not_learned(estimator, y, gaps, tmp_
     assert recover(tmp_path / "m")[1] == 1
 
 
-@pytest.mark.parametrize("estimator", [loclin.LinearRegressor, loclin.LocallyLinearRegressor])
-@pytest.mark.parametrize("method", ["fit", "partial_fit"])
-@pytest.mark.parametrize(("value", "every"), [(-999, 20), (9999, 3)])
-def test_a_placeholder_among_the_targets_is_a_gap(value, every, method, estimator, tmp_path):
-    y = 2 * AGES
-    y[::every] = value
-    pd.DataFrame({"age": AGES, "y": y}).to_csv(tmp_path / "t.csv", index=False)
-    getattr(estimator(), method)(loclin.scan(tmp_path / "t.csv")).save(tmp_path / "m")
-    model = loclin.load(tmp_path / "m")
-    assert f"{value} stands far from all other targets" in " ".join(model.model_.notes)
-    assert model.score(loclin.scan(tmp_path / "t.csv")) > 0.98
-    assert loclin.progressive_score(model, AGES[:, None], y) < 5
-    assert np.abs(model.predict(AGES[:, None]) - 2 * AGES).mean() < 3
-
-
-@pytest.mark.parametrize("cap", [199, 5000, -5000])
+@pytest.mark.parametrize("cap", [199, 5000, -5000, 9999, -999])
 def test_a_capped_or_fixed_amount_is_a_real_target(cap):
     y = np.where(AGES > 70, cap, AGES)
     model = loclin.LinearRegressor().fit(AGES[:, None], y)
     assert model.predict(AGES[:, None]).mean() == pytest.approx(y.mean(), rel=0.01)
+
+
+def test_a_few_huge_targets_count_in_the_total():
+    y = np.append([1e6] * 3, AGES[3:])
+    model = loclin.LinearRegressor().fit(AGES[:, None], y)
+    assert model.predict(AGES[:, None]).sum() == pytest.approx(y.sum(), rel=0.01)

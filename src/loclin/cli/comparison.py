@@ -120,7 +120,7 @@ def _encoded(encoder: Encoder, source: Source) -> tuple[Any, np.ndarray, np.ndar
             y = encoder.target.class_numbers(raw.target)
             known = y != MISSING
         else:
-            y = encoder.target.values(np.asarray(raw.target))
+            y = np.asarray(raw.target)
             y = (y - encoder.target.center) / encoder.target.scale
             known = ~np.isnan(y)
         matrices.append(sparse.hstack([sparse.csr_matrix(dense), rest], format="csr")[known])

@@ -25,18 +25,13 @@ def notes_on(encoder: Encoder) -> list[str]:
     if len(bounded := np.flatnonzero((low < high) & (high < LARGEST))):
         names = _names(encoder, encoder.feature_columns[bounded].tolist())
         notes.append(f"Extreme outliers are pulled in towards the other values in: {names}.")
-    if min(map(abs, encoder.target.limits)) < LARGEST:
-        notes.append("Extreme outliers of the target are pulled in towards its other values.")
     return notes + notes_on_placeholders(encoder)
 
 
 def notes_on_placeholders(encoder: Encoder) -> list[str]:
-    notes = []
-    if encoder.target.placeholder is not None:
-        word = str(np.float32(encoder.target.placeholder)).removesuffix(".0")
-        notes.append(f"{word} stands far from all other targets, so its rows are left out.")
     if not (found := encoder.placeholders):
-        return notes
+        return []
+    notes = []
     columns = encoder.feature_columns[np.searchsorted(encoder.keys[: encoder.n_dense], found.keys)]
     for value in np.unique(found.values)[:5]:
         alike = columns[found.values == value].tolist()

@@ -1,7 +1,7 @@
 """Values such as -999 that stand for a gap. Left among the real ones, they would squash them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +9,6 @@ import numpy as np
 from loclin.columns.keys import read_only
 from loclin.kernels.encode.placeholders import blank_placeholders
 from loclin.kernels.runtime.direct import Direct
-from loclin.preprocessing.moments import dense_moments
-from loclin.preprocessing.statistics import Statistics, tails_of
-from loclin.preprocessing.task import Sampler
 from loclin.rows.keyed import Cells
 from loclin.rows.ragged import SparseCells
 
@@ -83,41 +80,3 @@ def placeholder_in(values: np.ndarray) -> float | None:
         if is_apart and rows[end] >= _FEWEST_ROWS and 0 < abs(value) < 1e38:
             return value
     return None
-
-
-@np.errstate(over="ignore")
-def without_placeholder(targets: np.ndarray, placeholder: float | None) -> np.ndarray:
-    """Replace the placeholder among targets with NaN."""
-    if placeholder is None:
-        return targets
-    return np.where(targets.astype(np.float32) == np.float32(placeholder), np.nan, targets)
-
-
-def find_target_placeholder(
-    statistics: Statistics, sample: Sampler
-) -> tuple[float | None, Statistics, Sampler]:
-    """Return the placeholder, and the statistics and the sample as they would be without it.
-
-    A capped claim or a fixed loss also recurs far from the other targets, and leaving it out would
-    bias every prediction. So it takes nines, and unless they are negative a wide gap.
-    """
-    (low,), (high,), tails = statistics.target.low, statistics.target.high, statistics.target_tails
-    if not (is_nines(low) or is_nines(high)):
-        return None, statistics, sample
-    sampled = sample(np.zeros(0, np.int64))[:, -1]
-    values = np.append(tails, sampled[(low < sampled) & (sampled < high)])
-    value = placeholder_in(values)
-    real, sampled = values[values != value], sampled[sampled != value]
-    if value is None or not (is_nines(value) and len(sampled)):
-        return None, statistics, sample
-    if 0 < value <= real.max() + _FAR * np.ptp(real):
-        return None, statistics, sample
-
-    def blanked(keys: np.ndarray) -> np.ndarray:
-        rows = sample(keys)
-        return np.c_[rows[:, :-1], without_placeholder(rows[:, -1], value)]
-
-    target = dense_moments(sampled[:, None])
-    target.low[0], target.high[0] = real.min(), real.max()
-    tails = tails_of(np.union1d(sampled, tails[tails != value]))
-    return value, replace(statistics, target=target, target_tails=tails), blanked

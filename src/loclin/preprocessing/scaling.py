@@ -14,14 +14,12 @@ from loclin.preprocessing.feature_map import LARGEST, unlimited
 from loclin.preprocessing.moments import Moments
 from loclin.preprocessing.placeholders import (
     Placeholders,
-    find_target_placeholder,
     is_nines,
     placeholder_in,
 )
 from loclin.preprocessing.statistics import Statistics
 from loclin.preprocessing.target_encoder import TargetEncoder
 from loclin.preprocessing.task import Sampler, infer_task
-from loclin.preprocessing.typos import typo_bounds
 from loclin.preprocessing.vocabulary import recurring
 from loclin.settings import Settings
 
@@ -62,9 +60,6 @@ def choose_encoder(
     """Choose an encoder, without classes, by the rows' values and not by their format."""
     n_rows = statistics.n_rows
     task = settings.task or infer_task(statistics.labels, schema, sample)
-    target_placeholder = None
-    if task == "regression" and settings.standardize and not schema.exposure:
-        target_placeholder, statistics, sample = find_target_placeholder(statistics, sample)
     columns = statistics.columns.with_zeros(n_rows)
     flags = ~columns.keys[columns.missing > 0]
     is_local = settings.kind == "local"
@@ -103,13 +98,11 @@ def choose_encoder(
         centers[: len(dense.keys)], scales[: len(dense.keys)] = scaling.centers, scaling.scales
         scales[end - len(by_frequency) : end] = sparse_scales[by_frequency]
         limits = _limits(scaling)
-    if schema.exposure:  # short exposures give extreme rates that are valid, and weigh little
-        target.bounds[:, 0] = -np.inf, np.inf
-        if settings.fit_intercept and statistics.weighted_target:
-            target.scales[0] = statistics.weighted_target / statistics.weight
+    # Short exposures give extreme rates that are valid, and weigh little.
+    if schema.exposure and settings.fit_intercept and statistics.weighted_target:
+        target.scales[0] = statistics.weighted_target / statistics.weight
 
     named = np.intersect1d(vocabulary.keys, np.fromiter(vocabulary.names, np.int64)).tolist()
-    low, high = _limits(target)[:, 0].tolist()
     has_no_negative = regressed is not None and bool(statistics.target.low[0] >= 0)
     return Encoder(
         schema=schema,
@@ -117,8 +110,6 @@ def choose_encoder(
             task,
             center=float(target.centers[0]),
             scale=float(target.scales[0]),
-            limits=(low, high),
-            placeholder=target_placeholder,
             is_never_negative=is_local and not wanted.is_relative and has_no_negative,
         ),
         keys=np.concatenate(keys),
@@ -210,16 +201,16 @@ def _standardize(
         # Nothing was learned about other values, so they must not move a row.
         scaling.bounds[:, constant] = columns.low[constant]
 
-    target_reach, is_robust = 0.0, False
+    is_robust = False
     if regressed:
         target = _plain_scaling(regressed.target)
         target_reach = _reach(regressed.target, target)[0]
         is_robust = wanted.by_bulk and target_reach > 4
         if settings.kind != "local" and 2 * reach.max(initial=0) > target_reach:
             # Where the target goes as far out as a column does, a linear model should follow.
-            reach[reach < 2 * target_reach], target_reach = 0, 0.0
+            reach[reach < 2 * target_reach] = 0
     suspects = np.flatnonzero(reach > 4)
-    if len(suspects) or target_reach > 4 or is_robust:
+    if len(suspects) or is_robust:
         values = sample(columns.keys[suspects])
         for column, sampled in zip(suspects.tolist(), values.T, strict=False):
             _limit_outliers(scaling, column, sampled)
@@ -227,8 +218,6 @@ def _standardize(
             is_lopsided = reach[column] > _LOPSIDED and _n_distinct(sampled) <= 2
             if is_lopsided and settings.kind == "local":
                 scaling.scales[column] = columns.high[column] / 2 - columns.low[column] / 2
-        if regressed and target_reach > 4:
-            _limit_typos(target, regressed, values[:, -1])
         if is_robust:
             _scale_by_bulk(target, values[:, -1])
     if regressed and wanted.is_relative:
@@ -294,14 +283,6 @@ def _limit_outliers(scaling: _Scaling, column: int, values: np.ndarray) -> None:
     if rare and 0 < bounded.std() * _SQUASHED < scaling.scales[column]:
         scaling.centers[column], scaling.scales[column] = bounded.mean(), bounded.std()
         scaling.bounds[:, column] = bounds
-
-
-def _limit_typos(target: _Scaling, statistics: Statistics, values: np.ndarray) -> None:
-    bounds = typo_bounds(statistics.target_tails, values, statistics.n_rows)
-    bounded = np.clip(values[values == values], *bounds)
-    if np.isfinite(bounds).any() and 0 < bounded.std() < np.inf:
-        target.centers[0], target.scales[0] = bounded.mean(), bounded.std()
-        target.bounds[:, 0] = bounds
 
 
 def _find_placeholders(columns: Moments, sample: Sampler) -> Placeholders | None:

@@ -9,7 +9,6 @@ from loclin.columns.keys import positions_in
 from loclin.preprocessing import labels
 from loclin.preprocessing.feature_map import LARGEST
 from loclin.preprocessing.labels import Label, LabelCounts
-from loclin.preprocessing.placeholders import without_placeholder
 from loclin.settings import Task
 
 
@@ -22,8 +21,6 @@ class TargetEncoder:
     class_weights: np.ndarray = field(default_factory=lambda: np.ones(0))  # float64 (classes,)
     center: float = 0.0
     scale: float = 1.0
-    limits: tuple[float, float] = (-LARGEST, LARGEST)  # of the encoded target
-    placeholder: float | None = None  # a row that has it is learned with no weight
     is_never_negative: bool = False  # no target was negative, so predictions stop at 0
 
     def __post_init__(self) -> None:
@@ -35,10 +32,6 @@ class TargetEncoder:
         ):
             raise ValueError("the target's scale or the classes' weights are out of range")
 
-    def values(self, target: np.ndarray) -> np.ndarray:
-        """Return a numeric target with NaN where it is missing."""
-        return without_placeholder(target, self.placeholder)
-
     def class_numbers(self, target: np.ndarray | pa.Array) -> np.ndarray:
         """Return each row's class number: -1 where the label is missing, -2 where it is unknown."""
         keys = labels.label_keys(target)
@@ -49,9 +42,9 @@ class TargetEncoder:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return float32 targets and weights. `keys` are the values, or the keys of `seen`."""
         if self.task == "regression":
-            gaps = np.isnan(self.values(keys))
+            gaps = np.isnan(keys)
             keys[gaps], weights[gaps] = self.center, 0
-            targets = np.clip((keys - self.center) / self.scale, *self.limits)
+            targets = np.clip((keys - self.center) / self.scale, -LARGEST, LARGEST)
         else:
             targets = self._class_numbers(keys, seen)
             weights *= self.class_weights.take(targets.astype(np.int64, copy=False))

@@ -55,7 +55,7 @@ class _Assessment(Overview):
         self.sample.add(raw)
         if not self._model.is_classifier:
             predictions = self._model.readout.predictions(scores)
-            targets = self._model.encoder.target.values(np.asarray(raw.target))
+            targets = np.asarray(raw.target)
             # The deviance of a total is that of its rate, times this power of the exposure.
             power = 2 - (self._model.readout.loss.target_scaling.variance_power or 2)
             sizes = np.ones(len(raw)) if raw.exposure is None else raw.exposure**power

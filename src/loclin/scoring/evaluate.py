@@ -106,7 +106,7 @@ def _add_rows(
     if isinstance(metrics, RegressionMetrics):
         if not isinstance(target, np.ndarray):
             raise DataError("the model predicts numbers, but the target holds text")
-        known = np.flatnonzero(~np.isnan(model.encoder.target.values(target)) & has_weight)
+        known = np.flatnonzero(~np.isnan(target) & has_weight)
         predictions = model.readout.predictions(scores)
         metrics.add(*take_rows((target, predictions, raw.exposure, weights), known))
         return len(known)

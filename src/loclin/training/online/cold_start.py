@@ -138,7 +138,7 @@ def _encoder(
     if not (settings.standardize and settings.fit_intercept):  # or scales could not follow
         return encoder
     limits = np.outer([-REACH, REACH], np.ones(encoder.n_dense))
-    return replace(encoder, limits=limits).with_target(limits=(-REACH, REACH))
+    return replace(encoder, limits=limits)
 
 
 def follow_scales(growing: GrowingEncoder, state: OnlineState, n_rows: int) -> Encoder | None:

@@ -236,8 +236,6 @@ class Learner:
             outcome.predictions.extend(predictions)
             if losses is not None:
                 outcome.log_losses[start : start + len(losses)] = losses
-        if self.n_rows and self._growing.base.target.placeholder is not None:
-            return outcome.take(np.flatnonzero(~self._placeholders_in(outcome.targets)))
         return outcome
 
     def learn_one(self, entries: Entries, target: Any, weight: float = 1) -> None:
@@ -275,9 +273,6 @@ class Learner:
     @property
     def _temperature(self) -> float:
         return math.exp(-self._state.stream.gauges[SHARPNESS])
-
-    def _placeholders_in(self, targets: list[Label]) -> np.ndarray:
-        return np.isnan(self._growing.base.target.values(np.array(targets, np.float64)))
 
     def _rows_to_stop(self) -> int:
         if self.n_rows >= _PERIOD:
@@ -341,14 +336,10 @@ class Learner:
                 weights = (weights * encoder.target.class_weights[numbers]).astype(np.float32)
         else:
             given: Any = targets
-            if encoder.target.placeholder is not None:
-                gaps = self._placeholders_in(targets)
-                given, weights = np.where(gaps, encoder.target.center, given), weights * ~gaps
             if encoder.target.is_never_negative and min(given) < 0:
                 growing.allow_negative()
             values = (np.array(given) - encoder.target.center) / encoder.target.scale
-            low, high = (-LARGEST, LARGEST) if self._plan.n_watched else encoder.target.limits
-            encoded = np.minimum(np.maximum(values, low), high).astype(np.float32)
+            encoded = np.minimum(np.maximum(values, -LARGEST), LARGEST).astype(np.float32)
         first = self.n_rows - self._n_recorded
         losses = np.empty_like(weights) if again else self._losses[first : first + len(targets)]
         return self._stepper(growing.encode_and_widen(entries), encoded, weights, losses), losses
@@ -358,7 +349,7 @@ class Learner:
     ) -> None:
         if self.is_repeating:
             return
-        values = self._growing.base.target.values(np.array(targets, np.float64))
+        values = np.array(targets, np.float64)
         if exposure is not None:
             predictions, values = predictions * exposure, values * exposure
         self._residuals.add(predictions, values)

@@ -19,10 +19,6 @@ class Outcome(NamedTuple):
     predictions: list[Any]  # None for the very first row
     log_losses: np.ndarray  # NaN where the row's class was not known
 
-    def take(self, rows: np.ndarray) -> "Outcome":
-        targets, predictions = ([each[row] for row in rows] for each in self[:2])
-        return Outcome(targets, predictions, self.log_losses[rows])
-
 
 class ProgressiveMetrics:
     """A row's error is 1 for a wrong class, or its squared error.
