@@ -78,6 +78,17 @@ def test_taking_up_a_fitted_model_keeps_its_scores(solver):
     )
 
 
+def test_a_model_from_a_convex_solver_learns_the_same_across_a_reload(tmp_path):
+    """Its projection is scaled when it is first taken up, and must not be scaled again."""
+    X, _, y = eventful(1200)
+    whole = loclin.LocallyLinearRegressor(solver="lbfgs", max_iter=10, n_anchors=12)
+    cut = copy.deepcopy(whole.fit(X[:400], y[:400]))
+    cut.partial_fit(X[400:800], y[400:800]).save(tmp_path / "cut")
+    cut = loclin.load(tmp_path / "cut").partial_fit(X[800:], y[800:])
+    whole.partial_fit(X[400:], y[400:])
+    assert contents(cut, tmp_path / "cut") == contents(whole, tmp_path / "whole")
+
+
 def test_the_linear_term_follows_its_formula():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(1100, 3)), rng.integers(2, size=1100)
@@ -116,13 +127,16 @@ def test_a_batch_of_a_new_class_leaves_the_others(kind, start, n_old):
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)
-def test_a_stream_sorted_by_label_is_learned(kind):
-    X, y = make_blobs(6000, 6, centers=4, cluster_std=2, random_state=1)
-    order = np.argsort(y)
+@pytest.mark.parametrize(("n_columns", "seed"), [(6, 1), (6, 2), (6, 3), (40, 4), (40, 5)])
+def test_a_stream_sorted_by_label_loses_no_class(kind, n_columns, seed):
+    """The scales move at row 4,096, when the rows of two classes are long past."""
+    X, y = make_blobs(6000, n_columns, centers=4, cluster_std=2, random_state=seed)
+    order = np.argsort(y, kind="stable")
     in_order, shuffled = (
         kind(shuffle=each).partial_fit(X[order], y[order]) for each in (False, True)
     )
-    assert in_order.score(X, y) > 0.85
+    recalls = np.bincount(y, in_order.predict(X) == y) / np.bincount(y)
+    assert recalls.min() > (0.97 if kind is loclin.LocallyLinearClassifier else 0.8)
     assert shuffled.score(X, y) > kind().partial_fit(X, y).score(X, y) - 0.01
 
 

@@ -20,6 +20,7 @@ from loclin.kernels.runtime.random import next_random
 from loclin.kernels.runtime.simd import LANES, load, splat, store, total
 
 _SCATTER = 1.6  # of made-up points around an anchor, in rows' usual distances from one
+_OPENING_ROWS = 64  # after these, a class's first row is lopsided at once
 
 
 @helper
@@ -31,6 +32,9 @@ def count_label(stream: Stream, label: int) -> float:
         if c != label:
             surprises[c] = max(surprises[c] - 2, 0)
     rarity = min(math.log(seen / (stream.class_rows[label] + 1)), 6)
+    if not stream.class_rows[label] and seen > _OPENING_ROWS:
+        # Its loss is huge, and a full step on it would throw the projection off for all classes.
+        surprises[label] = LOPSIDED
     surprises[label] = min(surprises[label] + rarity, 2 * LOPSIDED)
     stream.class_rows[label] += 1
     return seen / stream.class_rows[label] - 1

@@ -33,7 +33,7 @@ from loclin.rows.ragged import SparseCells, slice_ragged
 from loclin.settings import Settings, Task
 from loclin.training.local.sets import as_term
 from loclin.training.local.start import shared_projection, start_set
-from loclin.training.online.blurring import blur_anchors
+from loclin.training.online.anchors import blur_anchors
 from loclin.training.online.state import OnlineState
 
 _MOST_CLIPPED = 60  # values of a column between two stops

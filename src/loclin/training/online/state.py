@@ -13,6 +13,7 @@ from loclin.model.model import Model, Terms
 from loclin.model.online import OptimizerState
 from loclin.model.terms.basis import feature_counts
 from loclin.model.terms.local.term import LocalModels
+from loclin.training.online.anchors import move_anchors
 from loclin.training.online.design import Design
 
 # The axes that grow: a for anchors, c for scores, k for classes, and for features f (after the
@@ -164,7 +165,7 @@ class OnlineState:
         """Follow the dense features from x to (x − shifts) / factors.
 
         The linear term's scores stay as they were. A column's reach in z follows its new scale
-        instead, or one that had grown would go on drowning the others.
+        instead, or one that had grown would go on drowning the others, and the anchors move along.
         """
         linear, dense = self.stream.linear, slice(1, 1 + len(shifts))
         linear[0] += np.einsum("f,frc->rc", shifts, linear[dense])
@@ -172,8 +173,8 @@ class OnlineState:
         self.stream.linear_squares[dense] /= np.maximum(factors, 1)[:, None] ** 2
         self.stream.old_linear[...] = linear[:, 0]
         if n_anchors := self.stream.counts[ANCHORS]:
-            moves = np.einsum("f,sfw->sw", shifts, self.sets.projection[:, : len(shifts)])
-            self.sets.anchors[:, :n_anchors] -= moves[:, None]
+            for projection, anchors in zip(self.sets.projection, self.sets.anchors, strict=True):
+                move_anchors(anchors[:n_anchors], projection[: len(shifts)], shifts, factors)
 
     def rescale_target(self, shift: float, factor: float) -> None:
         self.stream.linear[0] -= shift
