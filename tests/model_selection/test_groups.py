@@ -196,8 +196,13 @@ def test_given_rows_stop_a_linear_model():
     X, y = rng.normal(size=(500, 150)), rng.choice(["no", "yes"], 500)
     model = LinearClassifier().fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:])
     found = log_loss(y[200:], model.predict_proba(X[200:]))
-    assert found == pytest.approx(model.history_.held_out.min(), rel=1e-4)
+    assert found == pytest.approx(np.log(2), rel=0.01)  # on noise, no pass beats a constant
     assert found < 0.9 * log_loss(y[200:], model.fit(X[:200], y[:200]).predict_proba(X[200:]))
+    X, y = X[:, :30], X[:, 0] + X[:, 1] + rng.logistic(size=500) / 2 > 0
+    found = log_loss(
+        y[200:], model.fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:]).predict_proba(X[200:])
+    )
+    assert found == pytest.approx(model.history_.held_out.min(), rel=1e-4)
 
 
 X, Y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2

@@ -6,7 +6,12 @@ import pytest
 from sklearn.datasets import load_digits, make_friedman1, make_moons
 from sklearn.metrics import log_loss
 
-from loclin import LinearClassifier, LocallyLinearClassifier, LocallyLinearRegressor
+from loclin import (
+    LinearClassifier,
+    LinearRegressor,
+    LocallyLinearClassifier,
+    LocallyLinearRegressor,
+)
 from loclin.dataset.dataset import prepare
 from loclin.io.memory.in_memory import as_source
 from loclin.model_selection.duplicates import find_duplicates
@@ -130,3 +135,25 @@ def grid():
 def test_honest_neighbours_are_no_duplicates(rows):
     with prepare(as_source(*rows()), Settings(), Resources()) as dataset:
         assert find_duplicates(dataset.sample(10**6), dataset.encoder) is None
+
+
+def test_early_stopping_keeps_the_id_of_subjects_unless_they_are_given_as_groups():
+    rng = np.random.default_rng(0)
+    shop = np.tile(np.arange(300), 30)
+    X = pd.DataFrame(rng.normal(size=(300, 3))[shop], columns=list("abc"))
+    X = X.assign(weather=rng.normal(size=len(X)), shop=[f"s{k}" for k in shop])
+    y = rng.normal(0, 5, 300)[shop] + X.weather + rng.normal(size=len(X))
+    model = LinearRegressor(early_stopping=True)
+    assert model.fit(X[:7500], y[:7500]).score(X[7500:], y[7500:]) > 0.9
+    assert model.fit(X[:7500], y[:7500], groups=shop[:7500]).score(X[7500:], y[7500:]) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "share", "n_held_out"),
+    [(8000, 0.4, 800), (8000, 0.01, 8000), (300_000, 0.4, 10_000), (300_000, 0.002, 30_000)],
+)
+def test_more_rows_validate_where_events_are_rare(n_rows, share, n_held_out):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n_rows, 2)), rng.random(n_rows) < share
+    with prepare(as_source(X, y), Settings(), Resources()) as dataset:
+        assert split_rows(dataset, None, most_folded=4000).n_held_out == n_held_out

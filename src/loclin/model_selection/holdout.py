@@ -10,7 +10,7 @@ from loclin.columns.cells import quoted
 from loclin.dataset.dataset import Dataset
 from loclin.dataset.order import date_number
 from loclin.kernels.records import Rows
-from loclin.losses.losses import Loss
+from loclin.losses.losses import Loss, loss_of, settled
 from loclin.model_selection.duplicates import Duplicates, Marker
 from loclin.model_selection.folds import deal_folds
 from loclin.model_selection.groups import choose_boundary, several_groups
@@ -26,6 +26,9 @@ _MOST_HELD_OUT = 50_000
 _LATEST_SHARE = 0.1
 _FOLDS = 4
 _MOST_FOR_STOPPING = 20_000
+_HELD_OUT_EVENTS = 500  # the hold-out grows to have so many, as far as its limits allow
+_ROWS_PER_EVENT = 8  # where events are rarer than this, folds serve more rows in proportion,
+_MOST_FOLDED_FACTOR = 5  # up to so many times the usual number
 
 
 class Split(NamedTuple):
@@ -87,8 +90,22 @@ def most_held_out(dataset: Dataset) -> int:
     return min(_MOST_HELD_OUT, _MOST_SCORES // dataset.encoder.n_scores)
 
 
+def event_rate(dataset: Dataset, sample: Block) -> float:
+    """Estimate the share of the rows that carry the information, such as frauds or large claims.
+
+    It is a quarter of Kish's effective sample size of a constant model's gradients, per row. That
+    gives p (1 − p) for a class of share p, and about the mean for a rare count.
+    """
+    loss = loss_of(settled(dataset.settings, dataset.encoder.task))
+    sample = slice_rows(sample, 0, min(len(sample.targets), most_held_out(dataset)))
+    totals = dataset.class_counts * dataset.encoder.target.class_weights
+    scores = np.tile(loss.prior(sample, totals, dataset.n_rows)[:, None], len(sample.targets))
+    sizes = np.abs(loss.derivatives(scores, sample.targets, sample.weights)[0]).sum(0, float)
+    return float(sizes.mean() ** 2 + 1e-30) / float(4 * np.mean(sizes**2) + 1e-30)
+
+
 def split_rows(dataset: Dataset, duplicates: Duplicates | None, most_folded: int) -> Split:
-    """Cut folds if subjects are few, and otherwise hold out up to a tenth of the rows."""
+    """Cut folds if subjects or events are few, and otherwise hold out up to a tenth of the rows."""
     encoder, n_rows = dataset.encoder, dataset.n_rows
     n_sampled = sample_size(dataset)
     sample = dataset.sample(n_sampled)
@@ -97,9 +114,12 @@ def split_rows(dataset: Dataset, duplicates: Duplicates | None, most_folded: int
     # Without one of a handful of rows, or the only one of its class, a set learns something else.
     if n_rows < max(8, 2 * len(encoder.classes)):
         return _one_part(dataset, dataset, sample, sample)._replace(n_held_out=0)
-    count = max(1, min(n_rows // 10, max(n_rows // 200, 10_000), most_held_out(dataset)))
+    rate = event_rate(dataset, sample)
+    wanted = max(n_rows // 200, 10_000, int(_HELD_OUT_EVENTS / rate))
+    count = max(1, min(n_rows // 10, wanted, most_held_out(dataset)))
     is_small = n_rows * encoder.n_scores <= _MOST_SCORES and len(dataset.blocks) == 1
-    most_folded *= is_small
+    rarity = np.clip(1 / (_ROWS_PER_EVENT * rate), 1, _MOST_FOLDED_FACTOR)
+    most_folded = is_small * int(most_folded * rarity)
     if is_ruled(sample):
         return _split_by_rule(dataset, sample, count, most_folded)
     if n_rows / (duplicates.size if duplicates else 1) <= most_folded:
@@ -120,11 +140,13 @@ def hold_out_for_stopping(dataset: Dataset, settings: Settings) -> tuple[Dataset
     if dataset.given or not settings.early_stopping or dataset.n_rows < 2:
         return dataset, dataset.given
     count = min(max(dataset.n_rows // 10, 1), _MOST_FOR_STOPPING)
-    subjects = find_subjects(dataset, dataset.sample(sample_size(dataset)))
-    dataset, duplicates = subjects.masked(dataset), subjects.duplicates
-    if is_ruled(sample := dataset.sample(sample_size(dataset))):
-        split = _split_by_rule(dataset, sample, count, 0)
+    subjects = find_subjects(dataset, sample := dataset.sample(sample_size(dataset)))
+    if is_ruled(sample):  # only the user's groups say that later rows will have other ids
+        dataset = subjects.masked(dataset)
+        split = _split_by_rule(dataset, dataset.sample(sample_size(dataset)), count, 0)
         return split.training, split.held_out
+    # These rows are never learned, so holding out whole subjects would lose their ids' effects.
+    duplicates = None if subjects.ids else subjects.duplicates
     held = duplicates and _held_subjects(dataset, sample, duplicates, count)
     return held[:2] if held else dataset.hold_out(count)
 

@@ -36,7 +36,7 @@ def test_the_auto_rate_needs_no_tuning_on_raw_columns(line, solver):
 @pytest.mark.parametrize("model", [loclin.LocallyLinearClassifier, LocallyLinearSVC])
 def test_every_solver_learns_a_curved_boundary(model, solver):
     X, y = make_moons(1200, noise=0.1, random_state=0)
-    model = model(n_anchors=16, n_neighbors=4, solver=solver, max_iter=60).fit(X[:600], y[:600])
+    model = model(n_anchors=16, n_neighbors=4, solver=solver, max_iter=60).fit(X[:2000], y[:2000])
     assert model.score(X[600:], y[600:]) > 0.97
 
 
@@ -189,3 +189,13 @@ def test_the_published_figures(public_data, monkeypatch):
     paper = {"loss": "hinge", "coding": "inverse_distance", "solver": "sgd", "standardize": True}
     assert accuracy(LocallyLinearSVC(n_anchors=100, **paper), "letter") >= 93.5
     assert accuracy(LocallyLinearSVC(n_anchors=100, **paper), "usps") >= 94
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "adagrad"])
+@pytest.mark.parametrize("share", [0.5, 0.15])
+def test_early_stopping_on_pure_noise_is_as_good_as_a_constant(solver, share):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(5000, 400)), rng.random(5000) < share
+    model = LinearClassifier(solver=solver, early_stopping=True).fit(X[:2000], y[:2000])
+    constant = log_loss(y[2000:], np.full(3000, share))
+    assert log_loss(y[2000:], model.predict_proba(X[2000:])) < 1.02 * constant

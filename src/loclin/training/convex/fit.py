@@ -18,6 +18,7 @@ from loclin.model_selection.validation import ValidationSet
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows
 from loclin.settings import Settings
+from loclin.training.convex import stopping
 from loclin.training.convex.batch import gd_step, run_batch
 from loclin.training.convex.defaults import BATCH_SIZE, default_alpha, default_solver
 from loclin.training.convex.fixed_anchors import FixedAnchors, no_anchors, place_anchors
@@ -119,7 +120,7 @@ def _solve(
     require(_bytes_needed(problem, settings))
     with np.errstate(all="ignore"):  # overflow is reported as divergence
         state, history = run_solver(problem, settings, monitor)
-    weights, constants = state.get("best_weights", state["weights"]), problem.objective.constants
+    weights, constants = stopping.best_weights(state, problem), problem.objective.constants
     return Solution(
         fixed_anchors.terms(weights, constants.bias_feature),
         history,

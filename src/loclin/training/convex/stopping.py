@@ -1,9 +1,12 @@
 """When to stop: on a loss that no longer falls, or on one that has run away."""
 
+from functools import partial
+
 import numpy as np
 
 from loclin.model.history import Recorder
-from loclin.training.convex.problem import Problem
+from loclin.rows.encoded import Block
+from loclin.training.convex.problem import Problem, zeros
 from loclin.training.solver import State
 
 
@@ -29,6 +32,21 @@ def end_pass(
     elif tol is not None or problem.held_out is not None:
         state["stalls"] = np.array(state["stalls"] + 1)
     return int(state["stalls"])
+
+
+def best_weights(state: State, problem: Problem) -> np.ndarray:
+    """Return the weights to keep. Held-out rows may favour a constant over those of every pass."""
+    weights, objective = state.get("best_weights", state["weights"]), problem.objective
+    if problem.held_out is None:
+        return weights
+    sample, constant = problem.sample, zeros(objective.layout.size)
+    if objective.constants.intercept_feature:
+        n_scores, labels = objective.layout.n_scores, sample.targets.astype(np.intp)
+        labels *= problem.loss.task == "classification"  # a regression's prior ignores the totals
+        totals = np.bincount(labels, sample.weights + 1e-30, max(n_scores, 2))
+        rows = Block(sample.rows, sample.targets, sample.weights)
+        constant[-n_scores:] = problem.loss.prior(rows, totals, problem.n_rows)
+    return min(weights, constant, key=partial(objective.mean_loss, problem.held_out))
 
 
 def is_creeping(pass_losses: list[float]) -> bool:
