@@ -1,9 +1,11 @@
 """The methods of the estimators that can learn row by row."""
 
+import copy
 import os
 import threading
 import warnings
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -29,10 +31,8 @@ from loclin.training.online.progressive_metrics import Outcome
 from loclin.training.online.stream import pieces_of, unsorted
 from loclin.training.online.warm_up import without_rows
 
-# A learner scores in scratch arrays of its own. A call is too short to gain from running beside
-# another, and one lock for all leaves estimators picklable.
-_ONE_AT_A_TIME = threading.RLock()
-_FOR_ONE_ROW = WeakKeyDictionary[Model, tuple[RowReader, RowScorer, Readout]]()
+# What an estimator needs beside its model, and no copy or pickle of it may share.
+_UNSHARED = "_lock", "_for_one_row"
 
 
 def _announce(new_classes: list[Label], stacklevel: int) -> None:
@@ -43,6 +43,11 @@ def _announce(new_classes: list[Label], stacklevel: int) -> None:
 @dataclass(kw_only=True, eq=False, repr=False)
 class Online(Estimator):
     track_drift: bool = False
+
+    def __post_init__(self) -> None:
+        self._lock = threading.RLock()  # a learner and a row scorer work in scratch arrays
+        self._for_one_row: WeakKeyDictionary[Model, tuple[RowReader, RowScorer, Readout]]
+        self._for_one_row = WeakKeyDictionary()
 
     def partial_fit(
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
@@ -62,7 +67,7 @@ class Online(Estimator):
         for _ in self._learn(source, may_shuffle and self._task == "classification", classes):
             pass
         if classes is not None and self._task == "classification":
-            with _ONE_AT_A_TIME:
+            with self._lock:
                 learner = self._learner()
                 learner.add_classes(learner.checked(np.asarray(classes).tolist()))
                 self._show(learner)
@@ -79,7 +84,7 @@ class Online(Estimator):
         >>> model.predict_one({"city": "Lima", "age": 30})
         'surf'
         """
-        with _ONE_AT_A_TIME:
+        with self._lock:
             is_fitted = self._fitted is not None
             learner = self._learner() if is_fitted else Learner.for_row(self._settings(), row)
             classes = learner.classes
@@ -92,7 +97,7 @@ class Online(Estimator):
         """One row's label or value; None until a row has been learned."""
         if self._fitted is None:
             return None
-        with _ONE_AT_A_TIME:
+        with self._lock:
             readout, scores = self._score_one(row)
             return readout.labels(scores)[0]
 
@@ -101,7 +106,7 @@ class Online(Estimator):
         """One row's probability of each class that has been seen."""
         if self._fitted is None:
             return {}
-        with _ONE_AT_A_TIME:
+        with self._lock:
             readout, scores = self._score_one(row)
             probabilities = readout.probabilities(scores)[0].tolist()
             return dict(zip(readout.encoder.classes, probabilities, strict=True))
@@ -112,33 +117,37 @@ class Online(Estimator):
         if not isinstance(fitted, Model):
             learner = self._learner()
             return learner.readout, learner.scores(learner.read(row))
-        if (parts := _FOR_ONE_ROW.get(fitted)) is None:
+        if (parts := self._for_one_row.get(fitted)) is None:
             parts = RowReader(fitted.encoder.schema), RowScorer(fitted), fitted.readout
             parts[0].expect(fitted.encoder)
-            _FOR_ONE_ROW[fitted] = parts
+            self._for_one_row[fitted] = parts
         read, score, readout = parts
         return readout, score(read(row))
 
     def _learn(
         self, source: Source, unsort: bool = False, classes: Any = None
     ) -> Iterator[Outcome]:
-        if self._fitted is None:
-            source = read_for(source, settings := self._settings())
-            schema = source.schema
-            learner = Learner(
-                settings, schema, len(schema.features) or getattr(source, "width", None)
-            )
-        else:
-            learner = self._learner()
-            source = conformed(self, source, learner.schema, learner.n_columns, need_target=True)
-        named = [] if classes is None else np.asarray(classes).tolist()
-        welcome = set(learner.checked(named)) if learner.classes else set(named)
-        pieces = pieces_of(learner, source, self._threads(), welcome=welcome)
-        for piece in unsorted(pieces, learner.settings.seed) if unsort else pieces:
-            with _ONE_AT_A_TIME:
-                outcome = learner.learn(*piece)
-                self._show(learner)
-            yield outcome
+        with ExitStack() as first_call:
+            first_call.enter_context(self._lock)  # so that two threads do not each make a learner
+            if self._fitted is None:
+                source = read_for(source, settings := self._settings())
+                n_columns = len(source.schema.features) or getattr(source, "width", None)
+                learner = Learner(settings, source.schema, n_columns)
+            else:
+                learner = self._learner()
+                first_call.close()
+                source = conformed(
+                    self, source, learner.schema, learner.n_columns, need_target=True
+                )
+            named = [] if classes is None else np.asarray(classes).tolist()
+            welcome = set(learner.checked(named)) if learner.classes else set(named)
+            pieces = pieces_of(learner, source, self._threads(), welcome=welcome)
+            for piece in unsorted(pieces, learner.settings.seed) if unsort else pieces:
+                with self._lock:
+                    outcome = learner.learn(*piece)
+                    self._show(learner)
+                first_call.close()
+                yield outcome
         _announce([new for new in learner.take_new_classes() if new not in welcome], stacklevel=4)
         if not learner.n_rows:
             raise DataError("There are no rows to learn from: none has a target and a weight.")
@@ -161,8 +170,21 @@ class Online(Estimator):
             saving.save(model, path)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return state | {"_fitted": self.model_} if isinstance(self._fitted, Model) else state
+        with self._lock:
+            state = {k: v for k, v in super().__getstate__().items() if k not in _UNSHARED}
+            return state if self._fitted is None else state | {"_fitted": self.model_}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.__post_init__()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, a copy keeps the warm-up's rows."""
+        with self._lock:
+            state = self.__getstate__() | {"_fitted": self._fitted and self._whole_model}
+        memo[id(self)] = twin = object.__new__(type(self))
+        twin.__setstate__(copy.deepcopy(state, memo))
+        return twin
 
     @property
     def model_(self) -> Model:
@@ -171,5 +193,5 @@ class Online(Estimator):
 
     @property
     def _whole_model(self) -> Model:
-        with _ONE_AT_A_TIME:
+        with self._lock:
             return super().model_

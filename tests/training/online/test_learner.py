@@ -348,7 +348,7 @@ def test_where_the_arrays_lie_changes_no_bit():
     y = X[:, 0] * X[:, 1] > 0
     apart = loclin.LocallyLinearClassifier(track_drift=True).partial_fit(X[:1100], y[:1100])
     packed = copy.deepcopy(apart)
-    state, stepper = packed._fitted._state, packed._fitted._stepper
+    state, stepper = packed._learner()._state, packed._learner()._stepper
     weights, z = state.arrays["weights"], stepper._work.z
     memory = aligned(np.append(weights, z))
     state.arrays["weights"] = memory[: weights.size].reshape(weights.shape)

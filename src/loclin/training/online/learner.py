@@ -45,7 +45,7 @@ from loclin.training.online.targets import (
     is_gap,
     whole_as_int,
 )
-from loclin.training.online.warm_up import WarmUp, without_rows
+from loclin.training.online.warm_up import WarmUp
 from loclin.training.online.weights import WeightScale, class_factors
 
 _PERIOD = 4096  # rows between stops; the first stops are 1, 2, 3 and the powers of four
@@ -87,7 +87,7 @@ class Learner:
 
     @classmethod
     def of(cls, model: Model, track_drift: bool | None = None) -> "Learner":
-        """Carry on from a model, however it was trained."""
+        """Carry on from a model, however it was trained. Earlier releases' pickles call this."""
         if track_drift not in (None, model.settings.track_drift):
             model = replace(model, settings=replace(model.settings, track_drift=bool(track_drift)))
         self = cls(model.settings, model.encoder.schema, model.n_columns)
@@ -110,12 +110,6 @@ class Learner:
             raise ModelFileError(f"the model's state is damaged: {error}") from None
         self._exported, self._is_resumed = model, True
         return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Learner.of, (without_rows(self.model()),)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Learner":
-        return Learner.of(self.model())
 
     def model(self) -> Model:
         """Return a copy that later rows do not change. It needs at least one row learned."""
