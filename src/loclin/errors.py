@@ -1,32 +1,55 @@
 """Errors that a user can fix. The command line prints these without a traceback."""
 
 import re
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import Any, Self
 
 
 class Message(str):
-    """Text for Python users, with its wording for the command line. Join with +, not f-strings."""
+    """Text for Python users, with its wording for other callers. Join with +, not f-strings."""
 
     with_flags: str
+    in_memory: str  # a table in memory takes none of the options that only `scan` has
 
-    def __add__(self, other: str) -> "Message":
-        return hint(for_command_line(self) + for_command_line(other), f"{self}{other}")
+    def __new__(cls, text: str) -> Self:
+        self = super().__new__(cls, text)
+        self.with_flags = getattr(text, "with_flags", str(text))
+        self.in_memory = getattr(text, "in_memory", str(text))
+        return self
 
-    def __radd__(self, other: str) -> "Message":
-        return hint(other, other) + self
+    def __add__(self, text: str) -> "Message":
+        other = Message(text)
+        in_memory = self.in_memory + other.in_memory
+        return hint(self.with_flags + other.with_flags, f"{self}{other}", in_memory)
+
+    def __radd__(self, text: str) -> "Message":
+        return Message(text) + self
 
 
-def hint(with_flags: str, in_python: str | None = None) -> Message:
-    """Word advice for both interfaces; --temp-dir becomes temp_dir=. Never pass a user's text."""
+def hint(with_flags: str, in_python: str | None = None, in_memory: str | None = None) -> Message:
+    """Word advice for each caller; --temp-dir becomes temp_dir=. Never pass a user's text.
+
+    Give `in_memory` if a table in memory can meet the advice, and only `scan` has its option.
+    """
     if in_python is None:
         in_python = re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_") + "=", with_flags)
     message = Message(in_python)
     message.with_flags = with_flags
+    message.in_memory = in_python if in_memory is None else in_memory
     return message
 
 
 def for_command_line(message: str | Exception) -> str:
     text = message.args[0] if isinstance(message, LoclinError) else message
     return text.with_flags if isinstance(text, Message) else str(text)
+
+
+def for_table_in_memory(text: str) -> str:
+    if not isinstance(text, Message):
+        return text
+    return type(text)(hint(text.with_flags, text.in_memory))
 
 
 class LoclinError(ValueError):
@@ -61,12 +84,23 @@ class DataWarning(UserWarning):
     """Something about the training data may cost accuracy, or may not be what was meant."""
 
 
-class Concern(str):
+class Concern(Message):
     """A note on the data that Python also gives as a `DataWarning`."""
 
 
 class RangeWarning(UserWarning):
     """Many of the rows to predict have values beyond the training range."""
+
+
+def warn_of_concerns(notes: Iterable[str]) -> None:
+    """Give each concern among the notes as a warning, at the line that called into loclin."""
+    frame: Any = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "loclin":
+        frame, level = frame.f_back, level + 1
+    for note in notes:
+        if isinstance(note, Concern):
+            warnings.warn(str(note), DataWarning, stacklevel=level)
 
 
 INDEX_FROM_ZERO = hint("pass --index-base 0", "pass index_base=0")

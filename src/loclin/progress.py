@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
+from loclin.errors import Concern, for_command_line
+
 # The stage's name, and the share of it that is done; None where the size is unknown.
 Progress = Callable[[str, float | None], None]
 
@@ -36,7 +38,7 @@ def say(*messages: str) -> None:
     """Print messages on standard error, in place of any progress bar."""
     for message in messages:
         _draw("")
-        print(printable(message), file=sys.stderr)
+        print(printable(for_command_line(message)), file=sys.stderr)
 
 
 @contextmanager
@@ -115,6 +117,7 @@ def notes_on_counts(counts: Counter[Any]) -> list[str]:
     if UNSEEN_CATEGORIES in columns:
         plain.pop("unseen categories", None)
     notes = [f"{name.capitalize()}: {count:,}." for name, count in plain.items()]
+    notes = [Concern(note) if note.startswith("Rows without") else note for note in notes]
     for what, found in columns.items():
         named = [
             f"{column!r} ({_FORMS[what].format(**each)})"

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -18,6 +19,9 @@ SolverName = Literal["auto", "adagrad", "sgd", "minibatch", "gd", "lbfgs"]
 Effort = Literal["fast", "balanced", "best"]
 Validation = Literal["random", "last"]
 Coding = Literal["softmax", "reconstruction", "inverse_distance"]
+
+Columns = str | int | Iterable[str | int]
+READING_OPTIONS = "categorical", "text", "ignore", "missing"
 
 _CHOICES = {"kind": Kind, "coding": Coding, "effort": Effort, "solver": SolverName}
 _CHOICES |= {"validation": Validation, "task": Task, "loss": LossName}
@@ -53,6 +57,11 @@ class Settings:
     power: float = 1.5  # of the tweedie loss
     quantile: float = 0.5
     exposure: str | None = None  # a column's name
+    # How the columns are read, beside what the source itself was told.
+    categorical: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
     n_anchors: int | None = None
     n_neighbors: int | None = None
     coding: Coding = "softmax"
@@ -93,6 +102,8 @@ class Settings:
             _set(self, name, float(value))
         if not isinstance(self.exposure, str | None):
             raise SettingsError("exposure must be the name of one of the input's columns")
+        for name in READING_OPTIONS:
+            _set(self, name, as_words(name, getattr(self, name)))
         for name in (each.name for each in fields(self) if each.type is bool):
             _choice(name, getattr(self, name), (True, False))
             _set(self, name, bool(getattr(self, name)))
@@ -130,6 +141,16 @@ class Resources:
     def __post_init__(self) -> None:
         _set(self, "threads", _whole("threads", self.threads, least=1))
         _set(self, "memory", _whole("memory", self.memory, least=1))
+
+
+def as_words(name: str, given: Any) -> tuple[str, ...]:
+    """Return an option that takes one word or number, or several, as a tuple of strings."""
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    words = [] if given is None else [given] if is_one else list(given)
+    for word in words:
+        if isinstance(word, bool) or not isinstance(word, str | Real):
+            raise SettingsError(f"{name} must hold names or numbers, not {word!r}")
+    return tuple(map(str, words))
 
 
 def parse_memory(size: str | int) -> int:

@@ -72,7 +72,7 @@ def test_evaluate_says_that_it_ignores_weights(trained, tmp_path, capsys):
 
 def test_weights_that_are_no_numbers_are_refused():
     with pytest.raises(DataError, match="sample_weight must hold a number"):
-        loclin.LinearRegressor().fit(ROWS[["w", "x"]], ROWS.y, sample_weight="w")
+        loclin.LinearRegressor().fit(ROWS[["w", "x"]], ROWS.y, ["w"] * len(ROWS))
 
 
 def test_a_dask_frame_keeps_its_group_column():

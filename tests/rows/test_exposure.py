@@ -46,7 +46,9 @@ def test_the_linear_fit_reaches_scikit_learns_optimum(loss, exposure, alpha):
     ours.fit(X if exposure else features, y, weights)
     theirs = TweedieRegressor(power=power, link="log", alpha=alpha, tol=1e-10, max_iter=1000)
     theirs.fit(features, y / years, weights * years ** (2 - power))
-    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
+    np.testing.assert_allclose(
+        ours.coef_[ours.feature_names_in_ != "years"], theirs.coef_, atol=1e-4
+    )
     assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1e-4)
     np.testing.assert_allclose(ours.predict(X), years * theirs.predict(features), rtol=1e-3)
 
@@ -66,7 +68,8 @@ def test_the_linear_quantile_comes_near_scikit_learns(quantile):
 def test_it_multiplies_the_prediction_and_is_no_feature(loss, kind, method):
     (X, y, _), (later, _, means) = policies(loss), policies(loss, seed=1)
     model = getattr(regressor(kind, loss), method)(X, y)
-    assert model.feature_names_in_.tolist() == ["age", "power"]
+    assert model.feature_names_in_.tolist() == ["age", "years", "power"]
+    assert (model.n_features_in_, model.feature_importances_[1]) == (3, 0)
     predictions = model.predict(later)
     np.testing.assert_allclose(model.predict(later.assign(years=3 * later.years)), 3 * predictions)
     assert np.abs(np.log(predictions / means)).mean() < 0.13

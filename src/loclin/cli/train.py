@@ -10,7 +10,7 @@ from loclin.cli import options, results
 from loclin.cli.learn import recovered
 from loclin.cli.options import Repeated, option
 from loclin.cli.terminal import counting, show_json, working
-from loclin.errors import SettingsError
+from loclin.errors import SettingsError, for_command_line
 from loclin.progress import say
 
 
@@ -93,6 +93,7 @@ def train(
                 say(f"Stopped. To carry on from {checkpoint}, run this again with --resume.")
             raise
         seconds = time.perf_counter() - start
+        model = replace(model, notes=tuple(map(for_command_line, model.notes)))
         save_recovered(model, output)
         checkpoint.unlink(missing_ok=True)
         history = model.history

@@ -172,11 +172,16 @@ def _to_times(cells: pa.Array, spelling: Spelling) -> np.ndarray:
 
     order = spelling.date_order or order_shown(texts)
     if order is None:
-        advice = hint("; say which with --date-order") + hint(" dmy or mdy", '"dmy" or "mdy"')
+        advice = hint(
+            "; say which with --date-order dmy or mdy",
+            '; say which with date_order="dmy" or "mdy"',
+            "; convert the column to dates",
+        )
         ambiguous = spread([needs_order(text) and is_date(text) for text in texts]) == 1
         refuse(ambiguous, cells, "{} may have the day or the month first", advice)
     seconds = spread([parse_date(text, order or "dmy") for text in texts])
-    advice = hint("; mend it, or see --date-order, --missing and --categorical")
+    advice = "; mend it, or see " + hint("--date-order, ", in_memory="")
+    advice += hint("--missing and --categorical")
     refuse(np.isnan(seconds) & to_mask(cells.is_valid()), cells, "{} is not a date", advice)
     return seconds
 

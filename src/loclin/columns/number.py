@@ -144,13 +144,17 @@ def _parse_numbers(cells: pa.Array, spelling: Spelling) -> np.ndarray:
     mark = spelling.decimal or _decimal_shown([plain])
     if mark is None and not spelling.comma_is_grouping:
         ambiguous = full_matches(plain, r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?")
-        advice = hint("; say which with --decimal . or --decimal ,", "; say which with decimal=")
+        advice = hint(
+            "; say which with --decimal . or --decimal ,",
+            "; say which with decimal=",
+            "; convert the column to numbers",
+        )
         refuse(ambiguous, cells, "{} may have a decimal mark or a thousands mark", advice)
     mark = mark or "."
     stray = to_mask(plain.is_valid()) & ~full_matches(plain, f"{_NUMBER[mark]}|{_INFINITY}")
     foreign = stray & full_matches(plain, _NUMBER[_OTHER_MARK[mark]])
     problem = f"{{}} is not a number where the decimal mark is {mark!r}"
-    refuse(foreign, cells, problem, hint(" (see --decimal)"))
+    refuse(foreign, cells, problem, hint(" (see --decimal)", in_memory="; mend it"))
     advice = hint("; mend it, or see --missing, --categorical and --ignore")
     refuse(stray, cells, "{} is not a number", advice)
     digits = pc.replace_substring_regex(plain, f"[{_OTHER_MARK[mark]}{_GROUPING}%]", "")

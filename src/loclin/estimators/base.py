@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
@@ -20,12 +20,13 @@ from loclin.columns.cells import listed
 from loclin.columns.roles import WEIGHT
 from loclin.columns.schema import Schema
 from loclin.cores import all_cores
-from loclin.errors import RangeWarning
-from loclin.estimators.inputs import scoring_source, training_source, validation_source
+from loclin.errors import RangeWarning, warn_of_concerns
+from loclin.estimators.inputs import conformed, scoring_source, training_source, validation_source
 from loclin.explain.explanation import Explainer, Explanation
 from loclin.explain.importance import importance_shares
 from loclin.io.memory.dask_collections import is_collection
 from loclin.io.memory.in_memory import as_source
+from loclin.io.memory.polars_lazy import is_lazy_frame
 from loclin.io.memory.sequences import as_target
 from loclin.io.source import Source
 from loclin.model.file import storage
@@ -72,6 +73,10 @@ class Estimator(BaseEstimator):
     # Where scikit-learn routes groups to a splitter, the fit's own splits respect them too.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
+    categorical: settings.Columns = ()
+    text: settings.Columns = ()
+    ignore: settings.Columns = ()
+    missing: str | float | Iterable[str | float] = ()
     solver: settings.SolverName = "auto"
     alpha: float | None = None
     learning_rate: Literal["auto"] | float | InverseTime = "auto"
@@ -103,15 +108,22 @@ class Estimator(BaseEstimator):
     ) -> Self:
         """Train on an array, a sparse matrix or a data frame with `y`, or on `loclin.scan(...)`.
 
-        `groups` has a value for each row, or names a column: rows that share it are held out
-        together. `X_val` and `y_val` take the place of the held-out rows, and are not learned.
+        `y`, `sample_weight` and `groups` have a value for each row, or name a column of `X`. The
+        rows of a group are held out together. `X_val` and `y_val` take the place of the held-out
+        rows, and are not learned.
+
+        >>> import loclin
+        >>> flats = {"rooms": [1, 2, 3, 4] * 25, "price": [100, 200, 300, 400] * 25}
+        >>> loclin.LinearRegressor().fit(flats, "price").predict({"rooms": [3]}).round()
+        array([300.])
         """
         source = training_source(self, X, y, sample_weight, groups)
-        given = validation_source(self, X_val, y_val)
+        given = validation_source(self, X_val, y_val, y)
         job = source, self._settings(), self._resources()
         with progress_bar() as draw:
             progress = draw if self.verbose else silent
             model = fit(*job, given=given, progress=progress, tell=self._tell)
+        warn_of_concerns(model.notes)
         self._adopt(model)
         self._tell(bar_line("Training", 1))  # a fit that stops early is done all the same
         self._tell(f"{model.history.passes} passes: {model.history.summary}")
@@ -144,7 +156,7 @@ class Estimator(BaseEstimator):
         {'city': {'cells': "'Lima'", 'training': 0.5, 'now': 0.0}}
         """
         model = self.model_
-        return drift_in(model, scoring_source(self, model, X), self._threads())
+        return drift_in(model, scoring_source(self, model, X, in_order=False), self._threads())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `loclin.load` and the command line read."""
@@ -175,7 +187,20 @@ class Estimator(BaseEstimator):
         width = model.n_columns or int(columns.max(initial=-1)) + 1
         if width > MOST_DENSE_WEIGHTS:
             return coo_array((shares, (0 * columns, columns)), (1, width))
-        return np.bincount(columns, shares, width) if len(columns) else np.full(width, 1 / width)
+        whole = np.bincount(columns, shares, width) if len(columns) else np.full(width, 1 / width)
+        return self._by_input(whole)
+
+    def _by_input(self, values: np.ndarray) -> np.ndarray:
+        """Give an exposure column a 0 among the features' values, as `feature_names_in_` has it."""
+        schema = self.model_.encoder.schema
+        if schema.exposure is None:
+            return values
+        return np.insert(values, schema.inputs.index(schema.exposure), 0, axis=-1)
+
+    @property
+    def notes_(self) -> list[str]:
+        """All that was inferred about the training rows, the warnings included."""
+        return [str(note) for note in self.model_.notes]
 
     @property
     def history_(self) -> History:
@@ -206,9 +231,9 @@ class Estimator(BaseEstimator):
 
     def _describe(self, schema: Schema, n_columns: int | None, classes: Sequence[Label]) -> None:
         if n_columns:
-            self.n_features_in_ = n_columns
+            self.n_features_in_ = n_columns + bool(schema.exposure)
         if schema.named:
-            self.feature_names_in_ = np.array(schema.features, dtype=object)
+            self.feature_names_in_ = np.array(schema.inputs, dtype=object)
 
     def _settings(self) -> Settings:
         seed = self.random_state
@@ -227,7 +252,7 @@ class Estimator(BaseEstimator):
 
     def _tell(self, message: str) -> None:
         if self.verbose:
-            say(message)
+            say(str(message))  # in its wording for Python
 
     def _from_scores(
         self,
@@ -254,10 +279,19 @@ class Estimator(BaseEstimator):
             return finish(np.zeros((0, model.encoder.n_scores), np.float32))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _score_source(self, X: Source, y: Any, sample_weight: Any, figure: str) -> float:
-        source, counts = as_source(X, y, sample_weight), Counter[Any]()
-        weighted = WEIGHT.name in source.request.side
-        job = self.model_, source, self._threads(), None if weighted else counts
+    def _scores_in_one_read(self, X: Any, y: Any, sample_weight: Any) -> bool:
+        """Tell whether the targets must be read with the rows, and not compared afterwards."""
+        if isinstance(X, Source) or is_lazy_frame(X) or is_collection(X):
+            return True
+        has_markers = y is not None and bool(self.model_.encoder.schema.missing)
+        return has_markers or isinstance(y, str) or isinstance(sample_weight, str)
+
+    def _score_source(self, X: Any, y: Any, sample_weight: Any, figure: str) -> float:
+        model, counts = self.model_, Counter[Any]()
+        source = as_source(X, y, sample_weight)
+        source = conformed(self, source, model.encoder.schema, model.n_columns, need_target=True)
+        weighted = sample_weight is not None or WEIGHT.name in source.request.side
+        job = model, source, self._threads(), None if weighted else counts
         metrics = evaluate(*job, cluster=self.cluster, weighted=weighted)
         _warn_if_common(counts, metrics.rows)
         return np.nan if (found := metrics.summary()[figure]) is None else found
@@ -295,8 +329,8 @@ class Classifier(ClassifierMixin, Estimator):
             return np.log(self.predict_proba(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the accuracy, against `y` or against the target of `loclin.scan(...)`."""
-        if isinstance(X, Source):
+        """Return the accuracy, against `y`, the column that it names, or a scanned target."""
+        if self._scores_in_one_read(X, y, sample_weight):
             return self._score_source(X, y, sample_weight, "accuracy")
         predictions, encoder = self.predict(X), self.model_.encoder
         if y is not None and isinstance(encoder.classes[0], str):  # dates and intervals become text
@@ -340,7 +374,7 @@ class Regressor(RegressorMixin, Estimator):
         return self._from_scores(X, lambda bounds: bounds.reshape(-1, 2).astype(float), intervals)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return R², against `y` or against the target of `loclin.scan(...)`."""
-        if isinstance(X, Source):
+        """Return R², against `y`, the column that it names, or a scanned target."""
+        if self._scores_in_one_read(X, y, sample_weight):
             return self._score_source(X, y, sample_weight, "r2")
         return r2_score(y, self.predict(X), sample_weight=sample_weight)

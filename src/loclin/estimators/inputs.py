@@ -9,7 +9,10 @@ from sklearn.utils import column_or_1d
 
 from loclin.columns.schema import Schema
 from loclin.errors import DataError
+from loclin.io.memory.dask_collections import is_collection
 from loclin.io.memory.in_memory import as_source
+from loclin.io.memory.polars_lazy import is_lazy_frame
+from loclin.io.memory.tables import fits_by_position
 from loclin.io.source import Source
 from loclin.model.model import Model
 
@@ -25,16 +28,22 @@ def training_source(
     if y is None:
         name = type(estimator).__name__
         raise DataError(f"{name} requires y to be passed, but the target y is None.")
-    if (y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim) != 1:
+    is_named = isinstance(y, str)
+    if not (is_named or is_lazy_frame(y) or is_collection(y)) and _ndim(y) != 1:
         y = column_or_1d(y, warn=True)
     source = as_source(X, y, sample_weight, groups)
-    _check_target(estimator, getattr(source, "target", None))
+    _check_target(estimator, getattr(source, "target", None), allows_gaps=is_named)
     return source
 
 
-def validation_source(estimator: Any, X_val: Any, y_val: Any) -> Source | None:
+def _ndim(y: Any) -> int:
+    return y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim
+
+
+def validation_source(estimator: Any, X_val: Any, y_val: Any, y: Any) -> Source | None:
     if X_val is None and y_val is None:
         return None
+    y_val = y if y_val is None and isinstance(y, str) else y_val
     if X_val is None or (y_val is None and not isinstance(X_val, Source)):
         raise DataError("X_val and y_val go together, unless X_val is loclin.scan(...).")
     try:
@@ -43,9 +52,13 @@ def validation_source(estimator: Any, X_val: Any, y_val: Any) -> Source | None:
         raise DataError("In X_val and y_val: " + error.args[0]) from None
 
 
-def scoring_source(estimator: Any, model: Model, X: Any) -> Source:
+def scoring_source(estimator: Any, model: Model, X: Any, *, in_order: bool = True) -> Source:
+    """Return X as the model reads it. `in_order` means that each row will get its own result."""
     _refuse_path(X)
-    return conformed(estimator, as_source(X), model.encoder.schema, model.n_columns)
+    source = as_source(X)
+    if in_order:
+        source.require_order()
+    return conformed(estimator, source, model.encoder.schema, model.n_columns)
 
 
 def conformed(
@@ -54,8 +67,8 @@ def conformed(
     # Dense columns without names are matched by position, so their number must be right.
     by_name = schema.named and getattr(source, "header", None)
     n_columns = len(schema.inputs) if schema.side else n_columns
-    width = getattr(source, "width", n_columns)
-    fits = n_columns in (None, width) or schema.fits_with_side(width)
+    width: Any = getattr(source, "width", n_columns)
+    fits = n_columns in (None, width) or (schema.features and fits_by_position(schema, width))
     if not (fits or by_name or hasattr(source, "matrix")):
         raise DataError(
             f"X has {width} features, but {type(estimator).__name__} is expecting "
@@ -69,15 +82,16 @@ def _refuse_path(X: Any) -> None:
         raise DataError("X is a path. To read a file, pass loclin.scan(path).")
 
 
-def _check_target(estimator: Any, target: Any) -> None:
-    """Refuse missing targets, which in memory are usually a bug, and continuous labels."""
-    if getattr(target, "null_count", 0):
+def _check_target(estimator: Any, target: Any, allows_gaps: bool) -> None:
+    """Refuse continuous labels, and gaps in a separate y, where they are usually a bug."""
+    if getattr(target, "null_count", 0) and not allows_gaps:
         raise DataError(f"Input y has a gap, first at y[{target.to_pylist().index(None)}].")
     if not isinstance(target, np.ndarray) or target.dtype.kind != "f":
         return
-    if not (finite := np.isfinite(target)).all():
-        found = "NaN" if np.isnan(target[finite.argmin()]) else "infinity"
-        raise DataError(f"Input y contains {found}, first at y[{finite.argmin()}].")
+    if (bad := np.isinf(target) if allows_gaps else ~np.isfinite(target)).any():
+        found = "NaN" if np.isnan(target[bad.argmax()]) else "infinity"
+        raise DataError(f"Input y contains {found}, first at y[{bad.argmax()}].")
+    target = target[target == target]
     if is_classifier(estimator) and (target != np.round(target)).any():
         n_labels = len(np.unique(target))
         if n_labels > min(_FRACTIONAL_CLASSES, len(target) / 2):

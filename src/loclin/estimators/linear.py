@@ -19,7 +19,7 @@ class _Linear(Online):
 
     @property
     def coef_(self) -> Any:
-        """A weight for each input column, in the input's units; 0 for a text column.
+        """A weight for each input column, in the input's units; 0 for text or an exposure.
 
         (classes, columns); (1, columns) for two classes; (columns,) for regression.
         """
@@ -34,6 +34,7 @@ class _Linear(Online):
         else:
             coef = np.zeros(shape)
             coef[:, columns] = weights
+            coef = self._by_input(coef)
         return coef if self.model_.is_classifier else coef[0]
 
     @property

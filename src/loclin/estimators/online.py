@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from loclin.errors import DataError
+from loclin.errors import DataError, warn_of_concerns
 from loclin.estimators.base import Estimator
 from loclin.estimators.inputs import conformed, training_source
 from loclin.io.memory.row_reader import RowReader
@@ -92,6 +92,8 @@ class Online(Estimator):
             if learner.classes is not classes or not is_fitted:
                 self._show(learner)
                 _announce(learner.take_new_classes(), stacklevel=3)
+            if notes := learner.take_new_notes():
+                warn_of_concerns(notes)
 
     def predict_one(self, row: Any) -> Any:
         """One row's label or value; None until a row has been learned."""
@@ -133,6 +135,7 @@ class Online(Estimator):
                 source = read_for(source, settings := self._settings())
                 n_columns = len(source.schema.features) or getattr(source, "width", None)
                 learner = Learner(settings, source.schema, n_columns)
+                learner.add_notes(source.notes)
             else:
                 learner = self._learner()
                 first_call.close()
@@ -149,6 +152,7 @@ class Online(Estimator):
                 first_call.close()
                 yield outcome
         _announce([new for new in learner.take_new_classes() if new not in welcome], stacklevel=4)
+        warn_of_concerns(learner.take_new_notes())
         if not learner.n_rows:
             raise DataError("There are no rows to learn from: none has a target and a weight.")
 

@@ -12,6 +12,7 @@ from loclin.errors import DataError, hint
 from loclin.io.source import Request
 
 MAX_COLUMNS = 100_000
+_FOR_TABLES = {"--weight": "sample_weight=", "--group": "groups="}
 
 
 class Roles(NamedTuple):
@@ -58,9 +59,12 @@ class Header:
         if position is None:
             have = f"its columns are {listed(self.names)}"
             if not self.named:
-                have = hint(f"it has no header (see --header), so they are 1 to {len(self.names)}")
+                have = "it has no header" + hint(" (see --header)", in_memory="")
+                have += f", so they are 1 to {len(self.names)}"
             problem = f"{quoted(name)} is none of {self.origin}'s columns; "
-            raise DataError(hint(option) + hint(" ", "") + problem + have)
+            raise DataError(
+                hint(f"{option} ", hint(option), _FOR_TABLES.get(option)) + problem + have
+            )
         return position
 
     def for_training(self, request: Request, unused: Sequence[int], has_target: bool) -> Roles:

@@ -147,7 +147,9 @@ def _notes(schema: Schema, names: Sequence[str]) -> tuple[str, ...]:
     if schema.target_unit:
         notes.append(f"The target is an amount in {quoted(schema.target_unit)}")
     if schema.na_is_label:
-        notes.append("The label 'NA' is a class. For a gap: --missing NA")
+        notes.append(
+            "The label 'NA' is a class. For a gap: " + hint("--missing NA", 'missing="NA"')
+        )
     if schema.decimal == ",":
         notes.append("Numbers have a decimal comma")
     if schema.date_order:

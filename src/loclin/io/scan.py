@@ -12,7 +12,7 @@ import pyarrow as pa
 from loclin.columns.arrow import reuse_freed_memory, spelled_out
 from loclin.columns.cells import listed
 from loclin.columns.schema import Schema
-from loclin.errors import DataError, SettingsError
+from loclin.errors import Concern, DataError, SettingsError
 from loclin.io.folder_keys import folder_keys
 from loclin.io.formats.reader import Job, Reader
 from loclin.io.formats.registry import FORMATS, refuse_foreign
@@ -21,6 +21,7 @@ from loclin.io.source import Request, Source, T
 from loclin.io.streams import Input, NoRows, TextChunk
 from loclin.pool import ordered_map
 from loclin.rows.raw import RawBlock
+from loclin.settings import Columns, as_words
 
 Path = str | os.PathLike[str]
 Column = str | int
@@ -33,9 +34,9 @@ def scan(
     paths: Path | Iterable[Path],
     *,
     target: Column | None = None,
-    categorical: Column | Iterable[Column] = (),
-    text: Column | Iterable[Column] = (),
-    ignore: Column | Iterable[Column] = (),
+    categorical: Columns = (),
+    text: Columns = (),
+    ignore: Columns = (),
     weight: Column | None = None,
     group: Column | None = None,
     missing: str | Iterable[str] = (),
@@ -99,11 +100,11 @@ def scan(
     side = {"weight": weight, "group": group}
     request = Request(
         target=None if target is None else str(target),
-        categorical=_words(categorical),
-        text=_words(text),
-        ignore=_words(ignore),
+        categorical=as_words("categorical", categorical),
+        text=as_words("text", text),
+        ignore=as_words("ignore", ignore),
         side={role: str(column) for role, column in side.items() if column is not None},
-        missing=_words(missing),
+        missing=as_words("missing", missing),
         delimiter=delimiter,
         header=header,
         decimal=decimal,
@@ -112,10 +113,6 @@ def scan(
         index_base=index_base,
     )
     return FileSource(inputs, request)
-
-
-def _words(given: Column | Iterable[Column]) -> tuple[str, ...]:
-    return tuple(map(str, [given] if isinstance(given, str | int) else given))
 
 
 class FileSource(Source):
@@ -145,7 +142,7 @@ class FileSource(Source):
         if unread and not first.reads_folder_keys:
             return [
                 *first.notes,
-                f"Folder keys are read only with Parquet: {listed(unread)}",
+                Concern(f"Folder keys are read only with Parquet: {listed(unread)}"),
             ]
         return list(first.notes)
 

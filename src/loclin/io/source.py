@@ -83,6 +83,9 @@ class Source(ABC):
     def fingerprint(self) -> str:
         """Return a digest that changes when the data does."""
 
+    def require_order(self) -> None:  # noqa: B027
+        """Refuse rows whose order the caller cannot know, and so cannot match results to."""
+
     def partitions(self) -> list["Source"]:
         """Return picklable pieces that give the same rows, and can each be read on their own."""
         return [self]

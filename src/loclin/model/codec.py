@@ -26,6 +26,8 @@ def flatten(value: Any, name: str, tensors: Tensors) -> Any:
         return {key: flatten(item, f"{name}.{key}", tensors) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return [flatten(item, f"{name}.{i}", tensors) for i, item in enumerate(value)]
+    if isinstance(value, str):  # a note may be of a subclass
+        return str(value)
     return value.item() if isinstance(value, np.generic) else value
 
 

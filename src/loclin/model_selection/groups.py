@@ -57,7 +57,7 @@ def choose_boundary(sample: Block, share: float, seed: int) -> Boundary:
         if len(times) < 2:
             raise DataError(
                 "All rows have the same date, so none are the latest. To go by position, leave "
-                + hint("the date out with --ignore.", "the date's column out.")
+                + hint("the date out with --ignore.")
             )
         return Boundary(time=float(times[_first_held(sizes, share) - 1]))
     groups = several_groups(sample)

@@ -4,6 +4,7 @@ import numpy as np
 
 from loclin.columns.cells import listed
 from loclin.columns.keys import column_of, is_category, is_text
+from loclin.errors import Concern, hint
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.feature_map import LARGEST
 from loclin.preprocessing.labels import Label
@@ -14,13 +15,13 @@ from loclin.settings import Settings
 
 
 def notes_on(encoder: Encoder) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if texts := encoder.schema.text_columns:
         used = column_of(encoder.keys[is_text(encoder.keys)])
         if unused := np.delete(texts, used).tolist():
-            notes.append(f"Left out, as no value recurs: {_names(encoder, unused)}.")
+            notes.append(Concern(f"Left out, as no value recurs: {_names(encoder, unused)}."))
         if is_category(encoder.keys).sum() >= MAX_CATEGORIES:
-            notes.append(f"Only the {MAX_CATEGORIES:,} commonest categories are used.")
+            notes.append(Concern(f"Only the {MAX_CATEGORIES:,} commonest categories are used."))
     low, high = encoder.limits
     if len(bounded := np.flatnonzero((low < high) & (high < LARGEST))):
         names = _names(encoder, encoder.feature_columns[bounded].tolist())
@@ -31,7 +32,7 @@ def notes_on(encoder: Encoder) -> list[str]:
 def notes_on_placeholders(encoder: Encoder) -> list[str]:
     if not (found := encoder.placeholders):
         return []
-    notes = []
+    notes: list[str] = []
     columns = encoder.feature_columns[np.searchsorted(encoder.keys[: encoder.n_dense], found.keys)]
     for value in np.unique(found.values)[:5]:
         alike = columns[found.values == value].tolist()
@@ -39,7 +40,8 @@ def notes_on_placeholders(encoder: Encoder) -> list[str]:
         word = str(shown).removesuffix(".0")
         notes.append(
             f"{word} stands far from all other values, and is taken as missing in: "
-            f"{_names(encoder, alike)}. For every column: --missing {word}."
+            f"{_names(encoder, alike)}. For every column: "
+            + hint(f"--missing {word}.", f'missing="{word}".')
         )
     return notes
 
@@ -52,7 +54,8 @@ def notes_on_reading(encoder: Encoder, statistics: Statistics, settings: Setting
         notes.append(f"Categories that differ only in letter case are one, in: {names}.")
     if classes and seen and len(seen.labels) > len(classes):
         others = sorted(map(str, set(seen.labels) - set(classes)))
-        notes.append(f"Labels that join the class of a commoner spelling: {listed(others, 5)}.")
+        joined = f"Labels that join the class of a commoner spelling: {listed(others, 5)}."
+        notes.append(Concern(joined))
     if classes and settings.task is None and all(_is_number(label) for label in classes):
         notes.append(NUMBERS_AS_CLASSES)
     return notes

@@ -145,7 +145,9 @@ def _checked(counts: LabelCounts | None, limit: int) -> LabelCounts | None:
     if limit == labels.MAX_CLASSES:
         raise DataError(
             f"The target has more than {limit:,} distinct labels, the limit for classes. "
-            + hint("Is it the right column (--target), or is this regression")
+            + "Is it the right column"
+            + hint(" (--target)", "")
+            + ", or is this regression"
             + hint(" (--task)?", "?")
         )
     return None

@@ -3,7 +3,7 @@
 from loclin.errors import SettingsError, hint
 from loclin.io.source import Source
 from loclin.losses.losses import LOSSES, loss_of
-from loclin.settings import Settings
+from loclin.settings import READING_OPTIONS, Settings
 
 _IF_CLASSES = "If the target holds classes, " + hint(
     "give --task classification.", "use a classifier."
@@ -13,8 +13,12 @@ _IF_CLASSES = "If the target holds classes, " + hint(
 def read_for(source: Source, settings: Settings) -> Source:
     """Return the source, read as a new model with these settings needs it."""
     side = source.request.side | ({"exposure": settings.exposure} if settings.exposure else {})
+    options = {
+        name: tuple(dict.fromkeys(getattr(source.request, name) + getattr(settings, name)))
+        for name in READING_OPTIONS
+    }
     return source.for_task(settings.task).asking(
-        target_range=loss_of(settings).target_range, side=side
+        target_range=loss_of(settings).target_range, side=side, **options
     )
 
 

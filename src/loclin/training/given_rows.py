@@ -7,7 +7,8 @@ import numpy as np
 from loclin.columns.schema import Schema
 from loclin.dataset.cached import cache_rows
 from loclin.dataset.dataset import Dataset
-from loclin.errors import DataError
+from loclin.errors import Concern, DataError
+from loclin.io.memory.tables import fits_by_position
 from loclin.io.source import Source
 from loclin.losses.losses import loss_of
 from loclin.model_selection.holdout import most_held_out
@@ -47,7 +48,7 @@ def with_given_rows(dataset: Dataset, source: Source, settings: Settings) -> Dat
         )
     note = "Validation: " + f"{len(known):,} of " * (len(known) < n_read) + f"{n_read:,} given rows"
     if n_unknown := len(given.targets) - len(known):
-        note += f"; {n_unknown:,} have a label that training lacks"
+        note = Concern(f"{note}; {n_unknown:,} have a label that training lacks")
     return replace(
         dataset, given=take_rows(given, rng.permutation(known)), notes=[*dataset.notes, note]
     )
@@ -55,6 +56,5 @@ def with_given_rows(dataset: Dataset, source: Source, settings: Settings) -> Dat
 
 def _check_width(source: Source, schema: Schema) -> None:
     """A plain array has no layout that would notice."""
-    width, wanted = getattr(source, "width", None), len(schema.inputs)
-    if hasattr(source, "array") and wanted and width != wanted and not schema.fits_with_side(width):
-        raise DataError(f"X has {width} columns, but the training rows have {wanted}.")
+    if hasattr(source, "array") and not fits_by_position(schema, width := source.array.shape[1]):
+        raise DataError(f"X has {width} columns, but the training rows have {len(schema.inputs)}.")

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,16 @@ from loclin.columns.number import NUMBER
 from loclin.columns.schema import Schema
 from loclin.errors import DataError
 from loclin.io.header import Header, check_sparse_fits
-from loclin.io.inference import plan
-from loclin.io.layout import TableLayout
+from loclin.io.layout import Table
 from loclin.io.memory.dask_collections import PartitionedSource, is_collection
 from loclin.io.memory.polars_lazy import LazyFrameSource, is_lazy_frame
 from loclin.io.memory.sequences import MemorySource, as_array
+from loclin.io.memory.tables import TableSource, as_values
 from loclin.io.source import Source
 from loclin.pool import ordered_map
 from loclin.rows.ragged import SparseCells, slice_ragged
 from loclin.rows.raw import RawBlock
+from loclin.settings import READING_OPTIONS
 
 _BLOCK_ROWS = 65_536
 _BLOCK_CELLS = 1 << 21
@@ -32,21 +33,32 @@ _BLOCKS_SURVEYED = 4
 
 
 def as_source(X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Source:
-    """Wrap an array, a list of rows, a sparse matrix or a data frame. A source passes through."""
-    if isinstance(groups, str):
-        source = as_source(X, y, sample_weight)
-        return source.asking(side=source.request.side | {"group": groups})
+    """Wrap an array, a list of rows, a sparse matrix or a data frame. A source passes through.
+
+    The other arguments have a value for each row, or name a column of X.
+    """
+    side = {"weight": sample_weight, "group": groups}
+    if named := {role: name for role, name in side.items() if isinstance(name, str)}:
+        source = as_source(X, y, *(None if role in named else side[role] for role in side))
+        return source.asking(side=source.request.side | named)
     if isinstance(X, Source):
         if groups is not None:
             raise DataError("a scanned file holds its own groups: name their column")
-        if y is not None or sample_weight is not None:
-            raise DataError("a scanned file holds its own target: pass no y or sample_weight")
-        return X
+        if not isinstance(y, str | None) or sample_weight is not None:
+            raise DataError(
+                "a scanned file holds its own target: pass no y or sample_weight, or name a column"
+            )
+        return X if y is None else X.asking(target=y)
     if is_lazy_frame(X):
         return LazyFrameSource(X, y, sample_weight, groups)
     if is_collection(X):
         return PartitionedSource(X, y, sample_weight, groups, as_source)
     source = _in_memory(X)
+    if isinstance(y, str):
+        source = source._as_table(slice(None)) if isinstance(source, _ArraySource) else source
+        if not isinstance(source, _TableSource):
+            raise DataError("X is sparse, so y cannot name a column of it: give y's values")
+        y = as_values(source.columns.pop(source._take_target(y)))
     return source.hold(source.n_rows, y, sample_weight, groups)
 
 
@@ -56,7 +68,7 @@ def _in_memory(X: Any) -> "_WholeSource":
     if hasattr(X, "iloc") and X.ndim == 2:  # pandas
         named = all(isinstance(name, str) for name in X.columns)
         columns = [as_column(_values_of(column)) for _, column in X.items()]
-        return _TableSource(columns, list(X.columns) if named else None)
+        return _TableSource(columns, *((list(X.columns),) if named else (None, list(X.columns))))
     if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
         X = _by_column(X)
     if isinstance(X, dict):
@@ -64,7 +76,7 @@ def _in_memory(X: Any) -> "_WholeSource":
         return _TableSource(columns, list(map(str, X)))
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
         table = pa.table(X)
-        return _TableSource(table.columns, table.column_names)
+        return _TableSource(list(table.columns), table.column_names)
     array = as_array(X, "X")
     if array.ndim != 2:
         raise DataError(
@@ -142,9 +154,11 @@ class _ArraySource(_WholeSource):
         self.array = array
 
     def _infer(self) -> Schema:
-        if self.request.side:
-            return self._as_table(slice(1)).schema
-        return _numbered(self.width)
+        return self._as_table(slice(1)).schema if self._has_options else _numbered(self.width)
+
+    @property
+    def _has_options(self) -> bool:
+        return any(getattr(self.request, name) for name in ("side", *READING_OPTIONS))
 
     def _as_table(self, rows: slice) -> "_TableSource":
         table = _TableSource([as_column(column) for column in self.array[rows].T])
@@ -154,9 +168,9 @@ class _ArraySource(_WholeSource):
         numbers = self.array[rows]
         model = self.request.schema
         is_plain = not model or not model.features or model.is_all_numbers(self.width)
-        if (model or self.request).side or not is_plain:
+        if self._has_options or (model and model.side) or not is_plain:
             table = self._as_table(rows)
-            return table._layout.read(table._table(slice(None)), "X", rows.start)
+            return table._read(table._table(slice(None)), rows.start)
         if numbers.dtype != np.float32 and numbers.dtype != np.float64:
             numbers = numbers.astype(np.float32 if numbers.itemsize <= 2 else np.float64)
         return RawBlock(without_markers(numbers, model.spelling.missing_numbers if model else ()))
@@ -175,7 +189,10 @@ class _SparseSource(_WholeSource):
     def _infer(self) -> Schema:
         for role in self.request.side:
             raise DataError(f"X is sparse, so it has no {role} column: give a data frame")
-        return Schema()
+        for name in ("categorical", "text", "ignore"):
+            if getattr(self.request, name):
+                raise DataError(f"X is sparse, so it cannot take {name}=: give a data frame")
+        return Schema(missing=self.request.missing)
 
     def _features(self, rows: slice) -> RawBlock:
         stored = self.matrix.indptr, self.matrix.indices, self.matrix.data
@@ -183,37 +200,27 @@ class _SparseSource(_WholeSource):
         if values.dtype != np.float32:
             values = values.astype(np.float64, copy=False)
         indptr = indptr.astype(np.int64)
+        values = without_markers(values, self.schema.spelling.missing_numbers)
         if model := self.request.schema:
             check_sparse_fits(model, "X", self.width)
-            values = without_markers(values, model.spelling.missing_numbers)
             if model.index_base:
                 columns = columns.astype(np.int64) + model.index_base
         return RawBlock(np.empty((len(indptr) - 1, 0)), sparse=SparseCells(indptr, columns, values))
 
 
-class _TableSource(_WholeSource):
-    def __init__(self, columns: list[Any], header: list[str] | None = None) -> None:
+class _TableSource(_WholeSource, TableSource):
+    def __init__(
+        self, columns: list[Any], header: list[str] | None = None, labels: Sequence[Any] = ()
+    ) -> None:
         if len(set(map(len, columns))) > 1:
             raise DataError("the columns of X differ in length")
         n_rows = len(columns[0]) if columns else 0
         super().__init__((n_rows, len(columns)), n_rows * len(columns))
-        self.columns, self.header = columns, header
+        self.columns, self.header, self._labels = columns, header, labels
 
-    @property
-    def _layout(self) -> TableLayout:
-        if self._reading is None:
-            names = Header(self.header, self.width, "X")
-            step = _BLOCKS_SURVEYED * self.step
-            tables = (self._table(slice(at, at + step)) for at in range(0, self.n_rows, step))
-            self._reading = plan(names, tables, self.request, has_target=False)
-        return self._reading
-
-    @property
-    def notes(self) -> list[str]:
-        return list(self._layout.notes)
-
-    def _infer(self) -> Schema:
-        return self._layout.schema
+    def _tables(self) -> Iterator[Table]:
+        step = _BLOCKS_SURVEYED * self.step
+        return (self._table(slice(at, at + step)) for at in range(0, self.n_rows, step))
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
         step, _ = self.step, self._layout  # settled here, before the threads need it
@@ -226,4 +233,4 @@ class _TableSource(_WholeSource):
         return dict(enumerate(p if isinstance(p, pa.Array) else p.combine_chunks() for p in parts))
 
     def _features(self, rows: slice) -> RawBlock:
-        return self._layout.read(self._table(rows), "X", rows.start)
+        return self._read(self._table(rows), rows.start)

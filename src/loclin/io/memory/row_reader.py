@@ -49,6 +49,7 @@ class RowReader:
         self._schema = schema
         self._spelling = schema.spelling
         self._names = {*schema.features, *schema.header, schema.target}
+        self._trained = [name for name in schema.header if name != schema.target]  # ignored too
         numeric = [at for at, column in enumerate(schema.columns) if column.n_numbers]
         self._numbers = [(schema.columns[at], schema.features[at]) for at in numeric]
         self._unplain = [
@@ -92,6 +93,9 @@ class RowReader:
             values = row.tolist() if isinstance(row, np.ndarray) and row.ndim == 1 else list(row)
             if not schema.features:
                 return self._sparse(dict(enumerate(values, schema.index_base or 0)))
+            if len(values) != len(schema.inputs) and len(values) == len(self._trained):
+                cells = dict(zip(self._trained, values, strict=True))
+                values = [cells[name] for name in schema.inputs]
             if len(values) != (count := len(schema.inputs)):
                 raise DataError(f"the row has {len(values)} cells, but the model takes {count}")
         if (name := self._exposure) is None:

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from loclin.columns.arrow import as_column, to_floats
+from loclin.columns.arrow import as_column, strings, to_floats
 from loclin.columns.category import CATEGORY
 from loclin.columns.cells import BadCell, Spelling
 from loclin.columns.number import NUMBER
@@ -31,7 +32,8 @@ class MemorySource(Source):
     def hold(self, n_rows: int, y: Any, sample_weight: Any, groups: Any) -> Self:
         self.n_rows = n_rows
         self.target = None if y is None else as_target(y, n_rows)
-        self.target_name = name if isinstance(name := getattr(y, "name", None), str) else None
+        if isinstance(name := getattr(y, "name", None), str):
+            self.target_name = name
         self.weights = None if sample_weight is None else _as_weights(sample_weight, n_rows)
         self.groups = None if groups is None else _as_groups(groups, n_rows)
         return self
@@ -50,19 +52,37 @@ class MemorySource(Source):
         wanted = self.request.target_range
         return replace(schema, target=name, target_kind=kind, target_range=wanted)
 
-    def _completed(self, block: RawBlock, start: int) -> RawBlock:
-        """Give the block of X's rows from `start` on its part of y, the weights and the groups."""
+    def _completed(self, block: RawBlock, start: int, target: Any = None) -> RawBlock:
+        """Give the block of X's rows from `start` on its part of y, the weights and the groups.
+
+        A `target` that came with the rows takes the place of the one that is held.
+        """
         rows = slice(start, start + len(block))
         if self.groups is not None:
             block = replace(block, groups=self.groups[rows])
         if self.target is None:
             return block
+        model = self.request.schema
+        target = self.target[rows] if target is None else target
+        target = _with_gaps(target, self.request.missing + (model.missing if model else ()))
         try:
-            check_range(self.target[rows], (self.request.schema or self.request).target_range)
+            check_range(target, (model or self.request).target_range)
         except BadCell as error:
             raise DataError(f"y[{start + error.row}]: {error.problem}") from None
         weights = block.weights if self.weights is None else self.weights[rows]
-        return replace(block, target=self.target[rows], weights=weights)
+        return replace(block, target=target, weights=weights)
+
+
+def _with_gaps(target: Any, missing: tuple[str, ...]) -> Any:
+    """Replace the user's markers among the targets with gaps."""
+    if not missing:
+        return target
+    if isinstance(target, np.ndarray):
+        markers = Spelling(missing=missing).missing_numbers
+        markers_type = target.dtype if target.dtype.kind == "f" else float
+        is_marker = np.isin(target, np.array([*markers], markers_type))
+        return np.where(is_marker, np.nan, target) if is_marker.any() else target
+    return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(target), strings(missing)), None, target)
 
 
 def as_array(values: Any, name: str) -> np.ndarray:

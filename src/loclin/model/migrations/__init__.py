@@ -16,10 +16,18 @@ from loclin.model.migrations.to_terms import make_terms, type_state, type_warm_u
 Document = dict[str, Any]
 Tensors = dict[str, np.ndarray]
 
+
+def _add_reading_options(model: Document, tensors: Tensors) -> None:
+    model["settings"] |= {"categorical": [], "text": [], "ignore": [], "missing": []}
+
+
 # For each format, by the name of the saved record, what brings it to the next.
 _STEPS: list[dict[str, list[Callable[[Document, Tensors], None]]]] = [
     {"model": [add_fields]},
-    {"model": [make_terms, type_state, make_column_records], "warm-up": [type_warm_up_file]},
+    {
+        "model": [make_terms, type_state, make_column_records, _add_reading_options],
+        "warm-up": [type_warm_up_file],
+    },
 ]
 FORMAT = len(_STEPS) + 1
 

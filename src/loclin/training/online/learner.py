@@ -8,13 +8,14 @@ the rows of its warm-up.
 import bisect
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
 
 from loclin.columns.schema import Schema
-from loclin.errors import ModelFileError, SettingsError
+from loclin.errors import Concern, ModelFileError, SettingsError
 from loclin.io.memory.row_reader import RowReader, source_of_row
 from loclin.kernels.online.arrays import SHARPNESS, WATCHED_ROWS
 from loclin.losses.losses import loss_of
@@ -48,6 +49,8 @@ from loclin.training.online.targets import (
 from loclin.training.online.warm_up import WarmUp
 from loclin.training.online.weights import WeightScale, class_factors
 
+SKIPS_ROWS = Concern("Rows without a target are skipped.")
+
 _PERIOD = 4096  # rows between stops; the first stops are 1, 2, 3 and the powers of four
 _LATE_FEATURES = 2**17
 _LATE_WEIGHTS = 2**23
@@ -74,13 +77,18 @@ class Learner:
         self._exported: Model | None = None
         self._new_classes: list[Label] = []
         self._is_resumed = False
+        self._notes: tuple[str, ...] = ()  # on reading the rows; the base model has the others
+        self._told: set[str] = set()
+        self._last_told: object = None
         self._residuals = RecentResiduals()
         self.is_repeating = False  # rows that it has learned before show too small a residual
 
     @classmethod
     def for_row(cls, settings: Settings, row: Any) -> "Learner":
         """Start cold with this row's columns. Later rows have a say in which are free text."""
-        self = cls(settings, read_for(source_of_row(row), settings).schema)
+        source = read_for(source_of_row(row), settings)
+        self = cls(settings, source.schema)
+        self.add_notes(source.notes)
         if self._warm_up and self.schema.text_columns:
             self._warm_up.texts = []
         return self
@@ -108,6 +116,7 @@ class Learner:
             self._load(model)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise ModelFileError(f"the model's state is damaged: {error}") from None
+        self._notes, self._told = model.notes, set(model.notes)
         self._exported, self._is_resumed = model, True
         return self
 
@@ -146,6 +155,7 @@ class Learner:
             n_rows=self.n_rows,
             class_rows=state.class_rows,
             n_columns=n_columns,
+            notes=self._all_notes,
             alpha=None,
             first_rate=None,
             online=online,
@@ -173,6 +183,24 @@ class Learner:
         """Return the classes that came since the last call, a cold start's first ones aside."""
         taken, self._new_classes = self._new_classes, []
         return taken
+
+    def add_notes(self, notes: Sequence[str]) -> None:
+        if new := [note for note in notes if note not in self._notes]:
+            self._notes, self._exported = (*self._notes, *new), None
+
+    def take_new_notes(self) -> list[str]:
+        """Return the notes that came since the last call, so that a stream is told each once."""
+        known = self._notes, self._base.notes if self.n_rows else ()
+        if known == self._last_told:  # as for nearly every row
+            return []
+        new = [note for note in self._all_notes if note not in self._told]
+        self._told.update(new)
+        self._last_told = known
+        return new
+
+    @property
+    def _all_notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._notes + (self._base.notes if self.n_rows else ())))
 
     def checked(self, targets: list[Any]) -> list[Label]:
         """Return targets as `learn` takes them, or raise before anything is learned."""
@@ -234,7 +262,9 @@ class Learner:
 
     def learn_one(self, entries: Entries, target: Any, weight: float = 1) -> None:
         """Learn one row, with the least work around it if it needs nothing special."""
-        if not weight or (self.schema.missing and is_gap(target, self.schema)):
+        if self.schema.missing and is_gap(target, self.schema):
+            return self.add_notes([SKIPS_ROWS])
+        if not weight:
             return
         targets = self.checked([target])
         is_new = self.classes and targets[0] not in self._numbers
@@ -367,7 +397,7 @@ class Learner:
         if warm_up.infers_task:
             settings = replace(settings, task=None, loss=None)
             warm_up.targets = list(map(whole_as_int, warm_up.targets))
-        if schema := warm_up.reread(self.schema):
+        if schema := warm_up.reread(self.schema, settings.categorical + settings.text):
             self.schema, self.read = schema, RowReader(schema)
         entries, targets = warm_up.entries, warm_up.targets
         if len(targets) < self.n_rows:

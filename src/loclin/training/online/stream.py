@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ from loclin.columns.schema import Schema
 from loclin.errors import DataError
 from loclin.io.source import Source
 from loclin.preprocessing.labels import Label, unified
-from loclin.preprocessing.statistics import check_weights
+from loclin.preprocessing.statistics import check_weights, count_usable
 from loclin.rows.entries import Entries, entries_of, join_entries
 from loclin.rows.keyed import cells_of
 from loclin.rows.raw import RawBlock
-from loclin.training.online.learner import Learner
+from loclin.training.online.learner import SKIPS_ROWS, Learner
 from loclin.training.online.new_classes import StrangeLabelsError, refuse_strange
 from loclin.training.online.targets import MOST_CLASSES, is_gap
 
@@ -47,6 +48,8 @@ def pieces_of(
         rows, targets = _usable(learner, block, source.from_file)
         if counts is not None and len(rows) < len(block):
             counts["rows without a target or a weight"] += len(block) - len(rows)
+        if len(rows) < len(block) and count_usable(replace(block, weights=None)) < len(block):
+            learner.add_notes([SKIPS_ROWS])
         entries = _entries(block, learner.schema)
         step = max(1, min(_MOST_ROWS, MOST_CELLS * len(block) // (len(entries.keys) + 1)))
         if len(rows) < len(block):

@@ -66,9 +66,9 @@ class WarmUp:
             first = len(schema.number_columns)
             self.texts.append([row.text_of(first + at) for at in range(len(schema.text_columns))])
 
-    def reread(self, schema: Schema) -> Schema | None:
+    def reread(self, schema: Schema, declared: tuple[str, ...]) -> Schema | None:
         """Return a new schema, if the rows show a text column to be of another kind."""
-        if not self.texts or (found := with_kinds_of(self.texts, schema)) == schema:
+        if not self.texts or (found := with_kinds_of(self.texts, schema, declared)) == schema:
             return None
         self.parts = [Entries(*RowReader(found).again(self.entries, self.texts)[:3])]
         return found
