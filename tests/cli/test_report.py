@@ -153,3 +153,15 @@ def test_a_report_that_cannot_be_made_is_refused_before_training(line, message, 
     os.mkfifo("pipe")
     assert message in loclin(f"train {line}", status=1).err
     assert sorted(os.listdir()) == ["pipe", "shop.csv"]
+
+
+def test_a_leak_is_told_and_stays_in_the_summary_of_a_loaded_model(loclin):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 600))
+    left = a + rng.logistic(size=600) > 1
+    rows = np.c_[a, b, left * rng.uniform(5, 50, 600), left]
+    np.savetxt("rows.csv", rows, "%.3g", ",", header="a,b,<i>refund,left", comments="")
+    warning = "Column '<i>refund' alone gives the target"
+    assert warning in loclin("train rows.csv -o model --model linear").err
+    loclin("evaluate model rows.csv --report r.html")
+    assert warning in Page("r.html").text.partition("Scores")[0]

@@ -19,6 +19,8 @@ from loclin.model.terms.changes import Coordinates
 from loclin.preprocessing.labels import UNSEEN, Label, match_labels
 from loclin.rows.raw import RawBlock
 
+_CERTAIN = 1e-12  # probabilities are kept this far from 0 and 1, so that log odds are finite
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -103,6 +105,25 @@ class Explainer:
     def contributions(self, rows: Rows, scores: np.ndarray) -> Coordinates:
         entries = self._contributions(rows, self._choose(scores)[1])
         return entries._replace(values=entries.values * self._unit)
+
+    def effects(self, rows: Rows, scores: np.ndarray) -> Coordinates:
+        """Return the contributions, which for a classifier are put in terms of its probability.
+
+        Log odds go on moving where the answer is already certain, as on most rows when a class is
+        rare. So each row's are scaled by the logistic curve's slope from the typical row to it.
+        """
+        model, entries = self.model, self.contributions(rows, scores)
+        if not model.is_classifier:
+            return entries
+        classes, readout = self._choose(scores)[0], model.readout
+        typical = readout.probabilities(model.encoded_scores(model.known_summary.typical_row))
+        own = readout.probabilities(scores)[np.arange(len(classes)), classes]
+        ends = np.clip([typical[0, classes], own], _CERTAIN, 1 - _CERTAIN)
+        run = np.subtract(*np.log(ends / (1 - ends)))
+        tangents = ends[0] * (1 - ends[0])
+        slopes = np.divide(np.subtract(*ends), run, out=tangents, where=np.abs(run) > 1e-3)
+        slopes *= readout.decision_unit / model.temperature
+        return entries._replace(values=entries.values * slopes[entries.rows])
 
     def far(self, raw: RawBlock, rows: Rows) -> np.ndarray:
         """Which rows are far from the training rows. `rows` is the block, encoded."""

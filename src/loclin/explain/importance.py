@@ -20,11 +20,11 @@ _ASSUMED_SHARE, _ASSUMED_CELLS = 0.05, 50  # of rows that have a sparse feature;
 
 
 def importance_shares(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """The input columns that the model uses, and each one's share of the contributions' size."""
+    """Return the input columns that the model uses, and each one's share of the effects' size."""
     explainer = Explainer(model)
     rows = _drawn_rows(model, _ROWS if len(explainer.columns) <= MANY_COLUMNS else _WIDE_ROWS)
     scores = model.encoded_scores(rows)
-    sizes = explainer.sizes(explainer.contributions(rows, scores))
+    sizes = explainer.sizes(explainer.effects(rows, scores))
     sizes = sizes if sizes.any() else np.ones(len(sizes))
     return explainer.columns, sizes / sizes.sum()
 
@@ -32,7 +32,12 @@ def importance_shares(model: Model) -> tuple[np.ndarray, np.ndarray]:
 def _drawn_rows(model: Model, count: int) -> Rows:
     encoder, rng = model.encoder, np.random.default_rng(0)
     slices = model.marginals.slices if model.marginals else _assumed_slices(model)
-    dense = np.ascontiguousarray(rng.permuted(slices[np.arange(count) % len(slices)], axis=0))
+    dense = slices[np.arange(count) % len(slices)]
+    if model.marginals and encoder.ranges is not None and len(slices) > 2:
+        for end, inner, limits in (0, 1, encoder.ranges[0]), (-1, -2, encoder.ranges[1]):
+            tail = dense[end % len(slices) :: len(slices)]
+            tail[:] = _spread(slices[end], slices[inner], limits, len(tail))
+    dense = np.ascontiguousarray(rng.permuted(dense, axis=0))
 
     # A column's features take turns along its own order of the rows, so categories do not overlap.
     shares, sizes = _sparse_shares(model)
@@ -48,6 +53,17 @@ def _drawn_rows(model: Model, count: int) -> Rows:
     rows = Rows(dense, indptr, features.astype(np.int32), sizes[features])
     dense.T[gaps(encoder, rows)] = 0
     return rows
+
+
+def _spread(means: np.ndarray, inner: np.ndarray, limits: np.ndarray, count: int) -> np.ndarray:
+    """Return values with an outer slice's mean, as far out as the range allows or else at `inner`.
+
+    The mean alone would hide what sets a rare class apart, such as a flag in 1% of the rows.
+    """
+    excess, room = means - inner, limits - inner
+    shares = np.divide(excess, room, out=np.ones_like(excess), where=np.abs(room) > np.abs(excess))
+    n_far = np.ceil(shares * count).clip(1)
+    return inner + (np.arange(count)[:, None] < n_far) * excess * count / n_far
 
 
 def _sparse_shares(model: Model) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from loclin.errors import SettingsError
 from loclin.explain.explanation import Explainer, Part, RowExplanation
 from loclin.kernels.records import Rows
 from loclin.model.model import Model
+from loclin.model.terms.changes import Coordinates
 from loclin.model.terms.local.walks import MANY_COLUMNS
 from loclin.rows.ragged import take_ragged
 from loclin.rows.raw import RawBlock
@@ -44,10 +45,13 @@ class Overview:
         weights = np.maximum(numbers / self._whole, 1)
         picked = np.flatnonzero(numbers * _GOLDEN % 1 < 1 / weights)
         sample = Rows(rows.dense[picked], *take_ragged(rows[1:], picked))
-        entries = explainer.contributions(sample, scores[picked])
+        entries = self._split(sample, scores[picked])
         entries.values[:] *= weights[picked][entries.rows]
         self._sizes += explainer.sizes(entries)
         self._weight += weights[picked].sum()
+
+    def _split(self, rows: Rows, scores: np.ndarray) -> Coordinates:
+        return self._explainer.contributions(rows, scores)
 
     @property
     def importance(self) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 The type hints of our own classes say what to build. A file never names a class or a function.
 In a union of records, the one is built whose literal field `kind` has the saved value.
+A note that is a `Concern` is saved as {"concern": text}, so that it is still one when loaded.
 """
 
 import dataclasses
@@ -11,6 +12,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from loclin.errors import Concern
 from loclin.model.migrations import Tensors, migrate
 
 
@@ -20,6 +22,8 @@ def flatten(value: Any, name: str, tensors: Tensors) -> Any:
         # safetensors would save a strided array's bytes in the wrong order.
         tensors[name] = np.require(value, requirements="C")
         return {"tensor": name}
+    if isinstance(value, Concern):
+        return {"concern": str(value)}
     if fields := _fields(value.__class__):
         value = {field: getattr(value, field) for field in fields}
     if isinstance(value, dict):
@@ -46,6 +50,8 @@ def _build(hint: Any, value: Any, name: str, tensors: Tensors) -> Any:
         for option in arguments:
             if _has_form(option, value):
                 return _build(option, value, name, tensors)
+    if hint is str and isinstance(value, dict) and value.keys() == {"concern"}:
+        return Concern(_build(str, value["concern"], name, tensors))
     if not _has_form(hint, value):
         raise ValueError(f"{name} has the wrong type")
     if origin is np.ndarray:

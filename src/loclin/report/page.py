@@ -15,8 +15,10 @@ from loclin.dataset.reservoir import Reservoir, RowSample
 from loclin.explain.explanation import Explainer
 from loclin.explain.overview import Overview
 from loclin.io.source import Source
+from loclin.kernels.records import Rows
 from loclin.model.file.atomic import replacing
 from loclin.model.model import Model
+from loclin.model.terms.changes import Coordinates
 from loclin.progress import Progress, notes_on_counts, printable
 from loclin.report import charts
 from loclin.report.labels import as_label
@@ -63,6 +65,9 @@ class _Assessment(Overview):
             terms = np.c_[targets, predictions, targets <= predictions, sizes]
             self._means.add_known(terms[known].T)
             self._pairs.offer(terms[:, :2], known)
+
+    def _split(self, rows: Rows, scores: np.ndarray) -> Coordinates:
+        return self._explainer.effects(rows, scores)
 
     @property
     def values(self) -> Values:

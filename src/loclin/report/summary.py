@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from loclin.errors import Concern
 from loclin.model.model import Model
 from loclin.scoring.figures import FIGURES, amount, percent
 from loclin.scoring.ranking import Ranking
@@ -50,7 +51,8 @@ def summarize(
     ranking = details if isinstance(details, Ranking) else None
     schema, rows = model.encoder.schema, figures["rows"]
     target = _quoted(schema.target) if schema.named and schema.target else "the target"
-    warnings, key = [], headline_of(model)
+    warnings: list[str] = [note for note in model.notes if isinstance(note, Concern)]
+    key = headline_of(model)
     if figures[key] >= figures["baseline"].get(key, np.inf):
         warnings.append(
             f"On these rows the model's {FIGURES[key].name} is no better than that of a model "

@@ -26,6 +26,7 @@ from loclin.training.ensemble.fit import fit_ensemble
 from loclin.training.fit_intervals import fit_residual_model, rows_for_residuals
 from loclin.training.given_rows import with_given_rows
 from loclin.training.imputed_times import later_times_of
+from loclin.training.leaks import notes_on_leaks, rows_for_leaks
 from loclin.training.solver import Monitor, Solution
 from loclin.training.summary import rows_wanted, summarize_training
 
@@ -74,7 +75,7 @@ def fit(
             offer, time = writer.offer if writer else None, deadline.share(_SOLVERS_SHARE)
             solution = _solve(dataset, settings, Monitor(progress, offer, resumed, time), deadline)
         model = _assemble(solution, dataset, settings)
-        for note in (late := notes_on_time(deadline, settings.time_limit)):
+        for note in (late := model.notes + notes_on_time(deadline, settings.time_limit)):
             tell(note)
         n_columns = len(dataset.encoder.schema.features) or getattr(source, "width", None)
         return replace(model, n_columns=n_columns, notes=notes + late)
@@ -103,7 +104,9 @@ def _assemble(solution: Solution, dataset: Dataset, settings: Settings) -> Model
         with one_blas_thread():
             readout = Readout(loss, encoder, solution.temperature)
             residuals = fit_residual_model(terms, readout, dataset, solution.held_out)
-    sample = dataset.sample(rows_wanted(local.n_anchors if local else 0, dataset.row_bytes)).rows
+    n_summarized = rows_wanted(local.n_anchors if local else 0, dataset.row_bytes)
+    drawn = dataset.sample(max(n_summarized, rows_for_leaks(dataset)))
+    sample = drawn.rows.slice(0, n_summarized)
     return Model(
         settings=settings,
         encoder=encoder,
@@ -112,6 +115,7 @@ def _assemble(solution: Solution, dataset: Dataset, settings: Settings) -> Model
         history=solution.history,
         n_rows=n_rows,
         class_rows=dataset.class_counts.astype(float),
+        notes=notes_on_leaks(encoder, drawn),
         alpha=solution.alpha,
         first_rate=solution.first_rate,
         training_summary=summarize_training(encoder, local, sample, n_rows),
