@@ -11,8 +11,9 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC, LinearSVC
 
 from benchmarks import sets
-from loclin import InverseTime, LocallyLinearClassifier, LocallyLinearRegressor
+from loclin import InverseTime, LinearClassifier, LocallyLinearClassifier, LocallyLinearRegressor
 from loclin.errors import DivergenceError
+from loclin.model_selection import holdout
 from tests.twins import have_same_weights
 
 
@@ -205,3 +206,14 @@ def test_a_rate_that_runs_away_is_an_error():
 def test_accuracy_on_public_sets(public_data, name, least):
     X, y, X_test, y_test = sets.load(name)
     assert LocallyLinearClassifier().fit(X, y).score(X_test, y_test) >= least
+
+
+def test_many_classes_with_a_linear_truth_get_a_linear_models_accuracy(rng, monkeypatch):
+    monkeypatch.setattr(holdout, "_MOST_SCORES", 60 * 600)  # the sample of 1,000 classes
+    X = rng.normal(size=(8000, 12))
+    y = (X @ rng.normal(0, 3, (12, 60)) + rng.gumbel(size=(8000, 60))).argmax(axis=1)
+    ours, linear = (
+        model.fit(X[:5000], y[:5000]).score(X[5000:], y[5000:])
+        for model in (LocallyLinearClassifier(), LinearClassifier())
+    )
+    assert ours > linear - 0.012

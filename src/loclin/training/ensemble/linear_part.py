@@ -24,6 +24,9 @@ from loclin.training.solver import Monitor
 _TRIAL_CELLS = 3_000_000  # rows × columns × scores of the sample that it is tried on
 _FEWEST_TRIAL_ROWS = 4000
 _TRIAL_UPDATES, _FEWEST_PASSES, _MOST_PASSES = 20_000, 2, 6
+# Each class has weights of its own to learn, so many classes need more rows and more updates.
+_TRIAL_ROWS_A_CLASS, _TRIAL_UPDATES_A_CLASS = 100, 300
+_UPDATES_A_CLASS, _MOST_FINAL_PASSES = 1000, 20  # of a leading part
 _EXACT_CELLS = 1_000_000  # up to this size a leading part is solved to its optimum
 _TIMES_THE_TRIAL = 3
 _ONE_PASS_ROWS = 2_000_000  # so many teach a linear model all in one pass
@@ -32,6 +35,7 @@ _ONE_PASS_ROWS = 2_000_000  # so many teach a linear model all in one pass
 class LinearTrial(NamedTuple):
     settings: Settings
     sample: Block
+    n_rows: int  # that it learned from
     terms: list[Linear]  # one a fold
     seconds: float
     held_out_scores: np.ndarray
@@ -39,11 +43,18 @@ class LinearTrial(NamedTuple):
 
 def try_linear(split: Split, settings: Settings, now: Callable[[], float]) -> LinearTrial:
     encoder, n_rows = split.whole.encoder, len(split.sample.targets)
+    fewest = max(_FEWEST_TRIAL_ROWS, _TRIAL_ROWS_A_CLASS * encoder.n_scores)
     if not encoder.wide and split.n_folds == 1:
-        n_rows = min(n_rows, max(_TRIAL_CELLS // _row_cells(split), _FEWEST_TRIAL_ROWS))
+        n_rows = min(n_rows, max(_TRIAL_CELLS // _row_cells(split), fewest))
+    sample = slice_rows(split.sample, 0, n_rows)
+    # The sample holds a bounded number of scores, and so few rows of each of many classes.
+    is_short = n_rows < _TRIAL_ROWS_A_CLASS * encoder.n_scores
+    if uses_all := is_short and split.n_folds == 1 and not settings.time_limit:
+        n_rows = split.training.n_rows
     # A support vector machine does better on text, and the blend calibrates it.
     loss = SQUARED_HINGE.name if encoder.wide and encoder.classes else settings.loss
-    passes = np.clip(_TRIAL_UPDATES // n_rows, _FEWEST_PASSES + encoder.wide, _MOST_PASSES)
+    updates = max(_TRIAL_UPDATES, _TRIAL_UPDATES_A_CLASS * encoder.n_scores)
+    passes = np.clip(updates // n_rows, _FEWEST_PASSES + encoder.wide, _MOST_PASSES)
     settings = Settings(
         "linear",
         encoder.task,
@@ -56,16 +67,17 @@ def try_linear(split: Split, settings: Settings, now: Callable[[], float]) -> Li
         tol=None,
         seed=settings.seed,
     )
-    sample, began = slice_rows(split.sample, 0, n_rows), now()
+    began = now()
 
     def tried(fold: int) -> Linear:
-        seen = ThreadPartitions([split.without_fold(sample, fold)], 1)
+        sampled = ThreadPartitions([split.without_fold(sample, fold)], 1)
+        seen = partitions(split.training) if uses_all else sampled
         return _fit(split, sample, settings, seen, n_rows, Monitor())
 
     terms = list(ordered_map(tried, range(split.n_folds), split.whole.threads))
     seconds = now() - began
     parts = [score([term], split.of_fold(split.held_out, fold)) for fold, term in enumerate(terms)]
-    return LinearTrial(settings, sample, terms, seconds, split.joined(parts))
+    return LinearTrial(settings, sample, n_rows, terms, seconds, split.joined(parts))
 
 
 def refit_linear(trial: LinearTrial, split: Split, leads: bool, monitor: Monitor) -> Linear:
@@ -76,7 +88,10 @@ def refit_linear(trial: LinearTrial, split: Split, leads: bool, monitor: Monitor
         settings = replace(settings, max_iter=1)
     elif leads and (is_small or whole.encoder.n_scores == 1):
         settings = replace(settings, solver="auto", max_iter=None, tol=1e-4)
-    is_wanted = leads or whole.n_rows > 2 * len(trial.sample.targets)
+    elif leads:
+        passes = min(_UPDATES_A_CLASS * whole.encoder.n_scores // whole.n_rows, _MOST_FINAL_PASSES)
+        settings = replace(settings, max_iter=max(passes, settings.max_iter or 1))
+    is_wanted = leads or whole.n_rows > 2 * trial.n_rows
     # With little more time than the trial took, a new fit would be no better.
     if is_wanted and monitor.deadline.affords(_TIMES_THE_TRIAL * trial.seconds, STAGE):
         return _fit(split, trial.sample, settings, partitions(whole), whole.n_rows, monitor)
