@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import loclin
-from loclin.columns.category import CATEGORY, CategoryColumn
+from loclin.columns.category import CategoryColumn, to_categories
 from loclin.columns.keys import category_keys
 
 NAMES = [
@@ -87,14 +87,22 @@ def test_spellings(assert_agrees, tmp_path, n_rows):
     assert (b"Oslo" in model.to_onnx().SerializeToString()) == (n_rows == 3)
 
 
+@pytest.mark.parametrize("n_rows", [2, 3])
+def test_spellings_that_recur(assert_agrees, tmp_path, n_rows):
+    names = ["mW", "MW", "007", "7", "7.0", "NA", "?", "", "True", "1", "\u00c4b", "\u00e4b"]
+    model = fitted(names, n_rows, tmp_path)
+    assert len(np.unique(model.predict({"city": names}).round(1))) == len(names)
+    assert_agrees(model, {"city": respellings(names) + OTHERS})
+
+
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
 def test_a_column_may_tell_letter_cases_apart(assert_agrees, tmp_path, form):
     model = fitted(NAMES[:-1], 2, tmp_path)
     encoder = model.model_.encoder
-    (names,) = CATEGORY.parse(pa.array(NAMES[:-1]), encoder.schema.spelling)
+    names = to_categories(pa.array(NAMES[:-1]), encoder.schema.spelling)
     names = pa.array([unicodedata.normalize(form, name) for name in names.to_pylist()])
     keys = category_keys(names, 0, ignore_case=False)
-    column = CategoryColumn(folds_case=False, known_hashes=keys % 2**44)
+    column = CategoryColumn(keeps_spelling=False, folds_case=False, known_hashes=keys % 2**44)
     encoder = replace(encoder, keys=keys, schema=replace(encoder.schema, columns=(column,)))
     model._adopt(replace(model.model_, encoder=encoder))
     assert_agrees(model, {"city": respellings(NAMES) + OTHERS})
@@ -107,7 +115,7 @@ def test_random_strings_in_several_columns(assert_agrees):
     def column():
         return ["".join(rng.choice(letters, rng.integers(5))) for _ in range(800)]
 
-    X = {"p": column() * 2, "q": column() * 2}
-    model = loclin.LinearRegressor().fit(X, np.tile(rng.normal(size=800), 2))
+    X = {"p": column() * 3, "q": column() * 3}
+    model = loclin.LinearRegressor().fit(X, np.tile(rng.normal(size=800), 3))
     assert model.model_.encoder.schema.kinds == ("text", "text")
     assert_agrees(model, {"p": column(), "q": column()})

@@ -87,6 +87,23 @@ def test_pixels_share_one_scale_but_a_column_in_other_units_does_not(rng):
     assert not fitted(rng.normal(size=(500, 64))).common_scale
 
 
+@pytest.mark.parametrize("background", [0, 100])
+def test_a_faint_column_is_no_pixel_but_a_seldom_lit_one_is(rng, background):
+    X = rng.uniform(0, 100, (2000, 45))
+    X[:, 0], X[:, 1] = rng.uniform(0, 0.05, 2000), rng.normal(50, 0.1, 2000)
+    X[:, 2], X[:, 3] = rng.random(2000) < 0.02, X[:, 0] * (X[:, 5] < 10)
+    X[20:, 4] = background
+    scales = fitted(X).scales
+    assert scales[:4] == pytest.approx([X[:, 0].std(), X[:, 1].std(), 1, X[:, 3].std()])
+    assert len(set(scales[4:])) == 1
+
+
+def test_a_tiny_column_of_wide_input_has_its_own_scale(rng):
+    X = (rng.random((1000, 200)) < 0.02) * np.append(1e-4, np.ones(199))
+    scales = np.sort(fitted(X).scales)
+    assert scales[0] == pytest.approx(1e-4 * scales[1])
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("n_rows", [30, 20_000])
 @pytest.mark.parametrize("outlier", [-1e6, 1e300])

@@ -17,13 +17,24 @@ AGES = rng.integers(18, 76, 900).astype(float)
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 @pytest.mark.parametrize("form", [np.array, csr_array])
 @pytest.mark.parametrize(("value", "every"), [(-999, 50), (9999, 5), (-32768, 30)])
-def test_a_placeholder_is_learned_as_a_gap(value, every, form, method):
+def test_a_placeholder_squashes_a_column_no_more_than_a_gap(value, every, form, method):
     X, gaps = AGES[:, None].copy(), AGES[:, None].copy()
     X[::every], gaps[::every] = value, np.nan
     model, twin = (getattr(loclin.LinearRegressor(), method)(form(x), AGES) for x in (X, gaps))
     np.testing.assert_allclose(model.predict(form(X)), twin.predict(form(gaps)), rtol=0.02)
-    assert model.predict_one([value]) == model.predict_one([None])
+    assert model.predict_one([value]) == pytest.approx(twin.predict_one([None]), rel=0.02)
     assert f"--missing {value}." in " ".join(model.model_.notes)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("form", [np.array, csr_array])
+def test_a_price_that_looks_like_a_placeholder_stays_apart_from_blanks(form, method):
+    prices = np.array([9.99, 19.99, 29.99, 99.99, np.nan])
+    X, y = np.tile(prices, 400)[:, None], np.tile(np.nan_to_num(prices), 400)
+    model = getattr(loclin.LinearRegressor(), method)(form(X), y)
+    assert model.model_.encoder.placeholders
+    for found in (model.predict(form(X[:5])), [model.predict_one([price]) for price in prices]):
+        np.testing.assert_allclose(found, y[:5], atol=5)
 
 
 def test_ordinary_nines_zeros_and_one_outlier_are_no_placeholders():

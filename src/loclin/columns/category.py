@@ -1,5 +1,8 @@
 """Categories: texts that are equal or not, and nothing more.
 
+Spellings that recur, such as mW and MW, are distinct. Any other finds the commonest with the same
+folded form: normalised, and in lower case.
+
 A model knows a rare category only by its hash, so the ONNX nodes must normalise and hash a string
 exactly as `parse` and `keys` do.
 """
@@ -17,12 +20,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loclin.columns.arrow import is_ascii, respelled, strings
+from loclin.columns.arrow import bytes_of, is_ascii, respelled, strings
 from loclin.columns.base import Column
 from loclin.columns.cells import FEW_STRINGS, MISSING, SPACES, Spelling, nulled
-from loclin.columns.keys import TRUTHS, blank_keys, category_key, category_keys
+from loclin.columns.keys import (
+    TRUTHS,
+    blank_keys,
+    category_key,
+    category_keys,
+    hash_text,
+    spelled_key,
+    spelled_keys,
+)
 from loclin.graph import characters as chars
 from loclin.graph.hashing import hashed
+from loclin.kernels.encode.features import HASH_BITS
+from loclin.kernels.hash_table import SPELLING_BITS
 
 if TYPE_CHECKING:
     from loclin.graph.builder import Graph, Value
@@ -30,6 +43,7 @@ if TYPE_CHECKING:
 # Matches all that `_normalized` may change, since one search is quicker than its replacements.
 _UNUSUAL = rf"  |[{SPACES.strip(' ')}]|^(?:\+\d|-?0\d|-?\d+\.0+$|(?i:true|false)$)"
 _MAY_CHANGE = re.compile(rf"[^ -~]|^ | $|{_UNUSUAL}")
+_PLAIN = Spelling()
 composed, decomposed = partial(normalize, "NFC"), partial(normalize, "NFD")
 
 
@@ -38,13 +52,14 @@ class CategoryColumn(Column):
     """A cell gives one text. Its `slot` is its place among a row's texts, and part of its key."""
 
     kind: Literal["text"] = "text"
+    keeps_spelling: bool = True  # otherwise all spellings of a category are one
     folds_case: bool = True
     # The hashes of the model's categories, if some may be of decomposed Unicode (NFD). A text then
     # takes the key of its decomposed form where only that one is known.
     known_hashes: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     heading, example, input_type = "Categorical", "text", object
-    normalizes = True  # a cell is not only trimmed: its spaces and whole numbers get one spelling
+    normalizes = True  # folding gives its spaces and whole numbers one spelling
 
     @property
     def texts(self) -> tuple[Self]:
@@ -59,7 +74,7 @@ class CategoryColumn(Column):
         return cls()
 
     def parse(self, cells: pa.Array, spelling: Spelling) -> list[Any]:
-        return [to_categories(cells, spelling)]
+        return [(_as_written if self.keeps_spelling else to_categories)(cells, spelling)]
 
     def parse_one(self, value: Any, spelling: Spelling) -> list[Any]:
         is_whole = type(value) in (int, float) and abs(value) < 1e15 and value == int(value)
@@ -70,6 +85,8 @@ class CategoryColumn(Column):
 
     def keys(self, texts: pa.Array, slot: int) -> np.ndarray:
         """Return the key of each parsed text."""
+        if self.keeps_spelling:
+            return spelled_keys(texts, slot, partial(to_categories, spelling=_PLAIN))
         keys = category_keys(texts, slot, self.folds_case)
         if self.known_hashes is None or is_ascii(texts):
             return keys
@@ -78,28 +95,40 @@ class CategoryColumn(Column):
         return np.where(np.isin(others, known) & ~np.isin(keys, known), others, keys)
 
     def key(self, text: str | None, slot: int) -> int:
-        if text and text.isascii():
+        if self.keeps_spelling:
+            if text and text not in MISSING and not _MAY_CHANGE.search(text):
+                return spelled_key(text, slot)
+        elif text and text.isascii():
             return category_key(text, slot, self.folds_case)
         return int(self.keys(pa.array([text], pa.string()), slot)[0])
 
     def keys_of_cells(self, cells: list[str], slot: int, spelling: Spelling) -> list[int]:
         return self.keys(self.parse(strings(cells), spelling)[0], slot).tolist()
 
-    def missing_nodes(self, g: Graph, texts: Value, spelling: Spelling) -> Value:
+    def missing_nodes(
+        self, g: Graph, texts: Value, spelling: Spelling, words: Iterable[str] = MISSING
+    ) -> Value:
         markers = map(_marker_pattern if self.normalizes else chars.escaped, spelling.missing)
-        return chars.matches(g, texts, "|".join([*map(chars.escaped, MISSING), *markers]))
+        return chars.matches(g, texts, "|".join([*map(chars.escaped, words), *markers]))
+
+    def spelling_nodes(
+        self, g: Graph, texts: Value, alphabet: list[str], spelling: Spelling
+    ) -> Value:
+        """Return the bits of each string's key that tell its spelling."""
+        numbers = chars.characters(g, texts, alphabet)
+        numbers = g.Where(chars.trimmed(g, numbers, alphabet), numbers, 0)
+        encoded = [chars.utf8(composed(letter)) for letter in alphabet]
+        hashes = hashed(g, chars.spelled(g, numbers, encoded, 8))
+        bits = g.Max(hashes // 2 ** (HASH_BITS - SPELLING_BITS), 1)
+        return g.Where(self.missing_nodes(g, texts, spelling, [""]), 0, bits)
 
     def hash_nodes(
         self, g: Graph, texts: Value, alphabet: list[str], spelling: Spelling
     ) -> Iterable[Value]:
-        """Yield each string's hash, or 0 if it is missing, for each Unicode form to be tried."""
+        """Yield each string's folded hash, or 0 if it is missing, in each Unicode form to try."""
         numbers, letters = chars.characters(g, texts, alphabet), alphabet
-
-        def is_in(chosen: Iterable[str]) -> Value:
-            return g.look_up(numbers, dict.fromkeys(map(alphabet.index, chosen), 1), 0) > 0
-
-        is_solid = ~is_in(["", *chars.whitespace()])
-        is_kept = (is_solid.running_count() > 0) & (is_solid.running_count(reverse=True) > 0)
+        is_in = partial(chars.is_in, g, numbers, alphabet)
+        is_kept = chars.trimmed(g, numbers, alphabet)
         if self.normalizes:
             letters = [" " if letter and letter in SPACES else letter for letter in alphabet]
             is_space = is_in(SPACES)
@@ -124,13 +153,13 @@ class CategoryColumn(Column):
             yield g.Where(is_missing, 0, hashed(g, chars.spelled(g, numbers, encoded, 8)))
 
     def aliases(self, names: list[str], slot: int, spelling: Spelling) -> dict[int, int]:
-        """Map the keys that `hash_nodes` gives, as it folds each letter alone, to the true ones."""
+        """Map the hashes that `hash_nodes` gives, as it folds each letter alone, to true keys."""
         if not self.folds_case:
             return {}
         words = [*TRUTHS, *(name for name in names if len(name) > 1 and not name.isascii())]
         words += map(decomposed, words.copy())
         folded = strings("".join(map(_folded, word)) for word in words)
-        found = category_keys(folded, slot, ignore_case=False).tolist()
+        found = hash_text(folded, HASH_BITS).tolist()
         return dict(zip(found, self.keys_of_cells(words, slot, spelling), strict=True))
 
 
@@ -152,13 +181,31 @@ def _markers(given: tuple[str, ...], na_is_label: bool) -> pa.Array:
     return strings([*(word for word in MISSING if not (na_is_label and word == "NA")), *given])
 
 
+def _as_strings(cells: pa.Array) -> pa.Array:
+    if not pa.types.is_floating(cells.type):
+        return cells.cast(pa.string())
+    integers = cells.cast(pa.int64(), safe=False)  # Arrow would spell a long id as 1.2e+10
+    whole = pc.equal(integers.cast(cells.type, safe=False), cells)
+    texts = pc.if_else(whole, integers.cast(pa.string()), cells.cast(pa.string()))
+    return nulled(texts, pc.is_nan(cells))
+
+
+def _as_written(cells: pa.Array, spelling: Spelling) -> pa.Array:
+    """Trim the cells, with null for blanks and for the user's own missing markers."""
+    texts = respelled(pc.utf8_trim_whitespace(_as_strings(cells)), composed)
+    gaps = strings(["", *spelling.missing])
+    if spelling.missing:  # -999.0 is -999
+        distinct = texts.unique()
+        is_marker = pc.is_in(_normalized(distinct, _PLAIN), gaps)
+        gaps = pa.concat_arrays([gaps, distinct.filter(is_marker)])
+    elif np.diff(bytes_of(texts)[0]).all():  # as in most columns
+        return texts
+    return nulled(texts, pc.is_in(texts, gaps))
+
+
 def to_categories(cells: pa.Array, spelling: Spelling) -> pa.Array:
     """Trim the cells, and give each category one spelling, whichever program wrote it."""
-    if pa.types.is_floating(cells.type):  # Arrow would spell a long id as 1.2e+10
-        integers = cells.cast(pa.int64(), safe=False)
-        whole = pc.equal(integers.cast(cells.type, safe=False), cells)
-        cells = pc.if_else(whole, integers.cast(pa.string()), cells.cast(pa.string()))
-    cells = cells.cast(pa.string())
+    cells = _as_strings(cells)
     encoded = cells.dictionary_encode()
     few = encoded.dictionary.to_pylist() if len(encoded.dictionary) <= FEW_STRINGS else None
     if few is None or any(map(_MAY_CHANGE.search, few)):

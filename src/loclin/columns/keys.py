@@ -1,11 +1,14 @@
 """Every feature has a 64-bit key, which says what it is made from.
 
-A numeric column's key is its number, and its missing flag's key is the complement of that.
-A category's key is the bits 10, then its text column's number, then a hash of its caseless text.
-A word's key is made likewise, after the bits 110.
+A numeric column's key is its number, and its missing flag's key is the complement of that. The flag
+for its placeholder has the complement of that number plus 2⁶⁰.
+A category's key is the bits 100, then its text column's number, then a hash of its folded text.
+Where spellings are kept apart it starts with 101, and the last bits hash the text as written.
+A word's key is made like a category's, after the bits 110.
 """
 
 import functools
+from collections.abc import Callable
 from unicodedata import normalize
 
 import numpy as np
@@ -13,12 +16,22 @@ import pyarrow as pa
 
 from loclin.columns import arrow
 from loclin.columns.arrow import bytes_of, is_ascii, respelled
-from loclin.kernels.encode.features import FNV_PRIME, FNV_START, HASH_BITS, MIXER, hash_strings
-from loclin.kernels.hash_table import fill_table, look_up
+from loclin.columns.cells import MISSING
+from loclin.kernels.encode.features import (
+    FNV_PRIME,
+    FNV_START,
+    HASH_BITS,
+    MIXER,
+    PLACEHOLDER,
+    hash_spellings,
+    hash_strings,
+)
+from loclin.kernels.hash_table import SPELLED, SPELLING_BITS, fill_table, look_up, look_up_features
 
 _ALL_BITS = 2**64 - 1
 TRUTHS = {"true": "1", "false": "0"}
-_FIRST_CATEGORY, _FIRST_WORD = -(2**63), -(2**62)
+_FIRST_CATEGORY, _FIRST_SPELLED, _FIRST_WORD = -(2**63), SPELLED << 61, -(2**62)
+SPELLING = 2**SPELLING_BITS - 1  # the bits of a key that tell a category's spellings apart
 
 
 def read_only(array: np.ndarray, dtype: type | None = None) -> np.ndarray:
@@ -32,16 +45,19 @@ def hash_text(strings: pa.Array, bits: int, lowered: bool = False) -> np.ndarray
     """Hash each string to an int64, which is 0 for nulls only. Only ASCII can be lowered."""
     hashes = np.empty(len(strings), np.uint64)
     if len(strings):
-        first, last = strings.offset, strings.offset + len(strings)
         offsets, characters = bytes_of(strings)
         if lowered:
             offsets, characters = _lowered(offsets, characters)
         hash_strings(read_only(offsets, np.int64), read_only(characters), hashes)
         hashes = np.maximum(hashes >> np.uint64(64 - bits), np.uint64(1))
-        if strings.null_count:
-            valid = np.unpackbits(np.frombuffer(strings.buffers()[0], np.uint8), bitorder="little")
-            hashes *= valid[first:last]
+        _zero_nulls(hashes, strings)
     return hashes.view(np.int64)
+
+
+def _zero_nulls(hashes: np.ndarray, strings: pa.Array) -> None:
+    if strings.null_count:
+        valid = np.unpackbits(np.frombuffer(strings.buffers()[0], np.uint8), bitorder="little")
+        hashes *= valid[strings.offset : strings.offset + len(strings)]
 
 
 def _lowered(offsets: np.ndarray, characters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,6 +82,13 @@ def positions_in(distinct: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return found
 
 
+def features_in(table: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Return each key's feature, or else that of its category's first spelling, or else -1."""
+    features = np.empty(len(keys), np.int64)
+    look_up_features(read_only(keys, np.int64), table, features)
+    return features
+
+
 def category_keys(strings: pa.Array, text_column: int, ignore_case: bool = True) -> np.ndarray:
     hashes = _caseless_hashes(strings) if ignore_case else hash_text(strings, HASH_BITS)
     return hashes + (_FIRST_CATEGORY + (text_column << HASH_BITS))
@@ -73,11 +96,49 @@ def category_keys(strings: pa.Array, text_column: int, ignore_case: bool = True)
 
 def category_key(text: str, text_column: int, ignore_case: bool = True) -> int:
     """Return what `category_keys` does for one text, without Arrow's overhead."""
+    folded = _hash(caseless(text) if ignore_case else text, HASH_BITS)
+    return _FIRST_CATEGORY + (text_column << HASH_BITS) + folded
+
+
+def _hash(text: str, bits: int) -> int:
     state = FNV_START
-    for byte in (caseless(text) if ignore_case else text).encode():
+    for byte in text.encode():
         state = (state ^ byte) * FNV_PRIME & _ALL_BITS
-    mixed = (state ^ state >> 32) * MIXER & _ALL_BITS
-    return _FIRST_CATEGORY + (text_column << HASH_BITS) + max(mixed >> 64 - HASH_BITS, 1)
+    return max(((state ^ state >> 32) * MIXER & _ALL_BITS) >> 64 - bits, 1)
+
+
+def spelled_keys(
+    strings: pa.Array, text_column: int, normalized: Callable[[pa.Array], pa.Array]
+) -> np.ndarray:
+    """Return keys that keep spellings apart. `normalized` does all the folding but that of case."""
+    hashes, is_unusual = np.empty(len(strings), np.int64), np.empty(len(strings), bool)
+    offsets, characters = bytes_of(strings)
+    arrays = read_only(offsets, np.int64), read_only(characters), _special_table()
+    hash_spellings(*arrays, hashes, is_unusual)
+    if len(rows := np.flatnonzero(is_unusual)):
+        encoded = strings.take(arrow.from_numbers(rows)).dictionary_encode("encode")
+        folded = _caseless_hashes(normalized(encoded.dictionary)) & ~SPELLING
+        places = np.from_dlpack(encoded.indices).astype(np.intp)
+        hashes[rows] = folded[places] + (hashes[rows] & SPELLING)
+    _zero_nulls(hashes, strings)
+    return hashes + (_FIRST_SPELLED + (text_column << HASH_BITS))
+
+
+def spelled_key(text: str, text_column: int) -> int:
+    """Return what `spelled_keys` does for one text that needs no normalising."""
+    folded = _hash(caseless(text), HASH_BITS) & ~SPELLING
+    return _FIRST_SPELLED + (text_column << HASH_BITS) + folded + _hash(text, SPELLING_BITS)
+
+
+@functools.cache
+def _special_table() -> np.ndarray:
+    words = sorted({word.lower() for word in (*MISSING, *TRUTHS) if word})
+    return table_of(hash_text(arrow.strings(words), HASH_BITS))
+
+
+def folded_keys(keys: np.ndarray) -> np.ndarray:
+    """Return keys that are equal for all spellings of a category."""
+    return np.where(keys >> 61 == SPELLED, keys & ~SPELLING, keys)
 
 
 def blank_keys(text_columns: tuple[int, ...]) -> np.ndarray:
@@ -142,9 +203,23 @@ def is_free_text(keys: np.ndarray, word_columns: tuple[int, ...]) -> np.ndarray:
 
 def column_of(keys: np.ndarray) -> np.ndarray:
     """Return each key's place among a row's numbers or, for a category or word, its texts."""
-    text_columns = (keys & ~_FIRST_WORD) >> HASH_BITS
-    return np.where(is_text(keys), text_columns, np.maximum(keys, ~keys))
+    text_columns = (keys & 2**61 - 1) >> HASH_BITS
+    return np.where(is_text(keys), text_columns, np.maximum(keys, ~keys) & ~PLACEHOLDER)
+
+
+def flagged_keys(keys: np.ndarray) -> np.ndarray:
+    """Return the key of the number that each flag is for, and -1 for other features."""
+    return np.where((keys < 0) & ~is_text(keys), column_of(keys), -1)
+
+
+def is_placeholder(keys: np.ndarray) -> np.ndarray:
+    return (keys < -PLACEHOLDER) & ~is_text(keys)
 
 
 def is_blank_category(keys: np.ndarray) -> np.ndarray:
     return keys & (2**HASH_BITS - 1) == 0
+
+
+def is_gap_category(keys: np.ndarray) -> np.ndarray:
+    """Tell which categories are blanks, or words for a gap such as NA."""
+    return is_category(keys) & is_blank_category(folded_keys(keys))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from loclin.columns.base import Column
-from loclin.columns.category import CATEGORY
+from loclin.columns.category import CategoryColumn
 from loclin.columns.cells import BadCell, Spelling
 from loclin.columns.keys import hash_text
 from loclin.columns.number import NUMBER
@@ -53,7 +53,7 @@ class _KeyedRole(Role):
         return hash_text(self.column.parse(cells, spelling)[0], 63, lowered=True)
 
 
-GROUP = _KeyedRole("group", "groups", CATEGORY)
+GROUP = _KeyedRole("group", "groups", CategoryColumn(keeps_spelling=False))
 WEIGHT = Role("weight", "weights")
 EXPOSURE = Role("exposure", "exposure", is_input=True, allows_zero=False)
 ROLES: dict[str, Role] = {role.name: role for role in (WEIGHT, EXPOSURE, GROUP)}

@@ -37,6 +37,7 @@ EMPTY = np.array("", object)
 @dataclass(frozen=True)
 class TextColumn(CategoryColumn):
     kind: Literal["words"] = "words"  # type: ignore[assignment]
+    keeps_spelling: bool = False
 
     heading, example, normalizes = "Free text", "some words", False
 

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 
 from loclin.columns.arrow import from_numbers, strings
-from loclin.columns.keys import caseless
 from loclin.model.model import Model
 from loclin.rows.keyed import Cells, sample_columns
 from loclin.rows.ragged import SparseCells
@@ -103,12 +102,8 @@ def _of_text(model: Model, rows: RawBlock, at: int, name: str) -> Effect:
 
 def _telling_texts(cells: list[str | None], predictions: np.ndarray) -> list[str | None]:
     """Choose the commonest texts, and those whose rows stand out, as rare fraudulent ones do."""
-    counts, spellings = Counter(cells), dict[str | None, int]()
-    names: list[str | None] = []
-    numbers = {}
-    for text, _ in counts.most_common():
-        numbers[text] = spellings.setdefault(text and caseless(text), len(names))
-        names += [text] * (numbers[text] == len(names))
+    names = [text for text, _ in Counter(cells).most_common()]
+    numbers = {text: number for number, text in enumerate(names)}
     places = np.array([numbers[text] for text in cells])
     sums = np.zeros((len(names), predictions.shape[1]))
     np.add.at(sums, places, predictions - predictions.mean(axis=0))

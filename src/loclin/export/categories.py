@@ -7,10 +7,19 @@ import numpy as np
 
 from loclin.columns.arrow import strings
 from loclin.columns.category import decomposed, variants
-from loclin.columns.keys import blank_keys, column_of, is_blank_category, is_category, is_word
+from loclin.columns.keys import (
+    SPELLING,
+    column_of,
+    features_in,
+    is_blank_category,
+    is_category,
+    is_word,
+    table_of,
+)
 from loclin.columns.text import EMPTY, TEXT_LENGTH
 from loclin.graph.builder import Graph, Value
 from loclin.graph.characters import alphabet_of, usual_characters
+from loclin.kernels.encode.features import HASH_BITS
 from loclin.preprocessing.encoder import Encoder
 
 _NOT_LISTED = -2
@@ -20,36 +29,49 @@ def category_features(g: Graph, cells: Value, encoder: Encoder, slots: list[int]
     """Map the strings (rows, slots) of equal columns to their sparse features, or to -1."""
     schema, keys = encoder.schema, encoder.keys[encoder.n_dense :]
     own = np.flatnonzero(is_category(keys) & np.isin(column_of(keys), slots))
-    by_key = dict(zip(keys[own].tolist(), own.tolist(), strict=True))
+    table, column = table_of(keys), schema.texts[slots[0]]
     unnamed = set(keys[own][~is_blank_category(keys[own])].tolist())
-    by_name, aliases, letters = dict[str, int](), dict[int, int](), set[str]()
+    # A slot and a folded hash find a category's first feature, and a spelling the others.
+    divisor = SPELLING + 1 if column.keeps_spelling else 1
+    places = ((column_of(keys[own]) << HASH_BITS) + keys[own] % 2**HASH_BITS) // divisor
+    by_hash = dict(zip(places[::-1].tolist(), own[::-1].tolist(), strict=True))
+    firsts = np.array([by_hash[place] for place in places.tolist()], np.int64)
+    spellings = (firsts * divisor + keys[own] % divisor)[firsts != own]
+    by_spelling = dict(zip(spellings.tolist(), own[firsts != own].tolist(), strict=True))
+    by_name, letters = dict[str, int](), set[str]()
     for slot in slots:
-        column, names = schema.texts[slot], _names_in(encoder, slot)
+        names, base = _names_in(encoder, slot), slot << HASH_BITS
         listed = [*dict.fromkeys(["", "True", "False", *names, *map(decomposed, names)])]
         found = column.keys_of_cells(listed, slot, schema.spelling)
-        by_name |= {f"{slot}:{n}": by_key.get(k, -1) for n, k in zip(listed, found, strict=True)}
+        features = features_in(table, np.array(found)).tolist()
+        by_name |= {f"{slot}:{name}": at for name, at in zip(listed, features, strict=True)}
         unnamed.difference_update(found)
         letters.update(*names)
-        aliases |= column.aliases(names, slot, schema.spelling)
-    by_key |= {alias: by_key[key] for alias, key in aliases.items() if key in by_key}
+        for alias, key in column.aliases(names, slot, schema.spelling).items():
+            if (place := (base + key % 2**HASH_BITS) // divisor) in by_hash:
+                by_hash[(base + alias) // divisor] = by_hash[place]
     alphabet = alphabet_of(letters | (usual_characters() if unnamed else variants(letters)))
     prefixes = np.array([f"{slot}:" for slot in slots], object)
-    features = g.look_up(g.StringConcat(prefixes, cells), by_name, _NOT_LISTED)
+    of_listed = g.look_up(g.StringConcat(prefixes, cells), by_name, _NOT_LISTED)
 
     def with_the_others() -> Value:
-        flat = features.reshape(-1)
+        flat = of_listed.reshape(-1)
         places = g.NonZero(flat.equals(_NOT_LISTED)).reshape(-1)
         distinct, _, inverse = g.several(3, "Unique", cells.reshape(-1).take(places, 0))
-        bases = g.Gather(blank_keys(tuple(slots)), places % len(slots))
+        bases = g.Gather(np.array(slots) << HASH_BITS, places % len(slots))
         first, *others = (
-            g.look_up(hashes.take(inverse, 0) + bases, by_key, -1)
+            g.look_up((hashes.take(inverse, 0) + bases) // divisor, by_hash, -1)
             for hashes in column.hash_nodes(g, distinct, alphabet, schema.spelling)
         )
         for other in others:
             first = g.Where(first < 0, other, first)
-        return g.Reshape(g.ScatterElements(flat, places, first), g.Shape(features))
+        if by_spelling:
+            bits = column.spelling_nodes(g, distinct, alphabet, schema.spelling).take(inverse, 0)
+            exact = g.look_up(first * divisor + bits, by_spelling, -1)
+            first = g.Where(exact < 0, first, exact)
+        return g.Reshape(g.ScatterElements(flat, places, first), g.Shape(of_listed))
 
-    return g.if_any(features.equals(_NOT_LISTED), with_the_others, features)
+    return g.if_any(of_listed.equals(_NOT_LISTED), with_the_others, of_listed)
 
 
 def _names_in(encoder: Encoder, slot: int) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from loclin.columns.base import Column
-from loclin.columns.keys import column_of, is_category, is_text
+from loclin.columns.keys import column_of, is_category, is_placeholder, is_text
 from loclin.columns.schema import Schema
 from loclin.export.categories import category_features, word_features
 from loclin.export.inputs import Inputs
@@ -20,11 +20,17 @@ def encode(g: Graph, inputs: Inputs, encoder: Encoder, n_rows: Value) -> Encoded
     levels, words, slot_of, n_levels = [], [], np.full(len(keys), -1), len(flags)
     numbers = g.zeros(g.join([n_rows, [0]], axis=0), np.float32) if not len(numeric) else None
     if len(numeric) or len(flags):
-        cells, place_of = _parsed_numbers(g, inputs, encoder)
+        given, place_of = _parsed_numbers(g, inputs, encoder)
+        placeholders = encoder.placeholders
+        cells = placeholders.nodes(g, [*place_of], given) if placeholders else given
         if len(numeric):
             numbers = _scaled(g, cells.take([place_of[k] for k in keys[numeric]]), encoder, numeric)
         if len(flags):
-            is_missing = g.IsNaN(cells.take([place_of[~key] for key in keys[flags]]))
+            places = [place_of[key] for key in column_of(keys[flags])]
+            is_missing = g.IsNaN(cells.take(places))
+            if placeholders and placeholders.have_own_flags:
+                is_marked = g.Xor(g.IsNaN(given.take(places)), is_placeholder(keys[flags]))
+                is_missing = is_missing & is_marked
             levels.append(g.Where(is_missing, flags - n_dense, -1))
             slot_of[flags] = np.arange(len(flags))
     for column, positions, cells in _equal_columns(schema, inputs.texts, inputs.text_positions):
@@ -59,7 +65,7 @@ def _equal_columns(
 
 
 def _parsed_numbers(g: Graph, inputs: Inputs, encoder: Encoder) -> tuple[Value, dict[int, int]]:
-    """Return the rows' numbers, with NaN for every kind of gap, and each key's place among them."""
+    """Return the rows' numbers, with NaN for gaps, and each key's place among them."""
     schema, cells, parts, keys = encoder.schema, inputs.numbers, [], []
     assert cells
     cells = cells + g.refuse(g.IsInf(cells), "a value is infinite; give NaN if it is unknown")
@@ -68,10 +74,7 @@ def _parsed_numbers(g: Graph, inputs: Inputs, encoder: Encoder) -> tuple[Value, 
         if schema.features:
             positions = np.flatnonzero(np.isin(schema.number_columns, positions))
         keys += (positions + (schema.index_base or 0)).tolist()
-    cells = g.join(parts)
-    if encoder.placeholders:
-        cells = encoder.placeholders.nodes(g, keys, cells)
-    return cells, {key: place for place, key in enumerate(keys)}
+    return g.join(parts), {key: place for place, key in enumerate(keys)}
 
 
 def _scaled(g: Graph, cells: Value, encoder: Encoder, features: np.ndarray) -> Value:

@@ -91,6 +91,16 @@ def characters(g: Graph, texts: Value, alphabet: list[str]) -> Value:
     return g.Transpose(g.loop(MOST_CHARACTERS, step, carried, [np.int64])[-1], perm=[1, 0])
 
 
+def is_in(g: Graph, numbers: Value, alphabet: list[str], chosen: Iterable[str]) -> Value:
+    return g.look_up(numbers, dict.fromkeys(map(alphabet.index, chosen), 1), 0) > 0
+
+
+def trimmed(g: Graph, numbers: Value, alphabet: list[str]) -> Value:
+    """Tell which characters of each row are left once its ends lose their whitespace."""
+    is_solid = ~is_in(g, numbers, alphabet, ["", *whitespace()])
+    return (is_solid.running_count() > 0) & (is_solid.running_count(reverse=True) > 0)
+
+
 def spelled(g: Graph, numbers: Value, units: Sequence[Sequence[int]], bits: int) -> Value:
     """Join each row's units[numbers], such as its bytes, into (rows, units) padded with 0."""
     longest, per_number, parts = max(map(len, units)), 63 // bits, []

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loclin.columns.keys import flagged_keys
 from loclin.kernels.records import Rows
 from loclin.model.terms.local.walks import MANY_COLUMNS
 from loclin.preprocessing.encoder import Encoder
@@ -74,7 +75,7 @@ def marginals_of(encoder: Encoder, sample: Rows, n_rows: int) -> Marginals:
 def gaps(encoder: Encoder, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Return the dense features and the rows of the cells that a flag marks as missing."""
     dense_keys, entries = encoder.keys[: encoder.n_dense], slice(rows.indptr[0], rows.indptr[-1])
-    flagged = ~encoder.keys[encoder.n_dense + rows.indices[entries]]
+    flagged = flagged_keys(encoder.keys[encoder.n_dense + rows.indices[entries]])
     is_flag = np.isin(flagged, dense_keys)
     owners = np.repeat(np.arange(len(rows.dense)), np.diff(rows.indptr))
     return np.searchsorted(dense_keys, flagged[is_flag]), owners[is_flag]

@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from loclin.columns.keys import column_of, is_blank_category, is_category, is_text, is_word
+from loclin.columns.keys import (
+    column_of,
+    is_blank_category,
+    is_category,
+    is_gap_category,
+    is_placeholder,
+    is_text,
+    is_word,
+)
 from loclin.columns.schema import Schema
 from loclin.kernels.records import Rows
 from loclin.preprocessing.feature_map import FeatureMap, empty_rows
@@ -165,6 +173,10 @@ class Encoder:
             return schema.kind(position).number_name(name, int(key) - first)
         if is_word(key):
             return f"{name} has #{key & 0xFFFFFF:x}"
+        if self.placeholders and is_placeholder(key):
+            value = self.placeholders.values[self.placeholders.flags == key][0]
+            shown = schema.kind(position).show(float(str(value)))
+            return f"{name}={str(shown).removesuffix('.0')}"
         if not is_category(key) or is_blank_category(key):
             return f"{name} is missing"
         return f"{name}={self.category_names.get(str(key), f'#{key & 0xFFFFFF:x}')}"
@@ -175,8 +187,8 @@ class Encoder:
         """Encode every row, counting missing cells and unseen indices. `cells` are the block's."""
         cells, rows = cells or cells_of(raw), np.arange(len(raw))
         dense = np.empty((len(rows), self.n_dense), np.float32)
-        if counts is not None and (nulls := sum(text.null_count for text in raw.texts)):
-            counts["missing cells"] += nulls
+        if counts is not None and cells.categories is not None:
+            counts.update(+Counter({"missing cells": int(is_gap_category(cells.categories).sum())}))
         sparse = self.feature_map.encode_cells(cells, rows, dense, rows, counts)
         if self.later_times:
             self.later_times.replace_in(dense)

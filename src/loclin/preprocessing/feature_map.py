@@ -62,7 +62,7 @@ class FeatureMap:
         n_rows = len(starts) - 1
         rows = rows or self.empty(n_rows, len(keys))
         if self._placeholders:
-            cells = self._placeholders.blank_entries(keys, cells)
+            keys, cells = self._placeholders.blank_entries(keys, cells)
         arrays, order = (starts, keys, cells), _ONE_ROW if n_rows == 1 else np.arange(n_rows)
         _encode.call(arrays, order, self.table, self.scaling, self.blank, rows, order)
         if self._later_times:
@@ -79,11 +79,13 @@ class FeatureMap:
     ) -> Ragged:
         """Write the dense features of cells[rows] to dense[places], and return the sparse ones."""
         if self._placeholders:
-            cells = self._placeholders.blank_cells(take_rows(cells, rows), self._base)
-            rows = np.arange(len(rows))
+            cells, rows = take_rows(cells, rows), np.arange(len(rows))
+        given = cells
         if cells.sparse:
             (starts, keys, values), blank = cells.sparse, self.blank
         else:
+            if self._placeholders:
+                cells = self._placeholders.blank_cells(cells, self._base)
             numbers = read_only(cells.numbers)
             if numbers.shape[1] < self.width:
                 raise DataError(
@@ -93,8 +95,10 @@ class FeatureMap:
             n_gaps = scale_dense(numbers, rows, self._runs, self.scaling, dense, places)
             if not (n_gaps or self._has_sparse_numbers) and cells.categories is None:
                 return empty_rows(dense, len(rows), 0)[1:]
-            starts, keys, values = self._other_entries(cells, rows, n_gaps > 0)
+            starts, keys, values = self._other_entries(given, numbers, rows, n_gaps > 0)
             rows, blank = np.arange(len(rows)), self.blank[:0]
+        if self._placeholders:
+            keys, values = self._placeholders.blank_entries(keys, values)
         capacity = int((starts[1:].take(rows) - starts.take(rows)).sum())
         result = empty_rows(dense, len(rows), capacity if len(self._sparse_keys) else 0)
         entries = read_only(starts, np.int64), read_only(keys), read_only(values)
@@ -108,11 +112,13 @@ class FeatureMap:
             counts.update(+Counter({"missing cells": missing, "unseen indices": unknown}))
         return slice_ragged(result[1:], 0, len(rows))
 
-    def _other_entries(self, cells: Cells, rows: np.ndarray, has_gaps: bool) -> Ragged:
+    def _other_entries(
+        self, cells: Cells, blanked: np.ndarray, rows: np.ndarray, has_gaps: bool
+    ) -> Ragged:
         """Return the entries of a table's rows that the dense features do not cover."""
         is_needed = has_gaps or self._has_sparse_numbers
         numbers = cells.numbers[rows] if is_needed else np.empty((len(rows), 0))
-        wanted = ~np.isfinite(numbers)
+        wanted = ~np.isfinite(blanked if is_needed and self._placeholders else numbers)
         if self._has_sparse_numbers:
             columns = np.arange(numbers.shape[1]) + self._base
             wanted |= (numbers != 0) & np.isin(columns, self._sparse_keys)

@@ -39,8 +39,8 @@ def notes_on_placeholders(encoder: Encoder) -> list[str]:
         shown = encoder.schema.kind(alike[0]).show(float(str(value)), 1e9)
         word = str(shown).removesuffix(".0")
         notes.append(
-            f"{word} stands far from all other values, and is taken as missing in: "
-            f"{_names(encoder, alike)}. For every column: "
+            f"{word} stands far from all other values, so it is a flag of its own in: "
+            f"{_names(encoder, alike)}. If it is a gap: "
             + hint(f"--missing {word}.", f'missing="{word}".')
         )
     return notes
@@ -51,7 +51,7 @@ def notes_on_reading(encoder: Encoder, statistics: Statistics, settings: Setting
     respelled = column_of(statistics.vocabulary.respelled_keys)
     if len(columns := np.setdiff1d(respelled, encoder.schema.word_columns)):
         names = _names(encoder, np.take(encoder.schema.text_columns, columns).tolist())
-        notes.append(f"Categories that differ only in letter case are one, in: {names}.")
+        notes.append(f"Spellings such as mW and MW stay apart where they recur, in: {names}.")
     if classes and seen and len(seen.labels) > len(classes):
         others = sorted(map(str, set(seen.labels) - set(classes)))
         joined = f"Labels that join the class of a commoner spelling: {listed(others, 5)}."

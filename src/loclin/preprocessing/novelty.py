@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from loclin.columns.keys import column_of, is_blank_category, is_category, read_only
+from loclin.columns.keys import column_of, features_in, is_category, is_gap_category, read_only
 from loclin.kernels.encode.bounds import count_outside
-from loclin.kernels.hash_table import look_up
 from loclin.preprocessing.encoder import Encoder
 from loclin.progress import BEYOND_RANGE, UNSEEN_CATEGORIES, InColumn
 from loclin.rows.entries import Entries
@@ -24,7 +23,7 @@ def count_in_entries(
 ) -> None:
     """Count novel values. `table` may have features that a stream has added to the encoder's."""
     _, keys, cells, text_of = entries[:4]
-    features = _features(table, keys)
+    features = features_in(table, keys)
     if encoder.placeholders:
         cells = encoder.placeholders.blank(keys, cells)
     _count_numbers(encoder, features, cells, counts)
@@ -39,22 +38,16 @@ def count_in_block(encoder: Encoder, raw: RawBlock, cells: Cells, counts: Counte
     if cells.sparse:
         _, keys, values = cells.sparse
         if encoder.n_dense:
-            _count_numbers(encoder, _features(table, keys), values, counts)
+            _count_numbers(encoder, features_in(table, keys), values, counts)
         return
     if encoder.ranges is not None and encoder.n_dense:
         _count_table(encoder, cells.numbers, counts)
     if cells.categories is not None:
         keys, width = cells.categories.ravel(), len(raw.texts)
-        unknown = np.flatnonzero(_features(table, keys) < 0)
+        unknown = np.flatnonzero(features_in(table, keys) < 0)
         _count_categories(
             encoder, keys, unknown, lambda at: raw.texts[at % width][at // width].as_py(), counts
         )
-
-
-def _features(table: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    features = np.empty(len(keys), np.int64)
-    look_up(read_only(keys, np.int64), table, features)
-    return features
 
 
 def _count_table(encoder: Encoder, numbers: np.ndarray, counts: Counter[Any]) -> None:
@@ -102,7 +95,7 @@ def _count_categories(
 ) -> None:
     if not len(unknown):
         return
-    unknown = unknown[is_category(keys[unknown]) & ~is_blank_category(keys[unknown])]
+    unknown = unknown[is_category(keys[unknown]) & ~is_gap_category(keys[unknown])]
     unknown = unknown[np.isin(column_of(keys[unknown]), encoder.used_text_columns)]
     for column, first, rows in _tally(column_of(keys[unknown])):
         name = encoder.column_name(encoder.schema.text_columns[column])

@@ -1,4 +1,7 @@
-"""Values such as -999 that stand for a gap. Left among the real ones, they would squash them."""
+"""Values such as -999 that may stand for a gap. Left among the others, they would squash them.
+
+Such a value may also be real, as a price of 99.99 is. So its flag is not the one for blanks.
+"""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from loclin.columns.keys import read_only
+from loclin.kernels.encode.features import PLACEHOLDER
 from loclin.kernels.encode.placeholders import blank_placeholders
 from loclin.kernels.runtime.direct import Direct
 from loclin.rows.keyed import Cells
@@ -19,15 +22,16 @@ _NINES = re.compile(r"-?9{2,}\.9*0*")
 _FEWEST_ROWS = 3
 _FEWEST_OTHERS = 10  # a placeholder that is not all nines needs this many other distinct values
 _FAR = 5  # and must lie this many times their range away
-_blank = Direct(blank_placeholders, lambda keys, *rest: (read_only(keys), *rest))
+_blank = Direct(blank_placeholders)
 
 
 @dataclass(frozen=True, eq=False)
 class Placeholders:
-    """Each of some numeric columns has one value that is encoded as missing."""
+    """Each of some numeric columns has one value that is encoded as a flag."""
 
     keys: np.ndarray  # int64, sorted
     values: np.ndarray  # float32, so that they match whatever type the input has
+    have_own_flags: bool = True  # otherwise each sets its column's missing flag
 
     def __post_init__(self) -> None:
         is_typed = (self.keys.dtype, self.values.dtype) == (np.int64, np.float32)
@@ -42,10 +46,16 @@ class Placeholders:
         is_equal = cells.astype(np.float32) == self.values.take(at, mode="clip")
         return np.where(is_listed & is_equal, np.nan, cells)
 
-    def blank_entries(self, keys: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Do as `blank` for int64 keys and float64 cells, without NumPy's cost for each call."""
-        _blank.call(keys, cells := cells.copy(), self.keys, self.values)
-        return cells
+    @property
+    def flags(self) -> np.ndarray:
+        """The keys of their own flags."""
+        return ~(self.keys + PLACEHOLDER)
+
+    def blank_entries(self, keys: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Blank the placeholders among entries, and mark their keys to set their flags."""
+        keys, cells = keys.astype(np.int64), cells.astype(np.float64)
+        _blank.call(keys, cells, self.keys, self.values, PLACEHOLDER * self.have_own_flags)
+        return keys, cells
 
     def blank_cells(self, cells: Cells, index_base: int) -> Cells:
         if cells.sparse:

@@ -24,7 +24,8 @@ from loclin.preprocessing.vocabulary import recurring
 from loclin.settings import Settings
 
 _PIXEL_COLUMNS = 32  # an image has at least this many columns that share one range
-_FOREIGN = 100  # a column this many times larger than the median one has other units
+_FAINT, _FEWEST_LIT = 10, 10  # no pixel is so many times dimmer than the range, in so many rows
+_FOREIGN = 100  # a column this many times larger or smaller than the median one has other units
 _SAMPLED_COLUMNS = 512  # placeholders are sought in this many columns at once
 _SQUASHED = 16  # outliers are extreme if they multiply the standard deviation by this much
 _LOPSIDED = 10  # the z-score of the rarer of two values, if 1% of the rows have it
@@ -69,7 +70,7 @@ def choose_encoder(
     elif not more_may_come:
         is_used[schema.date_parts] &= _shows_cycle(columns, schema)
     columns = columns.take(np.flatnonzero(is_used))
-    vocabulary, words = recurring(statistics.vocabulary, schema)
+    vocabulary, words = recurring(statistics.vocabulary, schema, None if more_may_come else n_rows)
     if not len(columns.keys) + len(flags) + len(vocabulary.keys) + len(words.keys):
         columns = _zero_column(statistics, schema)
 
@@ -78,7 +79,7 @@ def choose_encoder(
     if settings.standardize and (placeholders := _find_placeholders(dense, sample)):
         sample = partial(_blanked_sample, sample, placeholders)
         _leave_out(placeholders, dense, sample, n_rows)
-        flags = ~np.union1d(~flags, placeholders.keys)
+        flags = np.append(flags, placeholders.flags)
     by_frequency = np.argsort(-columns.nonzero[~is_dense], kind="stable")
     keys = [dense.keys, flags, vocabulary.keys, columns.keys[~is_dense][by_frequency], words.keys]
     scales, centers = np.ones(sum(map(len, keys))), np.zeros(sum(map(len, keys)))
@@ -172,7 +173,7 @@ def _split_columns(columns: Moments, n_rows: int) -> tuple[np.ndarray, np.ndarra
     sizes = np.sqrt(energy / columns.nonzero)
     sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, np.maximum(columns.high, -columns.low))
     typical = np.median(sizes)
-    foreign = sizes > _FOREIGN * typical
+    foreign = (sizes > _FOREIGN * typical) | (sizes * _FOREIGN < typical)
     is_dense = foreign & (columns.nonzero > n_rows / 4)
     # One scale for all gives rows a mean square norm of 1, and keeps rare columns small.
     scales = np.where(foreign, sizes, typical)[~is_dense]
@@ -263,8 +264,20 @@ def _pixel_like(columns: Moments) -> np.ndarray:
         slack = (high - low) / 50
         spanning = graded & (abs(columns.low - low) < slack) & (abs(columns.high - high) < slack)
         if spanning.sum() >= max(_PIXEL_COLUMNS, 0.4 * graded.sum()):
-            return (columns.low > low - slack) & (columns.high < high + slack)
+            is_within = (columns.low > low - slack) & (columns.high < high + slack)
+            return is_within & ~_is_faint(columns, high - low)
     return np.zeros(len(graded), bool)
+
+
+def _is_faint(columns: Moments, span: float) -> np.ndarray:
+    """Mark the columns that vary in many rows, but little, as a small rate or a flag does.
+
+    A pixel at an image's edge has a small deviation too, but only because few rows light it. With
+    x measured from the background, E[x²] / E[x] is a lit value's size however rare those are.
+    """
+    mean = np.minimum(columns.mean - columns.low, columns.high - columns.mean)
+    size = (columns.squares / columns.filled + mean**2) / mean
+    return (size * _FAINT < span) & (columns.filled * mean / size >= _FEWEST_LIT)
 
 
 def _limit_outliers(scaling: _Scaling, column: int, values: np.ndarray) -> None:

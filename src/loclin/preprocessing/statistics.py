@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from loclin.columns.arrow import to_mask
+from loclin.columns.keys import is_gap_category
 from loclin.errors import DataError, hint
 from loclin.preprocessing import labels
 from loclin.preprocessing.labels import LabelCounts
@@ -68,15 +69,17 @@ def summarize(raw: RawBlock, task: Task | None) -> tuple[Cells, Statistics]:
     if len(rows) < len(raw):
         cells, keys, texts = take_rows((cells, keys, texts), rows)
     columns = column_moments(cells)
+    vocabulary = count_categories(texts, raw.schema, cells.words and cells.words.columns)
+    n_blank = vocabulary.rows[is_gap_category(vocabulary.keys)].sum()
     statistics = Statistics(
         n_rows=len(rows),
         n_skipped=n_skipped,
         n_weightless=len(raw) - len(rows) - n_skipped,
-        n_missing=int(columns.missing.sum()) + sum(text.null_count for text in texts),
+        n_missing=int(columns.missing.sum() + n_blank),
         weight=len(rows) if cells.weights is None else float(cells.weights.sum(dtype=np.float64)),
         weighted_target=0 if cells.weights is None else float(np.sum(cells.weights * keys)),
         columns=columns,
-        vocabulary=count_categories(texts, raw.schema, cells.words and cells.words.columns),
+        vocabulary=vocabulary,
         target=dense_moments(keys[:, None]),
         target_tails=tails_of(keys[:0] if is_text or task == "classification" else keys),
         labels=_checked(counts, limit),

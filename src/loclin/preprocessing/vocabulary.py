@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loclin.columns.arrow import from_numbers, to_floats
-from loclin.columns.keys import column_of, is_free_text, is_word
+from loclin.columns.keys import column_of, folded_keys, is_blank_category, is_free_text, is_word
 from loclin.columns.schema import Schema
 
 MAX_CATEGORIES, _MAX_WORDS = 2**18, 2**16
-_SMALL_VOCABULARY = 32  # with up to this many categories, even those seen once have a feature
+_FEW_ROWS = 100  # a smaller table cannot spare its rare categories
+_SMALL_VOCABULARY = 32  # there, up to this many have a feature even if they are seen once
 FEWEST_NAMED_ROWS = 3  # a rarer text may be a person's, so no model file holds it
 LONGEST_NAME = 100
 _MAX_NAMES, _NAMES_A_COLUMN = 2**15, 256
@@ -34,9 +35,9 @@ class CategoryCounts:
 
     @property
     def respelled_keys(self) -> np.ndarray:
-        """The keys that were written in several ways."""
-        ways = Counter(key for key, _ in self.spellings)
-        return np.array([key for key, count in ways.items() if count > 1], np.int64)
+        """The keys of the categories that were written in several ways."""
+        folded, ways = np.unique(folded_keys(self.keys), return_counts=True)
+        return folded[(ways > 1) & ~is_blank_category(folded)]
 
     def take(self, kept: np.ndarray) -> "CategoryCounts":
         return replace(self, keys=self.keys[kept], rows=self.rows[kept])
@@ -80,17 +81,36 @@ def merge_vocabularies(parts: Sequence[CategoryCounts]) -> CategoryCounts:
     return merged.commonest(2 * MAX_CATEGORIES)
 
 
-def recurring(counts: CategoryCounts, schema: Schema) -> tuple[CategoryCounts, CategoryCounts]:
-    """Return the categories without ids, which teach nothing, and the words, commonest first."""
+def recurring(
+    counts: CategoryCounts, schema: Schema, n_rows: int | None
+) -> tuple[CategoryCounts, CategoryCounts]:
+    """Return the categories that get features, and the words, commonest first.
+
+    The weight of a category of one or two rows would give those rows' targets away. `n_rows` is
+    None in a stream, where any category may yet recur.
+    """
     if schema.word_columns:  # anyone can test a hash, so rare text may not have one
         is_free = is_free_text(counts.keys, schema.word_columns)
         counts = counts.take(~is_free | (counts.rows >= FEWEST_NAMED_ROWS))
     are_words = is_word(counts.keys)
     words, categories = counts.take(are_words).commonest(_MAX_WORDS), counts.take(~are_words)
-    columns = column_of(categories.keys)
-    kept = (categories.rows > 1) | (np.bincount(columns)[columns] <= _SMALL_VOCABULARY)
     by_frequency = np.argsort(-words.rows, kind="stable")
-    return categories.take(kept).commonest(MAX_CATEGORIES), words.take(by_frequency)
+    is_large = n_rows is not None and n_rows >= _FEW_ROWS
+    return _frequent(categories, is_large), words.take(by_frequency)
+
+
+def _frequent(counts: CategoryCounts, is_large: bool) -> CategoryCounts:
+    """Keep the spellings with enough rows. The commonest comes first, and counts rare ones too."""
+    fewest, folded = FEWEST_NAMED_ROWS if is_large else 2, folded_keys(counts.keys)
+    counts = counts.take(np.lexsort((-counts.rows, folded)))
+    distinct, firsts = np.unique(np.sort(folded), return_index=True)
+    is_kept = counts.rows >= fewest
+    rows = counts.rows.copy()
+    rows[firsts] += np.add.reduceat(rows * ~is_kept, firsts) - (rows * ~is_kept)[firsts]
+    columns = column_of(distinct)
+    is_small = (np.bincount(columns)[columns] <= _SMALL_VOCABULARY) & (not is_large)
+    is_kept[firsts] = (rows[firsts] >= fewest) | is_small
+    return replace(counts, rows=rows).take(is_kept).commonest(MAX_CATEGORIES)
 
 
 def _summed(

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.columns.keys import is_blank_category, is_category, is_free_text, is_word
+from loclin.columns.keys import flagged_keys, is_blank_category, is_category, is_free_text, is_word
 from loclin.dataset.reservoir import RowSample
 from loclin.errors import SettingsError
 from loclin.io.source import Source
@@ -91,9 +91,9 @@ def _in_numbers(encoder: Encoder, known: Marginals, cells: Cells) -> Iterator[_C
     values = np.clip((values - centers) / scales, *encoder.limits)
     n_filled = np.count_nonzero(values == values, axis=0)
 
-    flagged = ~encoder.keys[encoder.n_dense + known.indices]
+    flagged = flagged_keys(encoder.keys[encoder.n_dense + known.indices])
     gaps, is_flag = np.zeros(len(keys)), np.isin(flagged, keys)
-    gaps[np.searchsorted(keys, flagged[is_flag])] = known.shares[is_flag]
+    np.add.at(gaps, np.searchsorted(keys, flagged[is_flag]), known.shares[is_flag])
     distances = np.abs(1 - n_filled / n_rows - gaps)
     for j in np.flatnonzero(distances > _threshold(known, known.n_sampled, n_rows)).tolist():
         if not encoder.is_date_part[j]:
@@ -133,7 +133,7 @@ def _in_levels(
     now = np.bincount(rows.indices[entries], rows.values[entries] != 0, len(keys)) / len(raw)
     training = np.zeros(len(keys))
     training[known.indices] = known.shares
-    is_gap_of_number = np.isin(~keys, encoder.keys[: encoder.n_dense])
+    is_gap_of_number = np.isin(flagged_keys(keys), encoder.keys[: encoder.n_dense])
     is_left_out = is_word(keys) | is_free_text(keys, encoder.schema.word_columns) | is_gap_of_number
     now[is_left_out] = training[is_left_out] = 0
 

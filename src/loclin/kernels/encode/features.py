@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from loclin.kernels.hash_table import slot_of
+from loclin.kernels.hash_table import SPELLING_BITS, feature_of
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.simd import LANES, load, prefetch, store
@@ -16,6 +16,7 @@ from loclin.kernels.runtime.simd import LANES, load, prefetch, store
 SHIFT, FILLED, NONZERO, MISSING, TOTAL, SQUARES, LOW, HIGH = range(8)
 HASH_BITS = 44  # of a text's hash, that its key keeps
 FNV_START, FNV_PRIME, MIXER = 0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7C15
+PLACEHOLDER = 2**60  # added to a number's key where its cell was the column's placeholder
 _AHEAD = 8  # rows
 
 
@@ -51,14 +52,56 @@ def add_sparse_sums(columns: np.ndarray, values: np.ndarray, sums: np.ndarray) -
             own[HIGH] = value if value > own[HIGH] else own[HIGH]
 
 
+@helper
+def _step(state: np.uint64, byte: Any) -> np.uint64:
+    return (state ^ np.uint64(byte)) * np.uint64(FNV_PRIME)
+
+
+@helper
+def _mixed(state: np.uint64) -> np.uint64:
+    return (state ^ (state >> np.uint64(32))) * np.uint64(MIXER)
+
+
 @kernel
 def hash_strings(offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray) -> None:
     """Hash by FNV-1a and one more mixing step. Model files hold these, so they must not change."""
     for row in range(len(hashes)):
         state = np.uint64(FNV_START)
         for position in range(offsets[row], offsets[row + 1]):
-            state = (state ^ np.uint64(text[position])) * np.uint64(FNV_PRIME)
-        hashes[row] = (state ^ (state >> np.uint64(32))) * np.uint64(MIXER)
+            state = _step(state, text[position])
+        hashes[row] = _mixed(state)
+
+
+@kernel
+def hash_spellings(
+    offsets: np.ndarray,
+    text: np.ndarray,
+    special: np.ndarray,
+    hashes: np.ndarray,
+    is_unusual: np.ndarray,
+) -> None:
+    """Hash each string in lower case, and put a hash of it as written into the last bits.
+
+    A string is unusual if folding may change more than its ASCII letters, or if the table
+    `special` has its lower case's hash. An empty string gives 0.
+    """
+    for row in range(len(hashes)):
+        start, end = offsets[row], offsets[row + 1]
+        written = lowered = np.uint64(FNV_START)
+        before, has_point, unusual = 0, False, False
+        for position in range(start, end):
+            byte = np.int64(text[position])
+            is_capital = (byte >= 0x41) & (byte <= 0x5A) & (end - start > 1)
+            written, lowered = _step(written, byte), _step(lowered, byte + 0x20 * is_capital)
+            unusual |= (byte >= 0x80) | ((byte == 0x20) & (before == 0x20))
+            before, has_point = byte, has_point | (byte == 0x2E)
+        if end - start > 1:  # as in +7, 007, -07 and 7.0
+            first = text[start + (text[start] == 0x2D)]
+            unusual |= first == 0x2B or first == 0x30 or (has_point and before == 0x30)
+        folded = np.int64(_mixed(lowered) >> np.uint64(64 - HASH_BITS))
+        spelling = max(np.int64(_mixed(written) >> np.uint64(64 - SPELLING_BITS)), 1)
+        hashes[row] = (folded >> SPELLING_BITS << SPELLING_BITS) + spelling if end > start else 0
+        is_unusual[row] = unusual or feature_of(special, folded) >= 0
 
 
 @helper
@@ -139,15 +182,15 @@ def encode_entries(
             dense[place, column] = blank[column]
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
             key, cell = np.int64(keys[entry]), np.float64(cells[entry])
-            feature = table[slot_of(table, key), 1]
+            feature = feature_of(table, key - PLACEHOLDER if key >= PLACEHOLDER else key)
             if 0 <= feature < n_dense:
                 dense[place, np.uint64(feature)] = _scaled(cell, scaling, np.uint64(feature))
                 if abs(cell) < np.inf:
                     continue
             infinite += abs(cell) == np.inf
             if cell != cell:
-                feature, cell = table[slot_of(table, ~key), 1], np.float64(1)
-                missing += 1
+                feature, cell = feature_of(table, ~key), np.float64(1)
+                missing += key < PLACEHOLDER
             elif feature < 0:
                 unknown += cell != 0
             if feature >= n_dense and cell != 0:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from loclin.kernels.hash_table import slot_of
+from loclin.kernels.hash_table import feature_of, slot_of
 from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Workspace
 from loclin.kernels.losses import LOG, LossCode, loss_and_gradients
 from loclin.kernels.online.arrays import (
@@ -56,6 +56,10 @@ def admit(
             key = keys[entry] if cells[entry] == cells[entry] else ~keys[entry]
             slot = slot_of(table, key)
             if table[slot, 1] < 0:
+                # A new spelling may have replaced the known one, unless the stream has both.
+                usual = feature_of(table, key)
+                if usual >= 0 and uses[usual] == 0:
+                    continue
                 table[slot, 0], table[slot, 1] = key, count
                 known[count], firsts[count - before] = key, entry
                 count += 1

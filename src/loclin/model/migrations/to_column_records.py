@@ -12,6 +12,8 @@ def make_column_records(model: dict[str, Any], tensors: dict[str, np.ndarray]) -
         target[name] = encoder.pop(f"target_{name}")
     del encoder["target_limits"], encoder["target_placeholder"]
     encoder["target"] = target
+    if placeholders := encoder["placeholders"]:
+        placeholders["have_own_flags"] = False
     if later := encoder["later_times"]:
         later["imputed"] = later.pop("stand_ins")
 
@@ -26,7 +28,7 @@ def make_column_records(model: dict[str, Any], tensors: dict[str, np.ndarray]) -
         if column["kind"] == "date":
             column["parts"] = parts
     for slot, column in enumerate(each for each in columns if each["kind"] in ("text", "words")):
-        column |= {"folds_case": keys is None, "known_hashes": None}
+        column |= {"keeps_spelling": False, "folds_case": keys is None, "known_hashes": None}
         if keys is not None:  # a key is 2 bits, its slot in 18 more, and its hash in 44
             tensors[f"known_hashes.{slot}"] = keys[(keys >> 44) % 2**18 == slot] % 2**44
             column["known_hashes"] = {"tensor": f"known_hashes.{slot}"}
