@@ -17,7 +17,9 @@ from loclin.preprocessing.encoder import Encoder
 def encode(g: Graph, inputs: Inputs, encoder: Encoder, n_rows: Value) -> Encoded:
     schema, keys, n_dense = encoder.schema, encoder.keys, encoder.n_dense
     numeric, flags = np.flatnonzero(keys >= 0), np.flatnonzero((keys < 0) & ~is_text(keys))
-    levels, words, slot_of, n_levels = [], [], np.full(len(keys), -1), len(flags)
+    levels, words, slot_of = [], [], np.full(len(keys), -1)
+    flagged, slot_of[flags] = np.unique(column_of(keys[flags]), return_inverse=True)
+    n_levels = len(flagged)
     numbers = g.zeros(g.join([n_rows, [0]], axis=0), np.float32) if not len(numeric) else None
     if len(numeric) or len(flags):
         given, place_of = _parsed_numbers(g, inputs, encoder)
@@ -26,13 +28,13 @@ def encode(g: Graph, inputs: Inputs, encoder: Encoder, n_rows: Value) -> Encoded
         if len(numeric):
             numbers = _scaled(g, cells.take([place_of[k] for k in keys[numeric]]), encoder, numeric)
         if len(flags):
-            places = [place_of[key] for key in column_of(keys[flags])]
-            is_missing = g.IsNaN(cells.take(places))
-            if placeholders and placeholders.have_own_flags:
-                is_marked = g.Xor(g.IsNaN(given.take(places)), is_placeholder(keys[flags]))
-                is_missing = is_missing & is_marked
-            levels.append(g.Where(is_missing, flags - n_dense, -1))
-            slot_of[flags] = np.arange(len(flags))
+            places = [place_of[key] for key in flagged]
+            features = np.full((2, len(flagged)), -1)  # for a blank, and for the placeholder
+            features[is_placeholder(keys[flags]).astype(int), slot_of[flags]] = flags - n_dense
+            if not (placeholders and placeholders.have_own_flags):
+                features[1] = features[0]
+            marked = g.Where(g.IsNaN(cells.take(places)), features[1], -1)
+            levels.append(g.Where(g.IsNaN(given.take(places)), features[0], marked))
     for column, positions, cells in _equal_columns(schema, inputs.texts, inputs.text_positions):
         for part in range(len(column.texts)):
             slots = (np.searchsorted(schema.text_columns, positions) + part).tolist()

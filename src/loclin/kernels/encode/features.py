@@ -88,7 +88,7 @@ def hash_spellings(
     for row in range(len(hashes)):
         start, end = offsets[row], offsets[row + 1]
         written = lowered = np.uint64(FNV_START)
-        before, has_point, unusual = 0, False, False
+        before, has_point, unusual = np.int64(0), np.bool_(False), np.bool_(False)
         for position in range(start, end):
             byte = np.int64(text[position])
             is_capital = (byte >= 0x41) & (byte <= 0x5A) & (end - start > 1)
@@ -99,7 +99,7 @@ def hash_spellings(
             first = text[start + (text[start] == 0x2D)]
             unusual |= first == 0x2B or first == 0x30 or (has_point and before == 0x30)
         folded = np.int64(_mixed(lowered) >> np.uint64(64 - HASH_BITS))
-        spelling = max(np.int64(_mixed(written) >> np.uint64(64 - SPELLING_BITS)), 1)
+        spelling = np.maximum(np.int64(_mixed(written) >> np.uint64(64 - SPELLING_BITS)), 1)
         hashes[row] = (folded >> SPELLING_BITS << SPELLING_BITS) + spelling if end > start else 0
         is_unusual[row] = unusual or feature_of(special, folded) >= 0
 
@@ -190,7 +190,7 @@ def encode_entries(
             infinite += abs(cell) == np.inf
             if cell != cell:
                 feature, cell = feature_of(table, ~key), np.float64(1)
-                missing += key < PLACEHOLDER
+                missing += 1 if key < PLACEHOLDER else 0
             elif feature < 0:
                 unknown += cell != 0
             if feature >= n_dense and cell != 0:
