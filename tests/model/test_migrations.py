@@ -95,13 +95,41 @@ def forge(path, document, tensors):
     save_file(tensors, path, metadata={"loclin": json.dumps(document)})
 
 
+def test_a_format_2_regressor_keeps_its_intervals_but_not_its_targets(tmp_path):
+    """No fixture is such a regressor, so one is given the state that it would have had."""
+    path = ROOT / "tests/fixtures/format-2/online-warm-up.loclin"
+    (document, tensors), rng = contents(path), np.random.default_rng(0)
+    predictions = rng.normal(size=2000)
+    targets = predictions + rng.normal(0, 3, 2000)
+    tensors["misses"] = np.column_stack([predictions, targets])
+    document["model"]["state"]["online.misses"] = {"tensor": "misses"}
+    forge(tmp_path / "old", document, tensors)
+    loclin.load(tmp_path / "old").save(tmp_path / "new")
+    assert not set(targets) & set(numbers_in(tmp_path / "new"))
+    model, X = loclin.load(tmp_path / "new"), expected_of(path)[0]
+    residuals = model.model_.residuals
+    bounds = residuals.bounds(None, predictions, 0.9)
+    assert np.mean((bounds[:, 0] < targets) & (targets < bounds[:, 1])) == pytest.approx(
+        0.9, abs=0.02
+    )
+    np.testing.assert_array_equal(
+        model.predict_interval(X), residuals.bounds(None, model.predict(X), 0.9)
+    )
+
+
 def numbers_in(path):
-    """Bar a convex solver's sums, which nothing reads, and the bases that change nothing."""
+    """Bar a convex solver's sums, which nothing reads, the bases that change nothing, and a
+    stream's single losses and sums of them, which the history repeats in bins.
+    """
     document, tensors = contents(path)
     unused = [
         "state.updates",
         "state.squares",
         "state.rate",
+        "state.online.losses",
+        "state.history.bins",
+        "state.history.counts",
+        "state.history.pass",
         "for_global.kept",
         "for_global.starts",
     ]

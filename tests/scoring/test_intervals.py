@@ -7,12 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 from scipy.stats import norm
 
 import loclin
 from loclin.errors import SettingsError
 from loclin.io.memory.in_memory import as_source
 from loclin.model.intervals.conformal import Residuals, calibrated, curve_of
+from loclin.model.intervals.recent_residuals import (
+    RecentResiduals,
+    ResidualHistogram,
+    residual_model,
+)
 from loclin.model.intervals.residual_model import Scale
 from loclin.scoring.intervals import intervals
 from tests.rows.test_exposure import policies
@@ -155,6 +161,38 @@ def test_a_streams_intervals_depend_neither_on_its_cuts_nor_on_saving():
         model.learn_one(row, target)
     expected = LINEAR().partial_fit(X, y).predict_interval(X)
     np.testing.assert_array_equal(model.predict_interval(X), expected)
+
+
+def test_a_streams_file_holds_no_target_and_no_single_loss(tmp_path):
+    X, y, _ = uneven(1900, 1)
+    LINEAR().partial_fit(X, y).save(tmp_path / "m")
+    arrays = load_file(tmp_path / "m")
+    numbers = np.concatenate([array.ravel().astype(float) for array in arrays.values()])
+    assert not np.isin(y, numbers).any()
+    assert (
+        max(array.size for array in arrays.values() if array.dtype.kind == "f") < 600
+    )  # of 876 rows after the warm-up
+
+
+@pytest.mark.parametrize("kind", ["skewed", "counts", "far from 0", "rising"])
+def test_a_histogram_calibrates_as_its_rows_would(kind):
+    rng = np.random.default_rng(0)
+    z, noise = rng.normal(size=(2, 6000))
+    predictions, targets = {
+        "skewed": (np.exp(2 * z), np.exp(2 * z + noise / 2)),
+        "counts": (np.exp(z - 1), rng.poisson(np.exp(z - 1)).astype(float)),
+        "far from 0": (1e9 + z, 1e9 + z + noise * (1 + abs(z)) / 100),
+        "rising": (time := np.linspace(0, 60, 6000), time + noise * time),
+    }[kind]
+    recent, last = RecentResiduals(ResidualHistogram.empty(0.0, 1.0)), slice(-2000, None)
+    recent.add(predictions, targets)
+    exact = residual_model(predictions[last], targets[last], targets[last])
+    found, expected = (
+        each.bounds(None, predictions[last], 0.9) for each in (recent.histogram().model(), exact)
+    )
+    coverage = inside(expected, targets[last]).mean()
+    assert inside(found, targets[last]).mean() == pytest.approx(coverage, abs=0.02)
+    assert np.median(np.diff(found) / np.diff(expected)) == pytest.approx(1, abs=0.07)
 
 
 def test_files_and_encoded_rows_give_the_same_bounds(linear, tmp_path):

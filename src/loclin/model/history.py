@@ -170,6 +170,11 @@ class Recorder:
             "history.held_out": np.array(self.held_out, np.float64),
         } | ({"history.reviews": self._reviews} if len(self._reviews) else {})
 
+    def resume(self, sums: np.ndarray, history: History) -> None:
+        """Take up a history's bins, given the sum of each one's weighted losses."""
+        self._bins = np.array([sums, history.weights])
+        self._bin_rows, self.rows = history.bin_rows, history.rows
+
     def review(self, loss: float) -> None:
         self._reviews = np.vstack([self._reviews, [self.rows, loss]])
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loclin.model.intervals.recent_residuals import ResidualHistogram
 from loclin.preprocessing.encoder import Encoder
 
 MOST_ANCHORS = 2**14
@@ -67,9 +68,7 @@ class OnlineRecord:
     slots: np.ndarray  # int64: each class's place in the kernels' arrays
     uses: np.ndarray  # float64: about how many rows have had each feature
     weight_scale: tuple[float, float]  # the rows' total weight, and their number
-    recorder: dict[str, np.ndarray]  # the state of the loss curve's `Recorder`
-    pending_losses: np.ndarray  # of the rows since the last stop
-    residuals: np.ndarray  # float64 (rows, 2): a regressor's latest predictions and targets
+    residuals: ResidualHistogram | None  # a regressor's, from the end of its warm-up
     warm_up: WarmUpRecord | None
 
     def check(self, encoder: Encoder, n_anchors: int) -> None:
@@ -82,6 +81,5 @@ class OnlineRecord:
             and plan.n_watched in (0, encoder.n_dense + 1)
             and all(0 <= size < np.inf for size in (plan.penalty, *self.weight_scale))
             and (self.uses.dtype, self.uses.shape) == (np.float64, encoder.keys.shape)
-            and (self.residuals.dtype, self.residuals.shape[1:]) == (np.float64, (2,))
         ):
             raise ValueError("the state of online learning does not fit the model")

@@ -7,7 +7,7 @@ import numpy as np
 
 from loclin.errors import SettingsError, hint
 from loclin.kernels.records import Rows
-from loclin.model.intervals.recent_residuals import FEWEST_ROWS, recent_model
+from loclin.model.intervals.recent_residuals import FEWEST_ROWS
 from loclin.model.intervals.residual_model import ResidualModel
 from loclin.model.model import Model
 from loclin.rows.raw import RawBlock
@@ -45,9 +45,8 @@ def _noise_for(model: Model, coverage: float) -> ResidualModel:
             hint("--interval", "coverage")
             + f" must lie between 0 and 1, such as 0.9, not {coverage!r}"
         )
-    if (
-        residuals := (model.online and recent_model(model.online.residuals)) or model.residuals
-    ) is None:
+    recent = model.online and model.online.residuals
+    if (residuals := (recent and recent.model()) or model.residuals) is None:
         raise SettingsError(
             "This model has no record of its errors on unseen rows, which intervals need. "
             + _remedy(model)

@@ -1,7 +1,7 @@
 """Bringing a model that an earlier release saved up to the current format.
 
 A step changes the document and its arrays in place, from one format to the next. It knows the
-two formats' fields and imports no record, so that it stays true when the records change.
+two formats' fields and builds no saved record, so that it stays true when the records change.
 """
 
 from collections.abc import Callable

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from loclin.model.intervals.recent_residuals import residual_model
+
 Document = dict[str, Any]
 Tensors = dict[str, np.ndarray]
 
@@ -42,7 +44,9 @@ def make_terms(model: Document, tensors: Tensors) -> None:
 
 
 def type_state(model: Document, tensors: Tensors) -> None:
-    """A convex solver's own sums are left behind, as nothing has ever read them."""
+    """Leave behind a convex solver's own sums, which nothing read, and the latest rows' losses,
+    which the history has in bins.
+    """
     state = model.pop("state")
 
     def array(name: str, default: Any = ()) -> np.ndarray:
@@ -77,11 +81,24 @@ def type_state(model: Document, tensors: Tensors) -> None:
         "slots": saved("online.slots", np.arange(len(class_rows))),
         "uses": state["online.uses"],
         "weight_scale": array("online.weight_scale", [sum(weights), len(weights)]).tolist(),
-        "recorder": {name: value for name, value in state.items() if name.startswith("history.")},
-        "pending_losses": state["online.losses"],
-        "residuals": saved("online.misses", np.zeros((0, 2))),
+        "residuals": None,
         "warm_up": warm_up,
     }
+    if intervals := _intervals(array("online.misses", np.zeros((0, 2))), tensors):
+        model["residuals"] = intervals
+
+
+def _intervals(pairs: np.ndarray, tensors: Tensors) -> Document | None:
+    """Calibrate on the latest rows' predictions and targets, which are then left behind."""
+    predictions, targets = pairs[np.isfinite(pairs).all(axis=1)].T
+    if not (found := residual_model(predictions, targets, targets)):
+        return None
+
+    def saved(record: object, *names: str) -> Document:
+        return {name: _saved(tensors, name, getattr(record, name)) for name in names}
+
+    scale = {"curve": saved(found.scale.curve, "knots", "sizes"), "trees": None}
+    return saved(found, "centers", "levels", "quantiles") | {"scale": scale, "sign": found.sign}
 
 
 def type_warm_up_file(file: Document, tensors: Tensors) -> None:

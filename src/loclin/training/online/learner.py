@@ -19,8 +19,7 @@ from loclin.errors import Concern, ModelFileError, SettingsError
 from loclin.io.memory.row_reader import RowReader, source_of_row
 from loclin.kernels.online.arrays import SHARPNESS, WATCHED_ROWS
 from loclin.losses.losses import loss_of
-from loclin.model.history import Recorder
-from loclin.model.intervals.recent_residuals import RecentResiduals
+from loclin.model.intervals.recent_residuals import RecentResiduals, ResidualHistogram
 from loclin.model.model import Model
 from loclin.model.online import OnlineRecord
 from loclin.model.readout import Readout
@@ -35,10 +34,12 @@ from loclin.settings import Settings
 from loclin.training.compatibility import check_compatible, read_for
 from loclin.training.divergence import divergence
 from loclin.training.online.cold_start import blank_model, follow_scales
+from loclin.training.online.loss_curve import LossCurve
 from loclin.training.online.plan import new_plan
 from loclin.training.online.progressive_metrics import Outcome
 from loclin.training.online.state import OnlineState
 from loclin.training.online.stepper import OnlineStepper, linear_rates
+from loclin.training.online.stops import PERIOD, last_stop, rows_to_stop
 from loclin.training.online.targets import (
     as_labels,
     as_values,
@@ -51,7 +52,6 @@ from loclin.training.online.weights import WeightScale, class_factors
 
 SKIPS_ROWS = Concern("Rows without a target are skipped.")
 
-_PERIOD = 4096  # rows between stops; the first stops are 1, 2, 3 and the powers of four
 _LATE_FEATURES = 2**17
 _LATE_WEIGHTS = 2**23
 
@@ -71,8 +71,7 @@ class Learner:
         self.n_rows, self.n_columns = 0, n_columns or len(schema.features) or None
         self._numbers: dict[Label, int] = {}
         self._warm_up: WarmUp | None = WarmUp.new(schema, settings.task is None)
-        self._recorder, self._losses = Recorder(settings.window), np.zeros(_PERIOD, np.float32)
-        self._n_recorded = 0
+        self._losses = LossCurve(settings.window)
         self._weight_scale, self._one_weight = WeightScale(), np.ones(1, np.float32)
         self._exported: Model | None = None
         self._new_classes: list[Label] = []
@@ -80,7 +79,7 @@ class Learner:
         self._notes: tuple[str, ...] = ()  # on reading the rows; the base model has the others
         self._told: set[str] = set()
         self._last_told: object = None
-        self._residuals = RecentResiduals()
+        self._residuals: RecentResiduals | None = None
         self.is_repeating = False  # rows that it has learned before show too small a residual
 
     @classmethod
@@ -99,20 +98,13 @@ class Learner:
         if track_drift not in (None, model.settings.track_drift):
             model = replace(model, settings=replace(model.settings, track_drift=bool(track_drift)))
         self = cls(model.settings, model.encoder.schema, model.n_columns)
-        self.n_rows = self._n_recorded = model.n_rows
+        self.n_rows = model.n_rows
         try:
             self._warm_up = WarmUp.of(model)
             if online := model.online:
                 self._weight_scale = WeightScale(*online.weight_scale)
-                self._residuals = RecentResiduals(online.residuals)
-                self._recorder = Recorder(model.settings.window, online.recorder)
-                pending = online.pending_losses
-                self._losses[: len(pending)] = pending
-                self._n_recorded -= len(pending)
-                history = self._recorder.history()
-                n_bins = -(-history.rows // history.bin_rows)
-                if len(pending) > model.n_rows % _PERIOD or len(history.losses) != n_bins:
-                    raise ValueError("the losses do not fit the rows")
+                self._residuals = RecentResiduals(online.residuals) if online.residuals else None
+                self._losses = LossCurve(model.settings.window, model.history)
             self._load(model)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise ModelFileError(f"the model's state is damaged: {error}") from None
@@ -135,14 +127,9 @@ class Learner:
             slots=state.slots,
             uses=self._growing.uses.copy(),
             weight_scale=astuple(self._weight_scale),
-            recorder=self._recorder.state(),
-            pending_losses=self._losses[: self.n_rows - self._n_recorded].copy(),
-            residuals=self._residuals.latest(),
+            residuals=self._residuals.histogram() if self._residuals else None,
             warm_up=self._warm_up.record(self.classes) if self._warm_up else None,
         )
-        recorder = Recorder(self.settings.window, online.recorder)
-        recorder.add(np.nan_to_num(online.pending_losses))
-        recorder.end_pass()
         n_columns = self.n_columns
         if n_columns and not self.schema.features:  # a later sparse matrix may be wider
             n_columns = max(n_columns, int(encoder.keys.max()) + 1)
@@ -151,7 +138,7 @@ class Learner:
             encoder=encoder,
             terms=terms,
             temperature=self._temperature,
-            history=recorder.history("adagrad"),
+            history=self._losses.history(),
             n_rows=self.n_rows,
             class_rows=state.class_rows,
             n_columns=n_columns,
@@ -248,7 +235,7 @@ class Learner:
         outcome = Outcome([], [], np.full(n_rows, np.nan))
         is_warming_up, n_checked = self._warm_up is not None, 0
         while (start := len(outcome.targets)) < n_rows:
-            stop = start + self._rows_to_stop()
+            stop = start + rows_to_stop(self.n_rows)
             if is_warming_up and stop > n_checked:  # the task may have changed at the last stop
                 targets = [*targets[:start], *self.checked(targets[start:stop]), *targets[stop:]]
                 n_checked = stop
@@ -298,13 +285,6 @@ class Learner:
     def _temperature(self) -> float:
         return math.exp(-self._state.stream.gauges[SHARPNESS])
 
-    def _rows_to_stop(self) -> int:
-        if self.n_rows >= _PERIOD:
-            return _PERIOD - self.n_rows % _PERIOD
-        if self.n_rows < 4:  # or the first row would stay in the model as its centres
-            return 1
-        return 4 ** ((self.n_rows.bit_length() + 1) // 2) - self.n_rows
-
     def _learn_to_stop(
         self, entries: Entries, start: int, targets: list[Label], weights: np.ndarray
     ) -> tuple[list[Any], np.ndarray | None]:
@@ -339,6 +319,8 @@ class Learner:
             if not (self.classes or self._warm_up):
                 self._keep_residuals(np.array(predictions), targets, entries.exposure)
             losses = batch_losses.copy() if len(self.classes) > 1 else None
+        else:  # the first row is learned at its stop
+            self._losses.room_for(1)[:] = 0
         if self._warm_up:
             self._warm_up.add(entries, targets, weights)
             self._warm_up.add_texts(entries, self.schema)
@@ -364,8 +346,7 @@ class Learner:
                 growing.allow_negative()
             values = (np.array(given) - encoder.target.center) / encoder.target.scale
             encoded = np.minimum(np.maximum(values, -LARGEST), LARGEST).astype(np.float32)
-        first = self.n_rows - self._n_recorded
-        losses = np.empty_like(weights) if again else self._losses[first : first + len(targets)]
+        losses = np.empty_like(weights) if again else self._losses.room_for(len(targets))
         return self._stepper(growing.encode_and_widen(entries), encoded, weights, losses), losses
 
     def _keep_residuals(
@@ -376,14 +357,15 @@ class Learner:
         values = np.array(targets, np.float64)
         if exposure is not None:
             predictions, values = predictions * exposure, values * exposure
+        if not self._residuals:
+            target = self._growing.base.target
+            self._residuals = RecentResiduals(ResidualHistogram.empty(target.center, target.scale))
         self._residuals.add(predictions, values)
 
     def _advance(self, n_rows: int) -> None:
-        is_stop = n_rows == self._rows_to_stop()
+        is_stop = n_rows == rows_to_stop(self.n_rows)
         self.n_rows, self._exported = self.n_rows + n_rows, None
         if is_stop:
-            self._recorder.add(np.nan_to_num(self._losses[: self.n_rows - self._n_recorded]))
-            self._n_recorded = self.n_rows
             if self._warm_up and self._warm_up.is_worth_restarting(self.n_rows):
                 self._restart(self._warm_up)
             else:
@@ -433,7 +415,7 @@ class Learner:
             if encoder := follow_scales(self._growing, state, n_rows):
                 self._use(encoder)
             if n_rows == WATCHED_ROWS:
-                state.stream.moments[:2] *= 1 - _PERIOD / WATCHED_ROWS
+                state.stream.moments[:2] *= 1 - PERIOD / WATCHED_ROWS
         self._rebalance_classes()
         self._renew_stepper()
 
@@ -457,7 +439,8 @@ class Learner:
         self._renew_stepper()
 
     def _renew_stepper(self) -> None:
-        self._stepper = OnlineStepper(self._base, self._state, self._plan, self._n_recorded)
+        n_rows = max(last_stop(self.n_rows), self.n_rows - self._losses.n_rows)  # or those of a fit
+        self._stepper = OnlineStepper(self._base, self._state, self._plan, n_rows)
 
     def _use(self, encoder: Encoder, uses: np.ndarray | None = None) -> None:
         uses = self._growing.uses if uses is None else uses
