@@ -27,7 +27,8 @@ from tests.server.running import client_of
 
 SEED = 0
 N_LEARNED, N_SCORED = 1300, 150
-TERMS = {"linear", "trees", "local"}
+USUAL = {"linear", "trees", "local"}
+TERMS = USUAL | {"crosses", "low_rank"}
 
 # Each of these draws a column's cells, and their effect on the target. Later rows go beyond what
 # the first ones showed.
@@ -143,6 +144,37 @@ def sparse(rng, n_rows, is_later):
     return csr_array(cells.astype(float)), signal_of(rng, effects)
 
 
+def clicks(rng, n_rows, is_later):
+    """Draw ids with hidden tastes, and a pair of columns whose every pair has its own effect."""
+    world, codes = np.random.default_rng(0), rng.integers(50 + 3 * is_later, size=(4, n_rows))
+    codes[2:] //= 3
+    tastes, pairs = world.normal(size=(2, 53)), world.normal(size=(18, 18))
+    signal = tastes[0, codes[0]] * tastes[1, codes[1]] + pairs[codes[2], codes[3]]
+    names = "user", "page", "hour", "site"
+    X = pd.DataFrame(
+        {
+            n: with_blanks(rng, np.char.add("k", c.astype(str)))
+            for n, c in zip(names, codes, strict=True)
+        }
+    )
+    return X, signal / 1.4 + rng.normal(size=n_rows) / 10
+
+
+def one_hot(rng, n_rows, is_later):
+    X, signal = clicks(rng, n_rows, is_later)
+    levels = [f"k{code}" for code in range(53)]
+    flags = [X[name].to_numpy()[:, None] == np.array(levels, object) for name in X]
+    return csr_array(np.hstack(flags).astype(float)), signal
+
+
+def subjects(rng, n_rows, is_later):
+    """Draw rows of subjects that only their constant numbers tell apart."""
+    facts = np.random.default_rng(0).normal(size=(150, 4))[
+        rng.integers(120 + 30 * is_later, size=n_rows)
+    ]
+    return np.c_[facts[:, 1:], rng.normal(size=n_rows)], facts[:, 0] + rng.normal(size=n_rows) / 10
+
+
 # A graph cannot read the whole table, and is slow to export for categories and phrases.
 for_graph = partial(table, keeps=lambda column: "fit" in column.exported_after)
 for_stream = partial(table, keeps=lambda column: "partial_fit" in column.exported_after)
@@ -166,7 +198,7 @@ class Case(NamedTuple):
     estimator: object
     draw: Callable
     target: str
-    terms: set[str] = TERMS  # that the model must have after its last lesson
+    terms: set[str] = USUAL  # that the model must have after its last lesson
     lessons: list = FIT + MORE  # the paths are compared after each
 
 
@@ -178,6 +210,7 @@ def published(coding):
     return loclin.LocallyLinearSVC(coding=coding, standardize=True, **FIXED)
 
 
+INTERACTING, LARGE_FIT = {"crosses", "low_rank"}, [("fit", 7000)]
 LINEAR, NO_TREES = {"linear"}, {"linear", "local"}
 CASES = {
     "values": Case(Regressor(), for_graph, "values"),
@@ -188,6 +221,13 @@ CASES = {
     "extrapolating": Case(Regressor(extrapolate=True, **FAST), numeric, "amounts", NO_TREES),
     "correlated": Case(Regressor(**FAST), correlated, "values"),
     "sparse": Case(Regressor(**FAST), sparse, "values"),
+    "interactions": Case(Regressor(**FAST), clicks, "values", INTERACTING, LARGE_FIT + MORE),
+    "interacting classes": Case(
+        Classifier(**FAST), clicks, "grades", INTERACTING, LARGE_FIT + MORE
+    ),
+    "one-hot": Case(Regressor(**FAST), one_hot, "values", INTERACTING, LARGE_FIT + MORE),
+    "subjects": Case(Regressor(**FAST), subjects, "values", {"crosses"}),
+    "stream of ids": Case(Classifier(), clicks, "flags", {"low_rank"}, STREAM + MORE),
     "fixed anchors": Case(Classifier(solver="lbfgs", **FIXED), for_stream, "grades", NO_TREES),
     "reconstruction": Case(published("reconstruction"), for_stream, "grades", {"local"}, FIT),
     "inverse distance": Case(published("inverse_distance"), numeric, "flags", {"local"}, FIT),

@@ -69,6 +69,16 @@ def _default_model() -> None:
     model.partial_fit(table | {"note": np.char.add(table["note"], " new")}, y)
 
 
+def _interactions() -> None:
+    rng = np.random.default_rng(0)
+    (user, item), tastes = rng.integers(40, size=(2, 5000)), rng.normal(size=40)
+    table = {"user": np.char.add("u", user.astype(str)), "item": np.char.add("i", item.astype(str))}
+    y = tastes[user] * tastes[item] + rng.normal(size=(40, 40))[user, item]
+    model = LocallyLinearRegressor(effort="fast", max_iter=1).fit(table, y)
+    model.predict_one({name: column[0] for name, column in table.items()})
+    model.partial_fit(table, y)
+
+
 def _regions() -> None:
     """Only large data is split, and fitting that would take longer than compiling."""
     rows = Rows(np.eye(4, dtype=np.float32), np.zeros(5, np.int64), *_NO_ENTRIES)
@@ -123,6 +133,7 @@ _JOBS: list[Callable[[], None]] = [
     _array_types,
     _solvers,
     _default_model,
+    _interactions,
     _regions,
     _online,
 ]

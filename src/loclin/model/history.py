@@ -9,11 +9,14 @@ import numpy as np
 
 from loclin.errors import SettingsError
 
-Verdict = Literal["converged", "still improving", "too noisy to tell", "oscillating"]
+Verdict = Literal[
+    "converged", "still improving", "short of rows", "too noisy to tell", "oscillating"
+]
 
 _ADVICE = {
     "converged": "",
     "still improving": " (allow more passes)",
+    "short of rows": " (the trees saw a sample: allow more memory, time or effort)",
     "too noisy to tell": " (widen the window)",
     "oscillating": " (decay the rate)",
 }

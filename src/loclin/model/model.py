@@ -17,9 +17,11 @@ from loclin.model.migrations import FORMAT, Tensors
 from loclin.model.online import OnlineRecord
 from loclin.model.readout import Readout
 from loclin.model.summary import TrainingSummary, assumed_summary
-from loclin.model.terms.base import Term, score
+from loclin.model.terms.base import LookupTerm, Term, score
+from loclin.model.terms.crosses import Crosses
 from loclin.model.terms.linear import Linear
 from loclin.model.terms.local.term import LocalModels
+from loclin.model.terms.low_rank import LowRank
 from loclin.model.terms.trees.term import ObliviousTrees
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.novelty import count_in_block, count_in_entries
@@ -29,7 +31,7 @@ from loclin.rows.keyed import cells_of
 from loclin.rows.raw import RawBlock
 from loclin.settings import Settings
 
-Terms = tuple[Linear | ObliviousTrees | LocalModels, ...]
+Terms = tuple[Linear | ObliviousTrees | Crosses | LowRank | LocalModels, ...]
 T = TypeVar("T", bound=Term)
 
 
@@ -41,7 +43,7 @@ def term_of(terms: Terms, kind: type[T]) -> T | None:
 class Model:
     settings: Settings  # with the task and the loss settled
     encoder: Encoder
-    terms: Terms  # the linear term first, and at most one of each kind
+    terms: Terms  # the linear term first
     temperature: float  # probabilities are those of scores / temperature
     history: History
     n_rows: int  # learned from
@@ -57,9 +59,10 @@ class Model:
 
     def __post_init__(self) -> None:
         """Kernels check no bounds, so the parts must fit each other."""
-        kinds, encoder = [term.kind for term in self.terms], self.encoder
-        if kinds[:1] != ["linear"] or len(set(kinds)) < len(kinds):
-            raise ValueError("the linear term must come first, and no kind of term twice")
+        kinds = [term.kind for term in self.terms if not isinstance(term, LookupTerm)]
+        encoder = self.encoder
+        if not (self.terms and isinstance(self.terms[0], Linear)) or len(set(kinds)) < len(kinds):
+            raise ValueError("the linear term must come first, and only lookups may come twice")
         for term in self.terms:
             term.check(encoder.n_dense, encoder.n_sparse)
             if not term.is_finite:

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
 
 
 class OptimizerState(NamedTuple):
-    """The kernels' arrays of these names. The last four are kept only while they matter."""
+    """The kernels' arrays of these names. The last six are kept only while they matter."""
 
     weight_squares: np.ndarray
     anchor_squares: np.ndarray
@@ -41,6 +41,8 @@ class OptimizerState(NamedTuple):
     old_linear: np.ndarray | None
     old_weights: np.ndarray | None
     old_biases: np.ndarray | None
+    level_state: np.ndarray | None
+    pair_squares: np.ndarray | None
 
 
 class WarmUpRows(NamedTuple):

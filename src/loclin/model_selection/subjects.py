@@ -7,7 +7,7 @@ import numpy as np
 
 from loclin.dataset.dataset import Dataset
 from loclin.kernels.records import Rows
-from loclin.model_selection.duplicates import Duplicates, find_duplicates
+from loclin.model_selection.duplicates import Duplicates, ExactDuplicates, find_duplicates
 from loclin.model_selection.groups import several_groups
 from loclin.preprocessing.factors import Factors, factors_of
 from loclin.rows.encoded import Block
@@ -26,6 +26,16 @@ class Subjects(NamedTuple):
         """Hide the ids, as with one row a subject they would be values that never recur."""
         features = np.flatnonzero(np.isin(self.factors.factor_of, self.ids))
         return dataset.edited(partial(_without_features, features)) if self.ids else dataset
+
+    def key(self, n_dense: int) -> tuple[int, ...]:
+        """Return what tells an inferred subject, as the members of a cross, if anything does."""
+        if self.duplicates and self.ids:
+            return (self.ids[0],)
+        if not isinstance(self.duplicates, ExactDuplicates):
+            return ()
+        # Duplicates number the dense features first, and crosses the factors.
+        count, columns = n_dense + self.factors.count, self.duplicates.columns
+        return tuple(((columns[columns < count] - n_dense) % count).tolist())
 
 
 def find_subjects(dataset: Dataset, sample: Block) -> Subjects:

@@ -44,10 +44,14 @@ class GrowingEncoder:
         """How often each feature has occurred, lately."""
         return self._uses[: self.count]
 
+    @property
+    def keys(self) -> np.ndarray:
+        return self._keys[: self.count]
+
     def encoder(self) -> Encoder:
         return replace(
             self.base,
-            keys=self._keys[: self.count].copy(),
+            keys=self.keys.copy(),
             centers=self._centers,
             scales=self._scales[: self.count].copy(),
             category_names=dict(self.names),

@@ -9,6 +9,7 @@ from loclin.kernels.local.learn import AnchorSet, Rates, Workspace, step_project
 from loclin.kernels.online import rehearsal
 from loclin.kernels.online import row_step as terms
 from loclin.kernels.online.arrays import ANCHORS, LOPSIDED, ROWS, Rules, Scratch, Stream
+from loclin.kernels.online.low_rank import OnlineLowRank, score_low_rank, step_low_rank
 from loclin.kernels.online.upkeep import calibrated_loss, tend_anchors, watch
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
@@ -135,6 +136,8 @@ def follow(
     rates: Rates,
     work: Workspace,
     scratch: Scratch,
+    low_rank: OnlineLowRank,
+    encoded: Rows,
     rows: Rows,
     local_rows: Rows,
     targets: np.ndarray,
@@ -158,6 +161,12 @@ def follow(
             local[c] = 0
             for s in range(n_sets):
                 local[c] += scratch.by_set[s, c] / n_sets
+        if len(low_rank.levels):
+            seed = rules.seed + stream.counts[ROWS]
+            score_low_rank(low_rank, encoded, i, len(targets) > 0, seed)
+            for c in range(n_scores):
+                mixed[c] += low_rank.scores[c]
+        for c in range(n_scores):
             scores[i, c] = mixed[c] + local[c]
         if not len(targets):
             continue
@@ -171,6 +180,14 @@ def follow(
         else:
             rate = rules.calibration * (example.only < 0)
             losses[i] = calibrated_loss(stream, scores[i], example.target, rate, gradients)
+        if len(low_rank.levels):
+            terms.gradients_of_sum(rules.loss, mixed, local, example.target, gradients)
+            for c in range(n_scores):
+                local[c] += low_rank.scores[c]  # the linear term learns what both leave
+                gradient = min(max(gradients[c], -rules.steepest), rules.steepest)
+                low_rank.scores[c] = gradient * example.weight
+            if example.only < 0:
+                step_low_rank(low_rank, low_rank.scores, np.float64(example.rate_multiplier))
         if n_sets and scratch.distances[0, work.neighbors[0, 0]] < _FARTHEST**2:
             for s in range(n_sets * has_rivals):
                 anchor_set, gradient = terms.one_set(sets, s), work.pulls[len(work.pulls) - 1]

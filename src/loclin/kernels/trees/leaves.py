@@ -30,7 +30,7 @@ def find_levels(
         for entry in range(rows.indptr[i], rows.indptr[i + 1]):
             feature = rows.indices[entry]
             if feature < len(factor_of) and factor_of[feature] >= 0:
-                levels[factor_of[feature], i] = feature
+                levels[factor_of[feature], i] = max(levels[factor_of[feature], i], feature)
     for c in range(len(crosses)):
         first, second = levels[crosses[c, 0]], levels[crosses[c, 1]]
         crossed = levels[len(levels) - len(crosses) + c]
@@ -126,18 +126,3 @@ def add_row_leaf_scores(
         for t in range(len(leaves)):
             found += weights[leaves[t], c]
         scores[c] += found * value
-
-
-@kernel
-def prepend_leaves(leaves: np.ndarray, value: np.float32, rows: Rows, out: Rows) -> None:
-    """Fill out's sparse entries: each tree's leaf as a feature, and then the rows' own."""
-    filled, n_leaves = 0, len(leaves) * LEAVES
-    for i in range(leaves.shape[1]):
-        for t in range(len(leaves)):
-            out.indices[filled + t], out.values[filled + t] = t * LEAVES + leaves[t, i], value
-        filled += len(leaves)
-        for entry in range(rows.indptr[i], rows.indptr[i + 1]):
-            out.indices[filled] = n_leaves + rows.indices[entry]
-            out.values[filled] = rows.values[entry]
-            filled += 1
-        out.indptr[i + 1] = filled

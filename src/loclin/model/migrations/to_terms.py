@@ -14,7 +14,8 @@ _LOCAL = "projection", "anchors", "metric", "weights", "biases"
 _PLAN = "anchor_budget", "budget_rows", "n_settled", "used_width", "n_watched", "projects_late"
 _OPTIMIZER = (
     "weight_squares anchor_squares projection_squares projection_unit linear_squares masses "
-    "regrets surprises moments gauges linear old_linear old_weights old_biases"
+    "regrets surprises moments gauges linear old_linear old_weights old_biases "
+    "level_state pair_squares"
 )
 _ROWS = "starts", "keys", "cells", "targets", "weights", "dropped", "texts"
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from loclin.kernels.interactions.crosses import prepend_features
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.kernels.runtime.direct import Step
 from loclin.kernels.runtime.simd import padded
 from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.feature_map import empty_rows
 
 if TYPE_CHECKING:
     from loclin.graph.builder import Graph, Value
@@ -49,6 +52,7 @@ class Term(ABC):
     """A saved record. Its kernels check no bounds, so a model calls `check` before any of them."""
 
     learned: ClassVar[tuple[str, ...]]  # its fields that gradients change, all float32 arrays
+    outputs: ClassVar[tuple[str, ...]] = ("weights",)
 
     @property
     @abstractmethod
@@ -98,9 +102,36 @@ class Term(ABC):
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in self.learned}
 
+    def scaled(self, factor: float) -> Self:
+        """Multiply the scores, which are linear in the learned arrays that `outputs` names."""
+        arrays = {name: getattr(self, name) * np.float32(factor) for name in self.outputs}
+        return replace(self, **arrays)  # type: ignore[type-var]
+
     @property
     def is_finite(self) -> bool:
         return all(np.isfinite(array).all() for array in self.arrays.values())
+
+
+class LookupTerm(Term):
+    """A term that is linear in sparse features, which it looks up. Each has a row of `weights`."""
+
+    learned = ("weights",)
+    weights: np.ndarray
+
+    @property
+    def n_scores(self) -> int:
+        return self.weights.shape[-1]
+
+    @abstractmethod
+    def look_up(self, rows: Rows) -> tuple[np.ndarray, int, np.float32]:
+        """Return what `prepend_features` takes: what each row has, the stride, and the value."""
+
+    def prepend_to(self, own: Rows, rows: Rows) -> Rows:
+        """Put the features of encoded rows before the sparse ones of `own`."""
+        found, stride, value = self.look_up(rows)
+        out = empty_rows(own.dense, len(own.dense), found.size + own.indptr[-1] - own.indptr[0])
+        prepend_features(found, stride, len(self.weights), value, own, out)
+        return out
 
 
 def score(terms: Sequence[Term], rows: Rows) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from loclin.kernels.local.forward import add_linear_scores
 from loclin.kernels.records import Rows
+from loclin.kernels.runtime.alignment import aligned
 from loclin.kernels.runtime.direct import Step, bound
 from loclin.model.terms.base import Attributor, BlockScorer, Reference, Term
 from loclin.model.terms.basis import Basis, feature_counts, features, row_features
@@ -30,11 +31,18 @@ class Linear(Term):
     basis: Basis | None = None
     kind: Literal["linear"] = "linear"
 
-    learned = "weights", "intercept"
+    learned = outputs = "weights", "intercept"
 
     @classmethod
     def constant(cls, intercept: np.ndarray) -> Linear:
         return cls(np.zeros((0, len(intercept)), np.float32), intercept.astype(np.float32))
+
+    @classmethod
+    def sum_of(cls, parts: list[tuple[float, Linear]]) -> Linear:
+        """Add up terms on the encoded features, each times its share."""
+        intercept = np.sum([share * term.intercept for share, term in parts], axis=0)
+        weights = [share * term.weights for share, term in parts if share and term.weights.size]
+        return cls(aligned(np.sum(weights or [parts[0][1].weights], axis=0)), aligned(intercept))
 
     @property
     def n_scores(self) -> int:

@@ -31,7 +31,7 @@ def unseen_rows(
     if held_out is not None:
         return HeldOut(held_out, score(solution.terms, held_out.rows))
     sample, local = dataset.sample(n_sampled), term_of(solution.terms, LocalModels)
-    arrays = [term.weights for term in solution.terms] + ([local.biases] if local else [])
+    arrays = [term.arrays["weights"] for term in solution.terms] + ([local.biases] if local else [])
     n_weights = 1 + sum(map(np.count_nonzero, arrays))
     is_roomy = dataset.n_rows >= n_weights * (2 if n_weights <= _FEW_WEIGHTS else _ROWS_A_WEIGHT)
     # The rows that were learned say little of new groups or of later times.

@@ -7,7 +7,15 @@ import numpy as np
 from loclin.model_selection.validation import Blend, Calibrated, ValidationSet
 
 LOCAL, TREES, LINEAR = "local", "trees", "linear"
-_USUAL_SHARES = {LOCAL: 0.45, TREES: 0.45, LINEAR: 0.1}
+# Interactions come with a linear term of their own, and alone too, to add to what the others find.
+INTERACTIONS, INTERACTIONS_ALONE = "interactions", "interactions alone"
+_USUAL_SHARES = {
+    LOCAL: 0.45,
+    TREES: 0.45,
+    LINEAR: 0.1,
+    INTERACTIONS: 0.45,
+    INTERACTIONS_ALONE: 0.01,
+}
 _LEAST_GAIN = 0.002  # of the held-out error, for which a small share is worth its time
 _SMALL_SHARE = 0.15
 
@@ -22,6 +30,9 @@ class Blender:
     def add(self, name: str, scores: np.ndarray) -> None:
         self.parts[name] = self.validation.calibrated(scores)
 
+    def put(self, name: str, part: Calibrated | None) -> None:
+        self.parts |= {name: part} if part else {}
+
     @property
     def best_alone(self) -> np.ndarray:
         return min(self.parts.values(), key=lambda part: part.error).scores
@@ -33,7 +44,7 @@ class Blender:
     def pruned(self) -> Blend:
         """Find the best blend without the terms that would only cost time."""
         parts, blend = self.parts, self.blend()
-        for name in (LINEAR, TREES):
+        for name in (INTERACTIONS_ALONE, INTERACTIONS, LINEAR, TREES):
             if name in parts and blend.shares[name] < _SMALL_SHARE * parts[name].share:
                 others = {other: part for other, part in parts.items() if other != name}
                 without = self.validation.blend(others, _USUAL_SHARES)

@@ -33,6 +33,7 @@ from loclin.rows.exposure import as_rates, with_exposure
 from loclin.settings import Settings
 from loclin.training.compatibility import check_compatible, read_for
 from loclin.training.divergence import divergence
+from loclin.training.interactions.fields import MOST_SCORES, categories, largest_factors
 from loclin.training.online.cold_start import blank_model, follow_scales
 from loclin.training.online.loss_curve import LossCurve
 from loclin.training.online.plan import new_plan
@@ -333,7 +334,7 @@ class Learner:
         growing, encoder = self._growing, self._growing.base
         entries = self._new_words.held_back(entries, growing.feature_map.table)
         if added := growing.admit(entries):
-            self._state.add_features(added, projected=self._plan.projects_late)
+            self._state.add_features(growing.keys[-added:], projected=self._plan.projects_late)
         if self.classes:
             numbers = [self._numbers[label] for label in targets]
             slots = self._state.slots[numbers] if self._state.has_many_classes else numbers
@@ -372,6 +373,17 @@ class Learner:
                 self._maintain()
             if self._warm_up and self._warm_up.is_over(self.n_rows):
                 self._warm_up = None
+            self._start_low_rank()
+
+    def _start_low_rank(self) -> None:
+        """Categories begin to interact once two columns have many that recur."""
+        is_wanted = self.settings.kind == "local" and len(self.schema.text_columns) > 1
+        if is_wanted and not self._state.n_fields and len(self.classes) <= MOST_SCORES:
+            encoder = self._growing.encoder()
+            used = np.flatnonzero(self._growing.uses[encoder.n_dense :] > 1)
+            if fields := largest_factors(categories(encoder), used):
+                self._state.start_low_rank(fields, encoder)
+                self._renew_stepper()
 
     def _restart(self, warm_up: WarmUp) -> None:
         """Choose the task, the scales and the anchors afresh, and learn the first rows anew."""

@@ -5,19 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from loclin.columns.keys import column_of, is_category
 from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
-from loclin.model.model import Model, Terms
+from loclin.model.model import Model, Terms, term_of
 from loclin.model.online import OptimizerState
 from loclin.model.terms.basis import feature_counts
 from loclin.model.terms.local.term import LocalModels
+from loclin.model.terms.low_rank import LowRank
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.factors import Factors
+from loclin.training.interactions.fields import NO_FIELDS, plain_factors
 from loclin.training.online.anchors import move_anchors
 from loclin.training.online.design import Design
 
 # The axes that grow: a for anchors, c for scores, k for classes, and for features f (after the
-# intercept) and p (projected).
+# intercept), p (projected) and e (sparse ones, which have embeddings).
 _AXES = {
     "projection": ".p.",
     "anchors": ".a.",
@@ -35,10 +40,22 @@ _AXES = {
     "old_linear": "fc",
     "old_weights": ".ac.",
     "old_biases": ".ac",
+    "factor_of": "e",
+    "embeddings": "e.",
+    "level_state": "e.",
+    "pair_weights": "c...",
 }
 _OLD = "old_linear", "old_weights", "old_biases"
-_BY_SCORE = "weights", "biases", "linear", *_OLD
-_SUMS = "weight_squares", "anchor_squares", "projection_squares", "linear_squares", "masses"
+_BY_SCORE = "weights", "biases", "linear", "pair_weights", *_OLD
+_PRODUCT_SUMS = "level_state", "pair_squares"
+_SUMS = (
+    *_PRODUCT_SUMS,
+    "weight_squares",
+    "anchor_squares",
+    "projection_squares",
+    "linear_squares",
+    "masses",
+)
 _SQUARE_A_ROW = 3.0  # what a fit's passes are taken to have added to a sum of squared gradients
 _SQUARE_A_VISIT = 0.1
 _NEW_CLASS_SCORE = -2.0
@@ -58,6 +75,7 @@ class OnlineState:
             raise ValueError("scales cannot move under derived features")
         self.arrays = _starting_arrays(model, self.design, n_rates, n_watched)
         self.sizes = {axis: self._room(axis) for axis in "fp"}
+        self._take_up(term_of(model.terms, LowRank), model.encoder, model.n_rows)
         for name, saved in online.optimizer._asdict().items() if online else ():
             fresh = self.arrays[name]
             if saved is None or (name in ("linear", "regrets") and saved.size != fresh.size):
@@ -87,11 +105,43 @@ class OnlineState:
     def class_rows(self) -> np.ndarray:
         return self.stream.class_rows[self.slots]
 
+    @property
+    def n_fields(self) -> int:
+        return len(self.arrays["pair_squares"])
+
+    def start_low_rank(self, fields: Factors, encoder: Encoder) -> None:
+        self._take_up(LowRank.untrained(fields, self.stream.linear.shape[2]), encoder, 0)
+        self._link()
+
+    def _take_up(self, term: LowRank | None, encoder: Encoder, n_rows: int) -> None:
+        """AdaGrad's sums are estimated as if each field's levels had shared the rows equally."""
+        term = term or LowRank.untrained(NO_FIELDS, encoder.n_scores)
+        factor_of, count = term.factors.factor_of, term.factors.count
+        self.sizes["e"] = size = encoder.n_sparse * bool(count)
+        keys, spare = encoder.keys[encoder.n_dense :][: len(factor_of)], size - len(factor_of)
+        is_level = (factor_of >= 0) & is_category(keys)
+        self._field_of_column = np.full(len(encoder.schema.text_columns) + 1, -1)
+        self._field_of_column[column_of(keys[is_level])] = factor_of[is_level]
+        level_state = aligned_zeros(size, 2)
+        visits = n_rows / np.bincount(factor_of + 1)[factor_of + 1] * term.embeddings.any(axis=1)
+        level_state[: len(factor_of), 0] = _SQUARE_A_VISIT * visits
+        self.arrays |= {
+            "factor_of": np.pad(factor_of, (0, spare), constant_values=-1),
+            "embeddings": aligned(np.pad(term.embeddings, [(0, spare), (0, 0)])),
+            "pair_weights": aligned(term.pair_weights),
+            "level_state": level_state,
+            "pair_squares": aligned(np.full((count, count), _SQUARE_A_VISIT * n_rows)),
+        }
+
     def terms(self) -> Terms:
         regrets = self.stream.regrets
         shares = np.exp(np.maximum(regrets.min() - regrets, -30))
         mixed = np.einsum("frc,r->fc", self._in_use("linear"), shares / shares.sum())
         terms = self.design.terms(mixed.astype(np.float32))
+        if self.n_fields:
+            fields = plain_factors(self._in_use("factor_of").copy())
+            embeddings, pair_weights = (aligned(self._in_use(name)) for name in LowRank.learned)
+            terms += (LowRank(fields, embeddings, pair_weights),)
         if not self.local:
             return terms
         arrays: Any = {name: aligned(self._in_use(name)) for name in LocalModels.learned}
@@ -107,24 +157,33 @@ class OnlineState:
                 arrays[name] = None
             elif len(self.slots) > 2:
                 np.moveaxis(arrays[name], _AXES[name].index("c"), 0)[is_stale] = 0
+        arrays |= dict.fromkeys(() if self.n_fields else _PRODUCT_SUMS)
         return OptimizerState(**arrays | ({"linear": None} if has_one_rate else {}))
 
     def allow_anchors(self, count: int) -> None:
         self._pad("a", count)
 
-    def add_features(self, count: int, *, projected: bool) -> None:
-        for axis in "fp" if projected else "f":
-            self.sizes[axis] += count
-            if self.sizes[axis] > self._room(axis):
-                self._pad(axis, self.sizes[axis] * 3 // 2)
+    def add_features(self, keys: np.ndarray, *, projected: bool) -> None:
+        for axis in self._feature_axes(projected):
+            size = self.sizes[axis] + len(keys)
+            if size > self._room(axis):
+                self._pad(axis, size * 3 // 2)
+            self.sizes[axis] = size
+        if self.n_fields:
+            columns = np.where(is_category(keys), column_of(keys), -1)
+            self._filled("factor_of")[-len(keys) :] = self._field_of_column[columns]
+
+    def _feature_axes(self, projected: bool) -> str:
+        return "f" + "p" * projected + "e" * bool(self.n_fields)
 
     def keep_last_features(self, kept: np.ndarray, *, projected: bool) -> None:
         """Of the last len(kept) features, keep those that it marks."""
-        for axis in "fp" if projected else "f":
+        for axis in self._feature_axes(projected):
             places = np.flatnonzero(np.append(np.ones(self.sizes[axis] - len(kept), bool), kept))
             self.sizes[axis] = len(places)
             for name, at in _along(axis):
-                self.arrays[name] = aligned(self.arrays[name].take(places, at))
+                array = self.arrays[name].take(places, at)
+                self.arrays[name] = aligned(array) if array.dtype == np.float32 else array
         self._link()
 
     def add_class(self, place: int, are_log_odds: bool, has_intercept: bool) -> None:
@@ -232,7 +291,9 @@ class OnlineState:
         for name, at in _along(axis):
             array = self.arrays[name]
             shape = *array.shape[:at], size, *array.shape[at + 1 :]
-            larger = aligned_zeros(*shape) if array.dtype == np.float32 else np.zeros(shape)
+            larger = (
+                aligned_zeros(*shape) if array.dtype == np.float32 else np.zeros(shape, array.dtype)
+            )
             filled = self._filled(name)
             larger[tuple(map(slice, filled.shape))] = filled
             self.arrays[name] = larger

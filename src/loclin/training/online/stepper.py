@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from loclin.kernels.interactions.products import NOISE_STARTS, Products
 from loclin.kernels.local.learn import Rates
 from loclin.kernels.online.arrays import Rules, Scratch
 from loclin.kernels.online.follow import follow
+from loclin.kernels.online.low_rank import OnlineLowRank
 from loclin.kernels.records import Rows
-from loclin.kernels.runtime.alignment import aligned_zeros
+from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.kernels.runtime.direct import Direct
-from loclin.kernels.runtime.simd import padded
+from loclin.kernels.runtime.simd import LANES, padded
 from loclin.losses.losses import loss_of
 from loclin.model.model import Model
 from loclin.model.online import Plan
@@ -27,6 +29,8 @@ _WIDE = 30
 _SMALL_SCORES = 0.2  # times the weights' rates, for the losses that want scores near 1
 _CALIBRATION_RATE = 0.2
 _MADE_UP_CELLS = 256
+_EMBEDDING_RATE, _PAIR_RATE = 0.2, 0.02
+_NOISE = aligned(np.random.default_rng(0).standard_normal(NOISE_STARTS + LANES))
 _NO_VALUES = np.zeros(0, np.float32)
 _follow = Direct(follow)
 
@@ -106,6 +110,17 @@ class OnlineStepper:
                 aligned_zeros(_MADE_UP_CELLS),
             ),
         )
+        self._vectors = aligned_zeros(1 + room, state.n_fields, LANES)
+        self._low_rank_scratch = np.zeros((state.n_fields, 1), np.int32), aligned_zeros(room)
+        self._link_low_rank()
+
+    def _link_low_rank(self) -> None:
+        """The state replaces its arrays when they grow."""
+        arrays, self._linked = self._state.arrays, self._state.stream
+        arrays = arrays | {"vectors": self._vectors, "noise": _NOISE}
+        products = Products._make(arrays[name] for name in Products._fields)
+        scratch, rates = self._low_rank_scratch, (_EMBEDDING_RATE, _PAIR_RATE)
+        self._low_rank = OnlineLowRank(products, arrays["factor_of"], *scratch, *rates)
 
     def __call__(
         self,
@@ -119,6 +134,8 @@ class OnlineStepper:
         A class is given as its slot in the state; scores are in the order of the classes.
         """
         scores = np.empty((len(rows.dense), self._n_scores), np.float32)
+        if self._linked is not self._state.stream:
+            self._link_low_rank()
         _follow.call(
             self._state.sets,
             self._state.stream,
@@ -126,6 +143,8 @@ class OnlineStepper:
             self._rates,
             self._work,
             self._scratch,
+            self._low_rank,
+            rows,
             self._state.design.features(rows),
             features(self._local_basis, rows),
             targets,

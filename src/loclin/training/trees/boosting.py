@@ -30,11 +30,13 @@ from loclin.training.trees.split_inputs import BinnedSample, only
 
 _L2 = np.float32(4)  # on each leaf's value, in rows' Hessians
 _SAMPLED_SHARE = 0.4  # of the rows, that choose a tree's splits; all rows give its values
+_MOST_SAMPLED = 120_000  # of those rows, so that a larger pool costs little more
 _SAMPLING_FLOOR = 0.5  # added to each row's absolute gradient, as a fraction of the mean
 _CANDIDATE_SHARE = 0.7  # of the inputs, at most, that a tree chooses among
 _SHARE_FOR_WILD = 0.3  # where a few rows choose each split, trees that differ average better
 _EXPLORATION = 0.1  # of the mean input's odds, that an idle one keeps
 _NOISE = 0.15  # on the log of each gain, so that near equals take turns
+_FEW_HELD_OUT = 0.045  # of the weight: so little is not worth fitting the leaves again for
 _RELEARNING = 0.4  # of the time that a tree took to find
 _FREEDOM = 2.0 ** np.arange(DEPTH)
 _BY_CHANCE = _FREEDOM + 5 * np.sqrt(_FREEDOM) + 9  # about one split in 5,000 gains so much
@@ -51,11 +53,13 @@ class Boosting:
         effort: Spending,
         seed: int,
         now: Callable[[], float] = time.monotonic,
+        inflation: float = 1.0,
     ) -> None:
+        """Each of the sample's rows stands for `inflation` rows, on average."""
         self._split, self._threads = split, split.training.threads
         self._now, self._round_seconds = now, 0.0
         block = split.sample if split.n_folds > 1 else join_rows([split.sample, split.held_out])
-        self._weights = block.weights / np.float32(block.weights.mean() or 1)
+        self._weights = block.weights / np.float32(split.sample.weights.mean() / inflation or 1)
         if split.finish_with == "nothing":
             self._weights[len(split.sample.targets) :] = 0
         prior = np.repeat(validation.prior[:, None], len(block.targets), axis=1)
@@ -104,6 +108,8 @@ class Boosting:
         """Fit the first trees' leaves again, held-out rows included, and scale them by share."""
 
         def relearned(booster: _Booster) -> np.ndarray:
+            if self._weights[booster.held_out].sum() <= _FEW_HELD_OUT * self._weights.sum():
+                return np.stack(booster.values[:n_rounds])
             return booster.relearn(n_rounds, self._weights)
 
         values = np.concatenate(list(ordered_map(relearned, self._boosters, self._threads)))
@@ -137,12 +143,14 @@ class _Booster:
         )
         self.held_out, self.scores = held_out, np.repeat(self._prior[:, None], len(targets), axis=1)
         self.splits: list[np.ndarray] = []
+        self.values: list[np.ndarray] = []
         self._usable = np.flatnonzero(n_bins > 1)
         self.evidence, self._gains, self._tries = np.zeros((3, len(n_bins)))
         share = _SHARE_FOR_WILD if self._loss.has_wild_gradients else _CANDIDATE_SHARE
         count = min(12 + 1.5 * len(self._usable) ** 0.5, share * len(self._usable))
         self._n_candidates = 4 * int(np.ceil(count / 4))
-        self._n_sampled = _SAMPLED_SHARE * np.count_nonzero(weights)
+        self._n_sampled = min(_SAMPLED_SHARE * np.count_nonzero(weights), _MOST_SAMPLED)
+        self._floor = weights * np.float32(_SAMPLING_FLOOR / max(weights.sum(), len(weights)))
         self._search = search_scratch(
             len(targets), len(self._prior), self._n_candidates, n_bins.max()
         )
@@ -154,7 +162,7 @@ class _Booster:
         # Rows are sampled by their gradients' size, so rare classes and mistakes are all seen.
         sizes = np.abs(gradients[0]) if len(gradients) == 1 else np.abs(gradients).sum(axis=0)
         level = float(sizes.sum()) or 1.0
-        sizes += self._weights * np.float32(_SAMPLING_FLOOR * level / len(sizes))
+        sizes += self._floor * np.float32(level)
         sizes *= np.float32(self._n_sampled / (level * (1 + _SAMPLING_FLOOR)))
         # The search compares three mixtures of the scores at most, whatever the classes.
         sketch = (
@@ -173,7 +181,7 @@ class _Booster:
         self._weigh_evidence(splits[:, 0], gains, count)
         self._tries[candidates] += 1
         self.splits.append(splits)
-        self._step(splits, gradients, hessians)
+        self.values.append(self._step(splits, gradients, hessians))
 
     def relearn(self, count: int, weights: np.ndarray) -> np.ndarray:
         """Return the first trees' values (trees, scores, leaves) under other weights."""

@@ -12,6 +12,7 @@ from loclin.kernels.trees.leaves import FACTOR, FEATURE, STATISTIC
 from loclin.model.terms.trees.inputs import SplitInputs
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.factors import Factors, factors_of
+from loclin.training.trees.random_slopes import random_slopes
 from loclin.training.trees.word_scores import fit_word_scores
 
 _FEW_LEVELS = 8  # so few are each common, and a row's own target hardly moves their means
@@ -40,8 +41,15 @@ class BinnedSample:
         factors = _crossed(factors_of(encoder), rows)
         self._levels = factors.levels(rows)
         self._n_levels = len(factors.factor_of) + len(factors.pairs)
-        origins, input_of, self._is_fine = _origins(encoder, factors, rows, len(self._targets))
-        words, first = fit_word_scores(encoder, rows, self._targets, weights, groups), len(origins)
+        words = fit_word_scores(encoder, rows, self._targets, weights, groups)
+        n_means, is_large = len(self._targets), _sizes(factors) >= _MANY_LEVELS
+        products, pairs = random_slopes(
+            rows.dense, self._levels, np.flatnonzero(is_large), self._targets[0], weights
+        )
+        self._targets = np.vstack([self._targets, *products])
+        slopes = [(factor, n_means + product) for factor, product in pairs]
+        origins, input_of, self._is_fine = _origins(encoder, factors, rows, n_means, slopes)
+        first = len(origins)
         origins = np.vstack([origins, words.features[:, None] * [1, 0, 0] + [0, -1, 0]])
         self._is_fine = np.pad(self._is_fine, (0, len(words.features)))
         sums = np.where(words.score_of < 0, -1, first + words.score_of), words.weights
@@ -132,7 +140,7 @@ def _crossed(factors: Factors, rows: Rows) -> Factors:
 
 
 def _origins(
-    encoder: Encoder, factors: Factors, rows: Rows, n_means: int
+    encoder: Encoder, factors: Factors, rows: Rows, n_means: int, slopes: list[tuple[int, int]]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the inputs' origins and input_of, and which are of a factor with many levels."""
     n_dense, keys = encoder.n_dense, encoder.keys
@@ -150,13 +158,14 @@ def _origins(
         (j, flags.pop(key, -1), 0) for j, key in zip(features, keys[features].tolist(), strict=True)
     ]
     sizes = np.append(_sizes(factors), np.full(len(factors.crosses), _MANY_LEVELS))
+    count = max([n_means - 1, *(statistic for _, statistic in slopes)]) + 1  # the last statistic
     taken = {factor for _, factor, _ in origins}
     for factor, size in enumerate(sizes.tolist()):
         if factor not in taken:
-            statistics = range(
-                n_means + 1 if size >= _FEW_LEVELS else min(n_means, max(size - 1, 1))
-            )
+            n_used = n_means if size >= _FEW_LEVELS else min(n_means, max(size - 1, 1))
+            statistics = [*range(n_used), *[count] * (size >= _FEW_LEVELS)]
             origins += [(-1, factor, statistic) for statistic in statistics]
+    origins += [(-1, factor, statistic) for factor, statistic in slopes]
     array = np.array(origins, np.int64).reshape(-1, 3)
     return array, input_of, np.append(sizes, 0)[array[:, FACTOR]] >= _FEW_LEVELS
 

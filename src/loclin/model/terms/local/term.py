@@ -50,6 +50,7 @@ class LocalModels(Term):
     kind: Literal["local"] = "local"
 
     learned = "projection", "anchors", "metric", "weights", "biases"
+    outputs = "weights", "biases"
 
     @property
     def n_sets(self) -> int:

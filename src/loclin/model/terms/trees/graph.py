@@ -8,8 +8,8 @@ import numpy as np
 
 from loclin.kernels.trees.leaves import DEPTH, LEAVES, MISSING
 from loclin.model.terms.basis_graph import word_sums
+from loclin.model.terms.factors import graph_levels
 from loclin.model.terms.trees.inputs import SplitInputs
-from loclin.preprocessing.factors import Factors
 
 if TYPE_CHECKING:
     from loclin.graph.builder import Graph, Value
@@ -45,21 +45,6 @@ def _inputs(g: Graph, rows: Encoded, n_dense: int, inputs: SplitInputs) -> Value
         return values
     # Any of a number's levels is its missing flag, so it takes a further statistic.
     table = np.pad(inputs.statistics, [(0, 1), (0, 1)], constant_values=MISSING)
-    levels = _levels(g, rows, inputs.factors).take(factors)
+    levels = graph_levels(g, rows, inputs.factors).take(factors)
     at = levels * table.shape[1] + np.where(features >= 0, table.shape[1] - 1, statistics)
     return g.Where(levels >= 0, g.Gather(table.ravel(), at), values)
-
-
-def _levels(g: Graph, rows: Encoded, factors: Factors) -> Value:
-    """Return int64 (rows, factors + 1), as `Factors.levels` does. The last column is all -1."""
-    assert rows.levels
-    n_known, n_plain = len(factors.factor_of), factors.count - len(factors.crosses)
-    known, slots = np.flatnonzero(factors.factor_of >= 0), np.zeros(n_plain, np.int64)
-    slots[factors.factor_of[known]] = rows.slot_of[known]
-    levels = rows.levels.take(slots)
-    parts = [levels := g.Where(levels < n_known, levels, -1)]  # online learning adds categories
-    if len(factors.crosses):
-        pairs = levels.take(factors.crosses[:, 0]) * 2**32 + levels.take(factors.crosses[:, 1])
-        numbered = {pair: at for at, pair in enumerate(factors.pairs.tolist(), n_known)}
-        parts.append(g.look_up(pairs, numbered, -1))
-    return g.Pad(g.join(parts), [0, 0, 0, 1], -1)

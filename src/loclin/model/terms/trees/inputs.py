@@ -11,8 +11,9 @@ import numpy as np
 from loclin.kernels.encode.tokens import add_word_scores
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.direct import Step, bound
-from loclin.kernels.trees.leaves import FACTOR, FEATURE, STATISTIC, fill_inputs, find_levels
+from loclin.kernels.trees.leaves import FACTOR, FEATURE, STATISTIC, fill_inputs
 from loclin.model.terms.base import all_within
+from loclin.model.terms.factors import check_factors, row_levels
 from loclin.preprocessing.factors import Factors
 
 
@@ -36,12 +37,8 @@ class SplitInputs:
 
     def row_values(self, row: Rows) -> tuple[np.ndarray, list[Step]]:
         """Return an array (inputs, 1), and the calls that fill it from what is then in `row`."""
-        factors, steps = self.factors, []
-        levels = np.empty((factors.count, 1), np.int32)
+        levels, steps = row_levels(self.factors, row)
         values = np.empty((len(self.origins), 1), np.float32)
-        if factors.count:
-            lookups = factors.factor_of, factors.crosses, factors.pair_table
-            steps.append(bound(find_levels, row, *lookups, levels))
         origins = self.origins, self.statistics, self.input_of
         steps.append(bound(fill_inputs, row, levels, *origins, values))
         if self.word_inputs.size:
@@ -50,15 +47,13 @@ class SplitInputs:
 
     def check(self, n_dense: int, n_sparse: int) -> None:
         factors, origins, statistics = self.factors, self.origins, self.statistics
-        whole = factors.factor_of, factors.pairs, self.input_of, factors.crosses, origins
+        check_factors(factors, n_sparse)
+        whole = self.input_of, origins
         if not (
-            [array.shape[1:] for array in whole] == [(), (), (), (2,), (3,)]
+            [array.shape[1:] for array in whole] == [(), (3,)]
             and all(array.dtype == np.int64 and array.ndim for array in whole)
             and statistics.dtype == np.float32
             and statistics.shape[:-1] == (len(factors.factor_of) + len(factors.pairs),)
-            and len(factors.factor_of) <= n_sparse
-            and all_within(factors.factor_of, -1, n_sparse)
-            and all_within(factors.crosses, 0, factors.count - len(factors.crosses))
             and all_within(origins[:, FEATURE], -1, n_dense + n_sparse)
             and all_within(origins[:, FACTOR], -1, factors.count)
             and all_within(origins[:, STATISTIC], 0, statistics.shape[1])

@@ -16,7 +16,7 @@ from loclin.kernels.trees.leaves import (
     add_row_leaf_scores,
     find_leaves,
 )
-from loclin.model.terms.base import Attributor, BlockScorer, Reference, Term, all_within
+from loclin.model.terms.base import Attributor, BlockScorer, LookupTerm, Reference, all_within
 from loclin.model.terms.trees.graph import graph_leaves
 from loclin.model.terms.trees.inputs import SplitInputs
 from loclin.model.terms.trees.shapley import TreeShapley
@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 256  # so that their inputs and scores stay in the nearest cache
 
 
 @dataclass(frozen=True, eq=False)
-class ObliviousTrees(Term):
+class ObliviousTrees(LookupTerm):
     """score = Σ_t weights[t × LEAVES + leaf_t(x)] / √trees"""
 
     inputs: SplitInputs
@@ -38,12 +38,6 @@ class ObliviousTrees(Term):
     thresholds: np.ndarray  # float32 (trees, DEPTH)
     weights: np.ndarray  # float32 (trees × LEAVES, scores)
     kind: Literal["trees"] = "trees"
-
-    learned = ("weights",)
-
-    @property
-    def n_scores(self) -> int:
-        return self.weights.shape[-1]
 
     @property
     def scale(self) -> np.float32:
@@ -55,6 +49,9 @@ class ObliviousTrees(Term):
         leaves = np.empty((len(self.splits), len(rows.dense)), np.uint8)
         find_leaves(self.inputs.values(rows), self.splits, self.thresholds, leaves)
         return leaves
+
+    def look_up(self, rows: Rows) -> tuple[np.ndarray, int, np.float32]:
+        return self.leaves(rows), LEAVES, self.scale
 
     def check(self, n_dense: int, n_sparse: int) -> None:
         self.inputs.check(n_dense, n_sparse)

@@ -1,0 +1,1 @@
+"""Interactions of categories: crosses, and low-rank products."""

@@ -1,0 +1,1 @@
+"""Learning the interactions of categories, and the effects of subjects."""
