@@ -1,6 +1,6 @@
 """The service on loopback, predicting and learning at once, replaced, and killed many times.
 
-python -m benchmarks.serving [--seconds 10] [--clients 8] [--kills 10]
+python -m benchmarks.serving [--seconds 10] [--clients 8] [--kills 10] [--memory]
 """
 
 import argparse
@@ -108,15 +108,58 @@ def replacements(path, n_clients, count=20):
     print(f"| {count} | {len(times):,} | {errors} | {p99:.1f} | {np.median(waits):.2f} |")
 
 
+def memory(path, n_requests=5000):
+    """Send each route its requests in turn, and read the service's memory from its own metrics."""
+    loclin.LocallyLinearClassifier().fit(X[:5000], Y[:5000] ^ (X[:5000, 2] > 1)).save(path)
+    marks = n_requests // 50, n_requests // 2, n_requests
+    print("| Route | " + " | ".join(f"MB after {mark:,}" for mark in marks) + " |")
+    print("|---|---|---|---|")
+    with serving(path) as (_, port), closing(http.client.HTTPConnection("127.0.0.1", port)) as link:
+
+        def ask(route, body=None):
+            text, headers = body and json.dumps(body), {"Content-Type": "application/json"}
+            link.request("POST" if body else "GET", route, text, headers)
+            answer = link.getresponse()
+            assert answer.status == 200, route
+            return answer.read()
+
+        for route in (
+            "/predict",
+            "/learn",
+            "/explain",
+            "/health",
+            "/metrics",
+            "/docs",
+            "/openapi.json",
+        ):
+            sizes = []
+            for at in range(1, n_requests + 1):
+                rows = {"rows": [X[at].tolist()]}
+                bodies = {
+                    "/predict": rows,
+                    "/explain": rows,
+                    "/learn": rows | {"targets": [bool(Y[at])]},
+                }
+                ask(route, bodies.get(route))
+                if at in marks:
+                    found = re.search(rb"\nprocess_resident_memory_bytes (\S+)", ask("/metrics"))
+                    sizes.append(f"{float(found[1]) / 1e6:.1f}")
+            print(f"| `{route}` | {' | '.join(sizes)} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--clients", type=int, default=8)
     parser.add_argument("--kills", type=int, default=10)
+    parser.add_argument("--memory", action="store_true", help="Measure only that, on Linux.")
     options = parser.parse_args()
     mixed = ["/predict", "/learn"] * (options.clients // 2)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
+        if options.memory:
+            memory(path)
+            return
         loclin.LocallyLinearClassifier(track_drift=True).partial_fit(X, Y).save(path)
         print(f"| {len(mixed)} clients | Route | Requests a second | Median ms | p99 ms | Errors |")
         print("|---|---|---|---|---|---|")

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
@@ -90,3 +91,23 @@ def test_evaluate_and_predict_name_a_column_that_has_drifted(loclin, trained):
     assert [*drift] == ["city"]
     assert abs(drift["city"]["now"] - drift["city"]["training"]) == pytest.approx(0.5, abs=0.1)
     assert "Drift from training: 'city' (" in loclin("predict shop.loclin new.csv").err
+
+
+def test_a_weight_counts_as_so_many_copies_where_the_file_has_the_column(loclin):
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=600), rng.integers(4, size=600)
+    rows = pd.DataFrame({"x": x, "w": w, "y": (x + rng.logistic(size=600) > 0) ^ (w == 1)})
+    rows.to_csv("rows.csv", index=False)
+    rows.loc[rows.index.repeat(w), ["x", "y"]].to_csv("copies.csv", index=False)
+    line = "train rows.csv -o m --model linear --weight w --test rows.csv --cv 3 --json"
+    trained = loclin(line).json
+    ours, copies = (loclin(f"evaluate m {name}.csv --json").json for name in ("rows", "copies"))
+    assert (ours["weighted"], copies["weighted"], ours["rows"]) == (True, False, (w > 0).sum())
+    for key in "accuracy", "log_loss", "auc", "ece":
+        assert ours[key] == pytest.approx(copies[key]) == trained["test"][key]
+    for key in "thresholds", "classes", "confusion":
+        assert ours[key] == copies[key]
+    rows[w > 0].drop(columns="w").to_csv("once.csv", index=False)
+    once = loclin("evaluate m once.csv --json").json["auc"]
+    assert abs(trained["cv"]["auc"] - ours["auc"]) < abs(trained["cv"]["auc"] - once) / 2
+    assert "by its weight" in loclin("evaluate m rows.csv").err

@@ -30,9 +30,10 @@ def test_the_options_reach_the_model(loclin, claims, command):
     np.testing.assert_allclose(predicted(loclin), expected.predict(claims), rtol=1e-4)
 
     figures, y = loclin("evaluate m claims.csv --json").json, claims.amount
-    at_one_rate = claims.years * y.sum() / claims.years.sum()
+    at_one_rate = claims.years * (claims.w @ y) / (claims.w @ claims.years)
     for found, values in ((figures, predicted(loclin)), (figures["baseline"], at_one_rate)):
-        assert found["deviance"] == pytest.approx(mean_tweedie_deviance(y, values, power=1.3))
+        expected = mean_tweedie_deviance(y, values, sample_weight=claims.w, power=1.3)
+        assert found["deviance"] == pytest.approx(expected)
     assert "pinball" not in figures
 
 

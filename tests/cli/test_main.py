@@ -85,3 +85,27 @@ def test_standard_input_cannot_be_resumed(loclin):
 @pytest.mark.parametrize("line", ["train", "train a.csv -o m --model tree", "fit"])
 def test_a_usage_error_points_to_the_help(loclin, line):
     assert "--help" in loclin(line, status=2).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(
+            f"predict shop.loclin shop.csv --proba -o out.{end}"
+            for end in ("csv", "csv.gz", "parquet")
+        ),
+        "export shop.loclin -o out.onnx",
+        "evaluate shop.loclin shop.csv --report out.html",
+    ],
+)
+def test_an_output_that_finds_no_room_is_named(loclin, trained, line):
+    resource, name = pytest.importorskip("resource"), line.split()[-1]
+    loclin(line)  # so that nothing else, such as a cache, is left to write
+    earlier, limits = Path(name).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) // 2, limits[1]))
+    try:
+        told = loclin(line, status=1).err
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"cannot write {name}: " in told
+    assert Path(name).read_bytes() == earlier

@@ -1,5 +1,6 @@
 import base64
 import os
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -165,3 +166,14 @@ def test_a_leak_is_told_and_stays_in_the_summary_of_a_loaded_model(loclin):
     assert warning in loclin("train rows.csv -o model --model linear").err
     loclin("evaluate model rows.csv --report r.html")
     assert warning in Page("r.html").text.partition("Scores")[0]
+
+
+def test_totals_are_weighted_and_the_training_rows_rare_cells_stay_out(loclin):
+    rng = np.random.default_rng(0)
+    x, w = rng.uniform(1, 2, 300), rng.uniform(0.1, 0.2, 300)
+    mails = [f"{'info' if row % 2 else row}@example.com" for row in range(300)]
+    lines = (f"{a},{mail},{b},{3 * a}\n" for a, mail, b in zip(x, mails, w, strict=True))
+    Path("rows.csv").write_text("x,mail,w,y\n" + "".join(lines))
+    told = loclin("train rows.csv -o model --model linear --weight w --report r.html").err
+    assert f"add up to {3 * x @ w:.0f}," in Page("r.html").text
+    assert not re.search(r"Unseen|\d@example", Page("r.html").text + told)

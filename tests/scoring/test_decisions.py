@@ -43,8 +43,8 @@ def test_the_table_counts_exactly_and_reaches_down_to_a_rare_class(positive):
     truth = np.where(is_sought, positive, 1 - positive)
     probabilities = np.c_[1 - chances, chances][:, :: 1 if positive else -1]
     counts, other = (ThresholdCounts(Decision(positive, 0.0123)) for _ in range(2))
-    counts.add(truth[:999], probabilities[:999])
-    other.add(truth[999:], probabilities[999:])
+    counts.add(truth[:999], probabilities[:999], np.ones(999))
+    other.add(truth[999:], probabilities[999:], np.ones(len(truth) - 999))
     counts.merge(other)
     thresholds = [line["threshold"] for line in counts.table()]
     assert thresholds[0] < is_sought.mean() < 0.01

@@ -50,8 +50,10 @@ def test_like_rows_raise_no_alarm_however_many(n_training):
         ("age", lambda x: np.where(np.arange(len(x)) % 4, x, np.nan), "missing"),
         ("children", lambda x: 0 * x, "below"),
         ("score", lambda x: np.where(np.arange(len(x)) % 2, x, -999), "missing"),
-        ("city", lambda x: np.where(x == "Lima", "Rome", x), "'Lima'"),
-        ("state", lambda x: np.char.add(x, "!"), "'s"),
+        ("city", lambda x: np.where(x == "Lima", "Rome", x), ("'Lima'", "new categories")),
+        ("state", lambda x: np.char.add(x, "!"), "new categories"),
+        ("shop", lambda x: np.char.add(x, "!"), "new categories"),
+        ("city", lambda x: np.where(np.arange(len(x)) % 5, x, "Rome"), "new categories"),
         ("user", lambda x: np.full(len(x), "u2"), "'u2'"),
     ],
 )
@@ -60,6 +62,13 @@ def test_only_the_column_that_moved_is_named(model, column, change, cells):
     found = model.drift(X | {column: change(X[column])})
     assert [*found] == [column]
     assert found[column]["cells"].startswith(cells)
+
+
+@pytest.mark.parametrize("rows_an_id", [1, 2, 3, 5])
+def test_ids_that_training_saw_only_some_of_are_no_drift(rows_an_id):
+    ids = np.random.default_rng(0).integers(3000 // rows_an_id, size=(2, 3000)).astype(str)
+    then, now = ({"age": np.arange(3000.0), "id": np.char.add("u", each)} for each in ids)
+    assert fitted(then).drift(now) == {}
 
 
 def test_the_shares_are_those_of_the_rows_and_the_farthest_is_first(model):

@@ -137,6 +137,7 @@ def test_regression_figures_match_scikit_learn_at_a_large_offset():
     assert ours == pytest.approx(
         {
             "rows": 5000,
+            "weighted": False,
             "rmse": peer.root_mean_squared_error(truth, predictions),
             "mae": peer.mean_absolute_error(truth, predictions),
             "r2": peer.r2_score(truth, predictions),

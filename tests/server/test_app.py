@@ -179,11 +179,11 @@ def test_learning_waits_while_the_model_cannot_be_saved(tmp_path):
     shutil.rmtree(folder)
     with client_of(service) as client:
         client.post("/learn", json=lesson)
-        wait_for(lambda: client.get("/health").status_code == 503)
+        wait_for(lambda: client.get("/health").raise_for_status().json()["stale"])
         assert client.post("/learn", json=lesson).status_code == 503
         assert client.post("/predict", json={"rows": [ROW]}).status_code == 200
         folder.mkdir()
-        wait_for(lambda: client.get("/health").status_code == 200)
+        wait_for(lambda: client.get("/health").json()["status"] == "ok")
         assert client.post("/learn", json=lesson).json()["rows"] == 302
     assert recover(folder / "model")[0].n_rows == 302
     assert (folder / "model.journal").exists()

@@ -1,7 +1,8 @@
+import http.client
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import httpx
 import pytest
@@ -56,3 +57,22 @@ def test_more_idle_clients_than_files_stop_neither_learning_nor_saving(tmp_path)
         wait_for(lambda: loclin.load(path).model_.n_rows == 301)
         process.terminate()
         assert process.stderr.read() == ""
+
+
+def test_a_connection_idles_between_requests_until_its_own_limit():
+    with client_of(Service(new_model().model_), timeout=0.1, keep_alive=300) as client:
+        address = "127.0.0.1", client.base_url.port
+        with closing(http.client.HTTPConnection(*address, timeout=60)) as kept:
+            for _ in range(2):
+                kept.request("GET", "/health")
+                assert kept.getresponse().read()
+                with socket.create_connection(address, timeout=60) as stalled:
+                    assert stalled.recv(1) == b""  # so the shorter limit has passed
+            kept.sock.sendall(HEAD)
+            assert kept.sock.recv(1) == b""
+    with (
+        client_of(Service(new_model().model_), timeout=300, keep_alive=0) as client,
+        socket.create_connection(("127.0.0.1", client.base_url.port), timeout=60) as brief,
+    ):
+        brief.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert brief.makefile("rb").read().startswith(b"HTTP/1.1 200")

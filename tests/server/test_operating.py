@@ -1,5 +1,6 @@
 """Replacing the model, explanations and metrics."""
 
+import gc
 import hashlib
 import json
 import threading
@@ -12,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from scipy.sparse import csr_array
 
 import loclin
+from loclin.errors import ModelFileError
 from loclin.server.model_file import WatchedFile
 from loclin.server.service import Service
 from tests.server.running import ROW, client_of, new_model, wait_for
@@ -188,3 +190,65 @@ def test_metrics_count_what_happened(tmp_path):
     }
     assert {key: found.get(key) for key in expected} == expected
     assert "Rome" not in str(found)
+
+
+def test_counters_start_at_zero_and_saves_add_no_series(tmp_path):
+    service = Service(new_model().model_, tmp_path / "model", save_every=0)
+    with client_of(service) as client:
+        first, name = samples(client), client.get("/health").json()["model"]["id"]
+        client.post("/learn", json={"rows": [ROW], "targets": ["no"]})
+        client.post("/predict", json={"rows": [{"age": 900, "<b>city": "Rome"}]})
+        client.post("/predict", json={"rows": 7})
+        wait_for(lambda: client.get("/health").json()["model"]["id"] != name)
+        later = samples(client)
+    assert first["requests_total", "/predict", "422"] == first["replacements_total", "served"] == 0
+    assert later["unseen_categories_rows_total", "<b>city"] == 1
+    assert {key[0] for key in later.keys() - first.keys()} <= {"progressive"}
+
+
+@pytest.mark.parametrize("how", ["copied", "moved"])
+def test_a_model_put_in_a_learning_services_place_is_not_saved_over(how, tmp_path):
+    path, other, notes = tmp_path / "shop.loclin", tmp_path / "other", []
+    saved_line(3, other)
+    content, lesson = other.read_bytes(), {"rows": [ROW], "targets": ["no"]}
+    service = Service(new_model().model_, path, tell=notes.append)
+    with client_of(service) as client:
+        path.write_bytes(path.read_bytes())  # the same model again is no replacement
+        client.post("/learn", json=lesson).raise_for_status()
+        path.write_bytes(content) if how == "copied" else other.replace(path)
+        acknowledged = 1
+        while (answer := client.post("/learn", json=lesson)).status_code == 200:
+            acknowledged += 1
+        assert (answer.status_code, client.get("/health").json()["stale"]) == (503, True)
+        client.post("/predict", json={"rows": [ROW]}).raise_for_status()
+        (aside,) = tmp_path.glob("shop.learned-*.loclin")
+        assert loclin.load(aside).model_.n_rows == 300 + acknowledged
+    with pytest.raises(ModelFileError, match=aside.name):
+        service.close()
+    assert path.read_bytes() == content
+    (note,) = notes
+    assert "replaced" in note
+    assert aside.name in note
+
+
+def test_no_request_leaves_a_reference_cycle(tmp_path):
+    """The command line collects garbage seldom, so a cycle would keep a request's arrays."""
+    X = np.random.default_rng(0).normal(size=(3000, 3))
+    model = loclin.LocallyLinearClassifier(effort="fast").fit(
+        X, X[:, 0] * X[:, 1] + (X[:, 2] > 1) > 0
+    )
+    rows = {"rows": [[1, 2, 3]]}
+    bodies = [("/predict", rows), ("/learn", rows | {"targets": [True]}), ("/explain", rows)]
+    bodies += [("/explain", rows | {"local": True}), ("/explain", rows | {"label": "none"})]
+    with client_of(Service(model.model_, tmp_path / "model")) as client:
+        for is_watched in False, True:  # the first round loads modules and kernels
+            gc.collect()
+            gc.set_debug(gc.DEBUG_SAVEALL * is_watched)
+            try:
+                for route, body in bodies:
+                    client.post(route, json=body)
+                gc.collect()
+            finally:
+                gc.set_debug(0)
+    modules, gc.garbage[:] = {str(type(each).__module__) for each in gc.garbage}, []
+    assert not [module for module in modules if module.startswith("loclin")]

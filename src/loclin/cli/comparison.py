@@ -88,15 +88,15 @@ def try_peer(
     name: str, peer: Any, encoder: Encoder, train: Source, test: Source, **predict_options: Any
 ) -> Trial:
     """Train and score a peer on our encoding: scaled numbers, one-hot text, missing flags."""
-    (X, y, weights), (X_test, y_test, _) = _encoded(encoder, train), _encoded(encoder, test)
+    (X, y, weights), (X_test, y_test, w) = _encoded(encoder, train), _encoded(encoder, test)
     X, X_test = _for_peers(encoder, X, X_test)
     _, fit_seconds = _timed(lambda: peer.fit(X, y, sample_weight=weights))
     predictions, predict_seconds = _timed(lambda: peer.predict(X_test, **predict_options))
     predictions = predictions.ravel()  # CatBoost gives a column for more than two classes
     if encoder.task == "classification":
-        score = np.mean(predictions == y_test)
+        score = np.average(predictions == y_test, weights=w)
     else:
-        score = np.sqrt(np.mean((predictions - y_test) ** 2)) * encoder.target.scale
+        score = np.sqrt(np.average((predictions - y_test) ** 2, weights=w)) * encoder.target.scale
     size = len(pickle.dumps(peer))
     return Trial(name, len(y), float(score), fit_seconds, predict_seconds, size)
 

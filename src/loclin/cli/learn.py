@@ -21,6 +21,7 @@ from loclin.settings import Effort, Kind, LossName, Settings, Task
 if TYPE_CHECKING:
     from loclin.model.model import Model
     from loclin.training.online.learner import Learner
+    from loclin.training.online.own_file import OwnFile
     from loclin.training.online.progressive_metrics import ProgressiveMetrics
 
 _FIGURES = {"accuracy": "accuracy", "log_loss": "log loss", "rmse": "RMSE"}
@@ -68,12 +69,14 @@ def learn(
     from loclin.training.compatibility import read_for
     from loclin.training.online.learner import Learner
     from loclin.training.online.new_classes import announcements
+    from loclin.training.online.own_file import OwnFile
     from loclin.training.online.progressive_metrics import ProgressiveMetrics
     from loclin.training.online.stream import pieces_of
 
     source = reading.scan(data, columns, live=True).for_task(new.task)
     results.refuse_overwriting(model_file, source.paths)
     with counting() as counts, sole_writer(model_file), working(bar=False):
+        file = OwnFile(model_file)
         if is_existing := model_file.exists():
             known = recovered(model_file)
             if replace(known.settings, **given) != known.settings:
@@ -88,7 +91,7 @@ def learn(
             learner = Learner(settings, source.schema)
             say(*source.notes)
         metrics, start = ProgressiveMetrics(window), time.perf_counter()
-        with _Autosaver(learner, metrics, model_file, save_every).running() as saver:
+        with _Autosaver(learner, metrics, file, save_every).running() as saver:
             welcome = None if new_classes else ()
             for piece in pieces_of(learner, source, all_cores(), counts, welcome):
                 with saver.uninterrupted():
@@ -134,9 +137,9 @@ class _Autosaver:
     """Reports and saves periodically, even while the pipe is silent, and however the run ends."""
 
     def __init__(
-        self, learner: "Learner", metrics: "ProgressiveMetrics", path: Path, period: float
+        self, learner: "Learner", metrics: "ProgressiveMetrics", file: "OwnFile", period: float
     ) -> None:
-        self._learner, self._metrics, self._path, self._period = learner, metrics, path, period
+        self._learner, self._metrics, self._file, self._period = learner, metrics, file, period
         self._lock, self._done = threading.Lock(), threading.Event()
         self._is_busy, self._may_save, self._n_saved = False, True, 0
         self._failure: Exception | None = None
@@ -205,8 +208,9 @@ class _Autosaver:
         say(f"{summary['rows']:,} rows (last {summary['window']['rows']:,}): {', '.join(parts)}")
 
     def _save(self) -> None:
-        from loclin.training.online.journal import save_recovered
+        from loclin.training.online.saving import beside
 
         if self._learner.n_rows > self._n_saved and self._may_save:
-            save_recovered(self._learner.model(), self._path)
+            self._file.save(self._learner.model())
+            beside(self._file.path, "journal").unlink(missing_ok=True)  # its rows were recovered
             self._n_saved = self._learner.n_rows

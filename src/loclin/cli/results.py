@@ -73,6 +73,7 @@ def show_figures(summary: dict[str, Any]) -> None:
         pair = summary[key], baseline.get(key)
         lines.append([figure.name, *(f"{x:.2%}" if figure.is_share else x for x in pair)])
     show_table(lines)
+    _say_if_weighted(summary)
     answer = baseline.get("rate", baseline.get("prediction"))
     answer = repr(str(answer)) if "accuracy" in summary else cell(answer)
     each = " for each unit of exposure" if "rate" in baseline else ""
@@ -87,6 +88,12 @@ def show_folds(cv: dict[str, Any]) -> None:
         values = cv[key], cv["std"][key], cv["baseline"].get(key)
         lines.append([figure.name, *(f"{x:.2%}" if figure.is_share else x for x in values)])
     show_table(lines)
+    _say_if_weighted(cv)
+
+
+def _say_if_weighted(summary: dict[str, Any]) -> None:
+    if summary["weighted"]:
+        say("Each row counts by its weight.")
 
 
 def show_thresholds(summary: dict[str, Any]) -> None:
@@ -115,7 +122,7 @@ def show_classes(summary: dict[str, Any]) -> None:
     print()
     figures = ("rows", "precision", "recall", "f1")
     lines = (
-        [label, *map(each.get, figures), each["rows"] / summary["rows"]]
+        [label, *map(each.get, figures), each["share"]]
         for label, each in zip(labels, classes, strict=True)
     )
     show_table([["class", *figures, "baseline precision"], *lines])

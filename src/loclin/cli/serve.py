@@ -25,6 +25,9 @@ def serve(
     track_drift: TrackDrift = None,
     save_every: SaveEvery = 60,
     new_classes: NewClasses = False,
+    keep_alive: Annotated[
+        float, option("SECONDS", "How long a connection may idle between requests.", min=0)
+    ] = 75,
 ) -> None:
     """Predict, explain and learn over HTTP. The page /docs lists the routes.
 
@@ -59,4 +62,4 @@ def serve(
         stack.callback(service.close)
         address = f"[{host}]" if ":" in host else host
         say(f"Serving {model_file} at http://{address}:{listener.getsockname()[1]}/docs")
-        run(service, listener, token)
+        run(service, listener, token, keep_alive)

@@ -93,7 +93,8 @@ def train(
                 say(f"Stopped. To carry on from {checkpoint}, run this again with --resume.")
             raise
         seconds = time.perf_counter() - start
-        model = replace(model, notes=tuple(map(for_command_line, model.notes)))
+        notes = (type(note)(for_command_line(note)) for note in model.notes)  # a concern stays one
+        model = replace(model, notes=tuple(notes))
         save_recovered(model, output)
         checkpoint.unlink(missing_ok=True)
         history = model.history

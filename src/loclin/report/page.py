@@ -29,7 +29,7 @@ from loclin.report.used import used_settings
 from loclin.rows.raw import RawBlock
 from loclin.scoring.decisions import Decision
 from loclin.scoring.evaluate import evaluate
-from loclin.scoring.figures import amount, percent, shown_figures
+from loclin.scoring.figures import amount, count, percent, shown_figures
 from loclin.scoring.means import Means
 from loclin.scoring.metrics import ClassificationMetrics, commonest_mistakes
 from loclin.scoring.ranking import Ranking
@@ -49,7 +49,7 @@ class _Assessment(Overview):
     def __init__(self, model: Model) -> None:
         super().__init__(Explainer(model))
         self._model, self.sample = model, RowSample(model.encoder)
-        self._pairs = Reservoir[np.ndarray](_POINTS)  # of a target and its prediction
+        self._pairs = Reservoir[np.ndarray](_POINTS)  # of a target, its prediction and its weight
         self._means = Means(4)
 
     def add(self, raw: RawBlock, scores: np.ndarray) -> None:
@@ -61,10 +61,11 @@ class _Assessment(Overview):
             # The deviance of a total is that of its rate, times this power of the exposure.
             power = 2 - (self._model.readout.loss.target_scaling.variance_power or 2)
             sizes = np.ones(len(raw)) if raw.exposure is None else raw.exposure**power
-            known = ~np.isnan(targets)
+            weights = np.ones(len(raw)) if raw.weights is None else raw.weights.astype(float)
+            known = ~np.isnan(targets) & (weights > 0)
             terms = np.c_[targets, predictions, targets <= predictions, sizes]
-            self._means.add_known(terms[known].T)
-            self._pairs.offer(terms[:, :2], known)
+            self._means.add(terms[known].T, weights[known])
+            self._pairs.offer(np.c_[targets, predictions, weights], known)
 
     def _split(self, rows: Rows, scores: np.ndarray) -> Coordinates:
         return self._explainer.effects(rows, scores)
@@ -72,7 +73,10 @@ class _Assessment(Overview):
     @property
     def values(self) -> Values:
         sums, n_rows = self._means.sums, self._means.weights[0]
-        return Values(*np.asarray(self._pairs.rows).T, *sums[:2], *sums[2:] / n_rows)
+        pairs, weights = np.asarray(self._pairs.rows)[:, :2], np.asarray(self._pairs.rows)[:, 2]
+        if np.ptp(weights):
+            pairs = np.random.default_rng(0).choice(pairs, len(pairs), p=weights / weights.sum())
+        return Values(pairs[:, 0], pairs[:, 1], *sums[:2], *sums[2:] / n_rows)
 
 
 def write_report(
@@ -115,7 +119,8 @@ def write_report(
         headline=headline_of(model),
         curve=curve,
         quantile=quantile_of(model),
-        remarks=notes_on_counts(counts),
+        # Of the training rows, the model's own notes say all. Their rare values are not new ones.
+        remarks=[] if trained_on else notes_on_counts(counts),
         n_far=assessment.n_far,
         importance=dict(islice(importance.items(), _LISTED_COLUMNS)),
         total_importance=sum(importance.values()) or 1,
@@ -138,7 +143,7 @@ def _template() -> jinja2.Template:
     )
     # Escaping leaves the characters that would reverse the direction of the page's own text.
     environment.finalize = lambda value: printable(str(value))
-    environment.filters |= {"count": "{:,}".format, "percent": percent, "figure": amount}
+    environment.filters |= {"count": count, "percent": percent, "figure": amount}
     page = resources.files("loclin.report").joinpath("page.html")
     return environment.from_string(page.read_text("utf-8"))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from loclin.errors import Concern
 from loclin.model.model import Model
-from loclin.scoring.figures import FIGURES, amount, percent
+from loclin.scoring.figures import FIGURES, amount, count, percent
 from loclin.scoring.ranking import Ranking
 
 _FEW_ROWS = 100
@@ -23,7 +23,7 @@ class Summary(NamedTuple):
 class Values(NamedTuple):
     """What the report needs of a regression beyond its metrics."""
 
-    targets: np.ndarray  # of a uniform sample of the rows, in random order
+    targets: np.ndarray  # of a sample of the rows, drawn by their weights, in random order
     predictions: np.ndarray
     actual_total: float  # of all rows
     predicted_total: float
@@ -63,8 +63,10 @@ def summarize(
         purpose = f"This model estimates the chance that {target} is {positive}."
         findings = _on_ranking(ranking, positive) if ranking else []
         findings += _on_decisions(figures, positive) + _on_accuracy(figures)
-        if ranking and (count := int(ranking.positives.sum())) < _FEW_ROWS:
-            warnings.append(f"Only {count} rows are {positive}, so figures about them are rough.")
+        # With weights, their number is estimated from their share.
+        if ranking and (n := round(ranking.share * (rows - figures["unknown_rows"]))) < _FEW_ROWS:
+            few = f"about {n}" if figures["weighted"] else n
+            warnings.append(f"Only {few} rows are {positive}, so figures about them are rough.")
     elif not isinstance(details, Values):
         purpose = f"This model predicts which of {len(figures['classes']):,} classes {target} is."
         findings = _on_accuracy(figures) + _on_classes(figures)
@@ -87,6 +89,8 @@ def summarize(
     if leading:
         findings.append(f"It relies most on {_listed(leading)}.")
     purpose += f" It learned from {_rows(model.n_rows)}, and is measured here on {_rows(rows)}."
+    if figures["weighted"]:
+        purpose += " Each counts by its weight, so the counts below are sums of weights."
     return Summary(purpose, findings, warnings)
 
 
@@ -94,7 +98,7 @@ def _on_ranking(ranking: Ranking, positive: str) -> list[str]:
     rows, top = ranking.positives + ranking.negatives, 0.01 if ranking.share < _RARE else 0.1
     found = float(np.interp(top, np.r_[0, rows.cumsum() / rows.sum()], np.r_[0, ranking.recall]))
     return [
-        f"{ranking.positives.sum():,.0f} rows ({percent(ranking.share)}) are {positive}. "
+        f"{count(ranking.positives.sum())} rows ({percent(ranking.share)}) are {positive}. "
         f"The model expected {rows @ ranking.probabilities:,.0f}.",
         f"The {top:.0%} of rows that it rates highest hold {found:.0%} of them, "
         f"{float(f'{found / top:.2g}'):g} times as many as a random pick.",
@@ -171,8 +175,8 @@ def _on_totals(values: Values) -> list[str]:
     return findings
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+def _rows(number: float) -> str:
+    return f"{count(number)} row{'s' * (number != 1)}"
 
 
 def _quoted(name: object) -> str:

@@ -54,18 +54,21 @@ def _sought_class(model: Model) -> int:
 
 
 class ThresholdCounts:
-    """Exact counts of the rows that round thresholds, and the decision's own, would flag."""
+    """Exact counts of the rows that round thresholds, and the decision's own, would flag.
+
+    With weights, a count is the sum of its rows' weights.
+    """
 
     def __init__(self, decision: Decision) -> None:
         self._decision = decision
         self._own = 0.5 if decision.threshold is None else decision.threshold
         self._thresholds = np.unique([*_THRESHOLDS, self._own])
-        self._counts = np.zeros((len(self._thresholds) + 1, 2), np.int64)  # negative, positive
+        self._counts = np.zeros((len(self._thresholds) + 1, 2))  # negative, positive
 
-    def add(self, truth: np.ndarray, probabilities: np.ndarray) -> None:
+    def add(self, truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> None:
         positive = self._decision.positive
         passed = np.searchsorted(self._thresholds, probabilities[:, positive], "right")
-        np.add.at(self._counts.reshape(-1), 2 * passed + (truth == positive), 1)
+        np.add.at(self._counts.reshape(-1), 2 * passed + (truth == positive), weights)
 
     def merge(self, other: "ThresholdCounts") -> None:
         self._counts += other._counts
@@ -73,18 +76,18 @@ class ThresholdCounts:
     def table(self) -> list[dict[str, Any]]:
         """In rising order, less thresholds that flag no row or are far below the class's share."""
         everything, *flagged = self._counts[::-1].cumsum(axis=0)[::-1]
-        n_rows, n_positive = int(everything.sum()), int(everything[1])
-        lowest = min(n_positive / max(n_rows, 1) / 4, 0.1)
+        n_rows, n_positive = everything.sum(), everything[1]
+        lowest = min(n_positive / (n_rows or 1) / 4, 0.1)
         lines = []
         for threshold, (wrong, right) in zip(self._thresholds.tolist(), flagged, strict=True):
-            rows = int(wrong + right)
+            rows = float(wrong + right)
             if threshold == self._own or (rows and threshold >= lowest):
                 precision = float(right / rows) if rows else None
                 has_lift = precision is not None and n_positive
                 lines.append(
                     {
                         "threshold": threshold,
-                        "flagged": rows,
+                        "flagged": rows if rows % 1 else int(rows),
                         "precision": precision,
                         "recall": float(right / n_positive) if n_positive else None,
                         "lift": float(right / rows * n_rows / n_positive) if has_lift else None,

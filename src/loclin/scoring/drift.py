@@ -1,8 +1,9 @@
 """Finding the columns whose distribution has drifted since training.
 
 A numeric column's distance is the Kolmogorov-Smirnov statistic, and a categorical one's is the
-share of rows that left or joined its categories. Both sides are samples, so a distance counts only
-if it exceeds the Dvoretzky-Kiefer-Wolfowitz bound on chance, and is large enough to matter.
+share of rows that left or joined its categories, or have new ones. Both sides are samples, so a
+distance counts only if it exceeds the Dvoretzky-Kiefer-Wolfowitz bound on chance, and is large
+enough to matter.
 """
 
 import math
@@ -13,13 +14,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.columns.keys import flagged_keys, is_blank_category, is_category, is_free_text, is_word
+from loclin.columns.keys import (
+    column_of,
+    flagged_keys,
+    is_blank_category,
+    is_category,
+    is_free_text,
+    is_gap_category,
+    is_word,
+)
 from loclin.dataset.reservoir import RowSample
 from loclin.errors import SettingsError
 from loclin.io.source import Source
 from loclin.model.marginals import Marginals
 from loclin.model.model import Model
 from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.vocabulary import FEWEST_NAMED_ROWS
 from loclin.progress import DRIFT, Drifted, by_column
 from loclin.rows.keyed import Cells, cells_of, sample_columns
 from loclin.rows.raw import RawBlock
@@ -133,6 +143,8 @@ def _in_levels(
     now = np.bincount(rows.indices[entries], rows.values[entries] != 0, len(keys)) / len(raw)
     training = np.zeros(len(keys))
     training[known.indices] = known.shares
+    if cells.categories is not None:
+        yield from _in_new_categories(encoder, known, cells.categories, training, now)
     is_gap_of_number = np.isin(flagged_keys(keys), encoder.keys[: encoder.n_dense])
     is_left_out = is_word(keys) | is_free_text(keys, encoder.schema.word_columns) | is_gap_of_number
     now[is_left_out] = training[is_left_out] = 0
@@ -148,6 +160,24 @@ def _in_levels(
     for j in drifted[np.unique(columns[drifted], return_index=True)[1]]:
         feature = encoder.n_dense + j
         yield _Change(feature, _level(encoder, feature), training[j], now[j], distances[j])
+
+
+def _in_new_categories(
+    encoder: Encoder, known: Marginals, cells: np.ndarray, training: np.ndarray, now: np.ndarray
+) -> Iterator[_Change]:
+    """Compare the shares of the filled cells that have no feature, given those of the features."""
+    keys = encoder.keys[encoder.n_dense :]
+    for slot in encoder.used_text_columns.tolist():
+        own = np.flatnonzero(is_category(keys) & (column_of(keys) == slot))
+        filled = 1 - is_gap_category(cells[:, slot]).mean()
+        before = max(1 - training[own].sum(), 0)
+        after = filled - now[own[~is_gap_category(keys[own])]].sum()
+        # Like rows have more such cells than training's, each of which helped its own category
+        # to a feature. The excess is at most the rows of the categories that only just got one.
+        n_marginal = np.count_nonzero(training[own] * known.n_sampled < FEWEST_NAMED_ROWS + 0.5)
+        excess = after - before - FEWEST_NAMED_ROWS * n_marginal / known.n_rows
+        if excess > _threshold(known, known.n_sampled, len(cells)):
+            yield _Change(encoder.n_dense + own[0], "new categories", before, after, after - before)
 
 
 def _level(encoder: Encoder, feature: int) -> str:

@@ -35,12 +35,12 @@ def evaluate(
     cluster: Any = None,
     watch: Watch | None = None,
     decision: Decision | None = None,
-    weighted: bool = False,
+    weighted: bool = True,
 ) -> Metrics:
     """Score every row that has a target. `counts` gathers what was missing, unseen or drifted.
 
     Without a cluster, `watch` is called with each piece of rows and its scores. Rows count by
-    their weights only if `weighted`.
+    their weights, if they have any, unless `weighted` is false.
     """
     source = source.conform(model.encoder.schema, need_target=True)
     decision = decision or decision_for(model)
@@ -54,7 +54,7 @@ def evaluate(
             for part in map_parts(measure, model, source, cluster, *job):
                 metrics.merge(part)
     if not metrics.rows:
-        needed = "a target and a weight" if weighted else "a target"
+        needed = "a target and a weight" if metrics.is_weighted else "a target"
         raise DataError(f"there are no rows with {needed} to measure the model against")
     if isinstance(metrics, ClassificationMetrics) and not metrics.confusion.any():
         raise DataError(
@@ -81,8 +81,11 @@ def _measure(
         weights = raw.weights.astype(float) if weighted and raw.weights is not None else None
         if raw.weights is not None and not weighted:
             unused[_UNWEIGHTED] += int(np.count_nonzero(raw.weights != 1))
+        metrics.is_weighted |= weights is not None
         n_added = _add_rows(metrics, model, raw, scores, weights)
-        unused["rows without a target" + " or a weight" * weighted] += len(raw) - n_added
+        unused["rows without a target" + " or a weight" * (weights is not None)] += (
+            len(raw) - n_added
+        )
         if watch:
             watch(raw, scores)
     if counts is not None:

@@ -38,6 +38,11 @@ def amount(value: float | None, digits: int = 3) -> str:
     return f"{value:,.0f}" if is_large else f"{value:#.{digits}g}".rstrip(".")
 
 
+def count(rows: float) -> str:
+    """Format a number of rows, or a sum of their weights."""
+    return amount(rows) if rows % 1 else f"{rows:,.0f}"
+
+
 def percent(share: float | None) -> str:
     """Format a share with enough digits that a rare class's shows."""
     if share is None:

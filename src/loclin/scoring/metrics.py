@@ -29,7 +29,7 @@ class ClassificationMetrics:
     def __init__(self, classes: Sequence[object], decision: Decision | None = None) -> None:
         self.classes, self.decision = tuple(classes), decision or Decision()
         n_classes = len(classes)
-        self.rows = 0
+        self.rows, self.is_weighted = 0, False
         self.confusion = np.zeros((n_classes, n_classes))  # (true, predicted)
         self.unknown_rows = 0  # whose label is no class; each counts as a mistake
         self.unknown: Counter[str] = Counter()  # the commonest of those labels
@@ -58,7 +58,7 @@ class ClassificationMetrics:
             total += np.bincount(bins, weights * term, CALIBRATION_BINS)
         self.ranks.add(truth, probabilities, weights)
         if self._thresholds:
-            self._thresholds.add(truth, probabilities)
+            self._thresholds.add(truth, probabilities, weights)
         self.rows += len(truth)
 
     def add_unknown(self, labels: Iterable[str], weights: np.ndarray | None = None) -> None:
@@ -71,6 +71,7 @@ class ClassificationMetrics:
 
     def merge(self, other: "ClassificationMetrics") -> None:
         self.rows += other.rows
+        self.is_weighted |= other.is_weighted
         self.confusion += other.confusion
         self._merge_unknown(other.unknown, other.unknown_rows)
         self._means.merge(other._means)
@@ -88,6 +89,7 @@ class ClassificationMetrics:
         by_class = self.classes, confusion.diagonal(), confusion.sum(1), confusion.sum(0)
         return {
             "rows": self.rows,
+            "weighted": self.is_weighted,
             "accuracy": accuracy,
             "log_loss": log_loss,
             "auc": _mean([each.auc for each in rankings]),
@@ -99,6 +101,7 @@ class ClassificationMetrics:
                 {
                     "label": label,
                     "rows": true.item(),
+                    "share": ratio(true, self._means.weights[0]),
                     "precision": ratio(hit, predicted),
                     "recall": ratio(hit, true),
                     "f1": ratio(2 * hit, true + predicted),
@@ -147,7 +150,7 @@ class RegressionMetrics:
     """RMSE, MAE and R², and the loss's own figure if it has one, in the target's units."""
 
     def __init__(self, loss: Loss = SQUARED) -> None:
-        self.rows, self._loss = 0, loss
+        self.rows, self.is_weighted, self._loss = 0, False, loss
         self._errors = Means(2 + bool(loss.figure))  # squared, absolute, and the loss's own
         # The target's weight, mean, and sum of squares about the mean, which keeps its precision.
         self._moments = 0.0, 0.0, 0.0
@@ -176,6 +179,7 @@ class RegressionMetrics:
         self._moments = pool_moments(self._moments, other._moments)
         self._errors.merge(other._errors)
         self._baseline.merge(other._baseline)
+        self.is_weighted |= other.is_weighted
         self.rows += other.rows
 
     def summary(self) -> dict[str, Any]:
@@ -183,6 +187,7 @@ class RegressionMetrics:
         unexplained = ratio(self._errors.sums[0], self._moments[2])
         return {
             "rows": self.rows,
+            "weighted": self.is_weighted,
             "rmse": mse and math.sqrt(mse),
             "mae": mae,
             "r2": None if unexplained is None else 1 - unexplained,

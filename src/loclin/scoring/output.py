@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from loclin.columns.arrow import from_numbers, strings
 from loclin.errors import SettingsError
-from loclin.model.file.atomic import replacing
+from loclin.model.file.atomic import naming_if_full, replacing
 from loclin.model.file.storage import is_loclin_file
 from loclin.model.model import Model
 from loclin.progress import printable
@@ -133,7 +133,7 @@ def _cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 def write_tables(tables: Iterator[pa.Table], path: Path | None) -> int:
     """Write one or more tables in the format that the name asks for. Return the number of rows."""
     name = path.name.lower() if path else ""
-    with _opened(path) as file:
+    with naming_if_full(path or "to standard output"), _opened(path) as file:
         if name.endswith((".parquet", ".pq")):
             return _write_parquet(tables, file)
         return _write_csv(tables, file, "\t" if re.search(r"\.tsv(\.\w+)?$", name) else ",")

@@ -77,7 +77,7 @@ class Learned(BaseModel):
 
 
 class Health(BaseModel):
-    status: str = Field(description="ok, or with status 503 why learning waits.")
+    status: str = Field(description="ok, or why learning waits. Predictions go on either way.")
     rows: int = Field(description="All that the model has learned.")
     learns: bool = Field(description="False if the service is read-only.")
     stale: bool = Field(description="True if the model's file was refused, or cannot be saved.")
@@ -130,7 +130,7 @@ def create_app(service: Service, token: str | None) -> Measured:
     @app.get("/health", response_model=Health)
     async def health() -> JSONResponse:
         """Whether all is well, and which model is served."""
-        return JSONResponse(service.health(), 503 if service.failure else 200)
+        return JSONResponse(service.health())
 
     @app.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:
@@ -167,7 +167,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(service: Service, listener: socket.socket, token: str | None) -> None:
+def run(service: Service, listener: socket.socket, token: str | None, keep_alive: float) -> None:
     """Serve until SIGINT or SIGTERM, and finish the requests in progress."""
     with contextlib.suppress(KeyboardInterrupt):
-        Server(create_app(service, token), listener).run([])
+        Server(create_app(service, token), listener, keep_alive=keep_alive).run([])

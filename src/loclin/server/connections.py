@@ -32,7 +32,14 @@ class _Connection(H11Protocol):
     waited = 0.0  # seconds spent waiting for the client, less a credit for its bytes
     _n_unsent = 0
 
+    @property
+    def is_between_requests(self) -> bool:
+        """Tell whether the last answer is sent. Uvicorn's keep-alive timer is then running."""
+        return self.timeout_keep_alive_task is not None and not self._n_unsent
+
     def data_received(self, data: bytes) -> None:
+        if self.is_between_requests:
+            self.waited = 0.0
         self._credit(len(data))
         super().data_received(data)
 
@@ -55,10 +62,18 @@ class _Connection(H11Protocol):
 class Server(uvicorn.Server):
     """A server that accepts from its own listener. Start it with `run([])`."""
 
-    def __init__(self, app: Any, listener: socket.socket, timeout: float = TIMEOUT_SECONDS) -> None:
-        super().__init__(
-            uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=10)
-        )
+    def __init__(
+        self,
+        app: Any,
+        listener: socket.socket,
+        timeout: float = TIMEOUT_SECONDS,
+        keep_alive: float = TIMEOUT_SECONDS,
+    ) -> None:
+        timeouts: dict[str, Any] = {
+            "timeout_keep_alive": keep_alive,
+            "timeout_graceful_shutdown": 10,
+        }
+        super().__init__(uvicorn.Config(app, log_level="warning", ws="none", **timeouts))
         self._listener, self._timeout, self._most = listener, timeout, most_connections()
 
     async def main_loop(self) -> None:
@@ -98,5 +113,5 @@ class Server(uvicorn.Server):
             await asyncio.sleep(_TICK)
             for connection in list(self._connections):
                 connection.tick()
-                if connection.waited > self._timeout:
+                if connection.waited > self._timeout and not connection.is_between_requests:
                     connection.transport.abort()  # close would wait for the reply to be read

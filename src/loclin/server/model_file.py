@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from loclin.errors import ModelFileError
+from loclin.model.file.atomic import stamp_of
 from loclin.model.file.storage import read_record
 from loclin.model.model import Model
 
@@ -15,11 +16,11 @@ class WatchedFile:
 
     def has_changed(self) -> bool:
         """Tell whether the file, or the target of its link, has changed since it was read."""
-        return self._stamp() != self._stamp_read
+        return stamp_of(self.path) != self._stamp_read
 
     def read(self) -> tuple[Model, str]:
         """Return the model, and the digest of the very bytes that it came from."""
-        stamp, self._stamp_read = self._stamp(), None
+        stamp, self._stamp_read = stamp_of(self.path), None
         if not self.path.is_file():
             self._stamp_read = stamp
             raise ModelFileError(f"there is no model file {self.path}")
@@ -31,10 +32,3 @@ class WatchedFile:
         self._stamp_read = stamp
         model = read_record(Model, "model", self.path, content)
         return model, hashlib.sha256(content).hexdigest()[:16]
-
-    def _stamp(self) -> tuple[int, ...]:
-        try:
-            found = self.path.stat()
-        except OSError:
-            return ()
-        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

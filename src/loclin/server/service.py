@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from loclin.errors import DataError, LoclinError, ResourceError, for_command_line
+from loclin.errors import DataError, LoclinError, ModelFileError, ResourceError, for_command_line
 from loclin.model.model import Model
 from loclin.preprocessing.labels import Label
 from loclin.rows.entries import Entries
@@ -64,6 +64,7 @@ class Service:
             self._journal.restart(self.learner.model())
         self.served = Served(model, digest, self.learner)
         self.metrics = Metrics(self.health)
+        self.metrics.start_on(model)
 
     def health(self) -> dict[str, Any]:
         """Report the status. It needs no token, so it names no columns, classes or paths."""
@@ -75,7 +76,7 @@ class Service:
             "learns": self.learner is not None,
             "stale": bool(self.failure or self._refusal),
             "model": {
-                "id": self._journal.digest if self.learner else served.digest,
+                "id": self._journal.model_file.digest if self.learner else served.digest,
                 "kind": model.settings.kind,
                 "task": model.settings.task,
                 "since": served.since,
@@ -152,6 +153,7 @@ class Service:
         old, self.served, self._refusal = self.served, served, None
         if served is not old:
             self.metrics.replacements.labels("served").inc()
+            self.metrics.start_on(model)
             is_alike = served.model.encoder.schema.inputs == old.model.encoder.schema.inputs
             warning = "" if is_alike else " Its columns or their order differ from the last one's."
             self._tell(f"Now serving model {digest} from {file.path}.{warning}")
@@ -183,7 +185,11 @@ class Service:
         age = time.monotonic() - self._saved_at
         if self.failure:
             return age >= _RETRY_SECONDS
-        size = self._journal.size if self.learner else 0
+        if not self.learner:
+            return False
+        if self._journal.model_file.is_replaced:  # what was learned is now in memory alone
+            return True
+        size = self._journal.size
         return size > _MOST_JOURNAL_BYTES or (size > 0 and age >= self._save_every)
 
     async def _sync(self) -> None:
@@ -197,8 +203,11 @@ class Service:
                 self._n_synced = covered
 
     def _fail(self, error: Exception) -> None:
-        is_first, self.failure = not self.failure, str(error)
-        if is_first:
+        is_news = not self.failure or (
+            isinstance(error, ModelFileError) and str(error) != self.failure
+        )
+        self.failure = str(error)
+        if is_news:
             self._tell(f"Learning waits until the model can be saved: {error}")
 
     @contextmanager

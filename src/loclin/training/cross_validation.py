@@ -65,6 +65,7 @@ def cross_validate(
         summaries.append(summary | {"training_rows": model.n_rows})
     return {
         "rows": sum(each["rows"] for each in summaries),
+        "weighted": summaries[0]["weighted"],
         "repeats_kept_together": folds.repeats is not None,
         **_over_folds(summaries, np.mean),
         "std": _over_folds(summaries, np.std),

@@ -11,7 +11,7 @@ import numpy as np
 from loclin.columns.cells import listed
 from loclin.columns.keys import column_of, is_category
 from loclin.dataset.dataset import Dataset
-from loclin.errors import Concern
+from loclin.errors import Concern, hint
 from loclin.kernels.records import Rows
 from loclin.preprocessing.encoder import Encoder
 from loclin.rows.encoded import Block
@@ -48,7 +48,7 @@ def notes_on_leaks(encoder: Encoder, sample: Block) -> tuple[str, ...]:
         Concern(
             f"{subject} {names} alone gives the target almost exactly. If it would not be known "
             "at the time of a prediction, as with a later record or a number given to sorted rows, "
-            "every score is too good: train without it."
+            "every score is too good: leave it out with " + hint("--ignore.", "ignore=[...].")
         ),
     )
 

@@ -1,14 +1,37 @@
 """Writing a file safely: one writer at a time, and always the old whole or the new whole."""
 
+import errno
 import os
 import secrets
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from loclin.errors import ResourceError
+
+Check = Callable[[Path], None]  # is given a finished draft, and raises to keep it from its place
+
+
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """Return what changes whenever a file or its link's target does, or nothing if it is absent."""
+    try:
+        found = path.stat()
+    except OSError:
+        return ()
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+@contextmanager
+def naming_if_full(name: object) -> Iterator[None]:
+    """Say what was being written when room ran out, which the system's error does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise ResourceError(f"cannot write {name}: {os.strerror(error.errno)}") from error
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -34,20 +57,23 @@ def sync(descriptor: int) -> None:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(path: str | os.PathLike[str], check: Check | None = None) -> Iterator[Path]:
     """Give a draft to write, which becomes `path` only if the block ends without an error."""
     check_writable(path)
     target = Path(os.path.realpath(path))  # a link stays a link
     draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
-        draft.touch(exist_ok=False)
-        mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
-        draft.chmod(0o600)
-        yield draft
-        with draft.open("rb+") as file:
-            sync(file.fileno())
-        draft.chmod(mode)
-        draft.replace(target)
+        with naming_if_full(path):
+            draft.touch(exist_ok=False)
+            mode = stat.S_IMODE((target if target.exists() else draft).stat().st_mode)
+            draft.chmod(0o600)
+            yield draft
+            with draft.open("rb+") as file:
+                sync(file.fileno())
+            draft.chmod(mode)
+            if check:
+                check(draft)
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
     if os.name == "posix":  # the new name is durable only once its folder is synced

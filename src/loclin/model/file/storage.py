@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 
 from loclin.errors import ModelFileError, ResourceError
 from loclin.model.codec import flatten, restore
-from loclin.model.file.atomic import replacing
+from loclin.model.file.atomic import Check, replacing
 from loclin.model.migrations import FORMAT, Tensors
 from loclin.model.model import Model
 
@@ -24,10 +24,10 @@ _START = b'{"__metadata__":{"loclin":'  # after the header's length
 T = TypeVar("T")
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: str | os.PathLike[str], check: Check | None = None) -> None:
     """Write a model. Whatever goes wrong, a file already at `path` stays whole."""
     refuse_replacing_data(path)
-    write_record(model, "model", path)
+    write_record(model, "model", path, check)
 
 
 def refuse_replacing_data(path: str | os.PathLike[str]) -> None:
@@ -51,12 +51,14 @@ def load(path: str | os.PathLike[str]) -> Model:
     return read_record(Model, "model", path)
 
 
-def write_record(record: object, name: str, path: str | os.PathLike[str]) -> None:
+def write_record(
+    record: object, name: str, path: str | os.PathLike[str], check: Check | None = None
+) -> None:
     tensors: Tensors = {}
     document = {"format": FORMAT, name: flatten(record, name, tensors)}
     document["checksum"] = _checksum(document, tensors)
     try:
-        with replacing(path) as draft:
+        with replacing(path, check) as draft:
             save_file(tensors, draft, metadata={_KEY: json.dumps(document)})
     except (OSError, SafetensorError) as error:
         raise ResourceError(f"cannot write {path}: {error}") from error

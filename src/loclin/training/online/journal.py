@@ -16,28 +16,28 @@ from loclin.model.file.atomic import sync
 from loclin.model.model import Model
 from loclin.training.online import saving
 from loclin.training.online.learner import Learner
+from loclin.training.online.own_file import OwnFile
 
 
 class Journal:
     """A write-ahead log. Whoever opens one must be the model's sole writer."""
 
     def __init__(self, model_path: Path) -> None:
-        self._model_path, self._path = model_path, saving.beside(model_path, "journal")
+        self.model_file, self._path = OwnFile(model_path), saving.beside(model_path, "journal")
         self._file = self._open()
-        self.digest = ""  # of the model file, as last saved
         self.size = 0
 
     def restart(self, model: Model) -> None:
         """Save the model, which makes this file's name durable too, and empty the log."""
         stale, self._file = self._file, self._open()  # it may have been removed with its folder
         stale.close()
-        saving.save(model, self._model_path)
-        self.digest, self.size = saving.digest_of(self._model_path), 0
+        self.model_file.save(model)
+        self.size = 0
         self._file.truncate(0)
 
     def append(self, rows: list[Any], targets: list[Any]) -> None:
         """Log rows. They are durable once `sync` has returned."""
-        record = json.dumps([self.digest, rows, targets]).encode()
+        record = json.dumps([self.model_file.digest, rows, targets]).encode()
         line = b"%08x %b\n" % (zlib.crc32(record), record)
         if self._file.write(line) < len(line):
             raise OSError("the disk is full")
@@ -48,7 +48,8 @@ class Journal:
 
     def close(self, model: Model) -> None:
         self._file.close()  # Windows cannot remove an open file
-        save_recovered(model, self._model_path)
+        self.model_file.save(model)
+        self._path.unlink(missing_ok=True)
 
     def _open(self) -> io.FileIO:
         return io.FileIO(self._path, "a", opener=lambda path, flags: os.open(path, flags, 0o600))

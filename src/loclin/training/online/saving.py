@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loclin.errors import ModelFileError, ResourceError
 from loclin.model.file import storage as file
+from loclin.model.file.atomic import Check
 from loclin.model.model import Model
 from loclin.model.online import WarmUpRows
 from loclin.training.online.warm_up import warm_up_of, with_rows, without_rows
@@ -19,8 +20,8 @@ class _Rows:
     rows: WarmUpRows
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
-    file.save(without_rows(model), path)
+def save(model: Model, path: str | os.PathLike[str], check: Check | None = None) -> None:
+    file.save(without_rows(model), path, check)
     rows_path = beside(path, "warmup")
     try:
         if (warm_up := warm_up_of(model)) and (rows := warm_up.rows):
