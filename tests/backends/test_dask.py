@@ -28,6 +28,7 @@ from loclin.training.cross_validation import cross_validate
 from loclin.training.fit import fit
 from loclin.training.local import rounds
 from tests.estimators.test_free_text import reviews
+from tests.io.memory.test_dask_collections import check_targets_stay_in_line, merged
 from tests.rows.test_exposure import policies
 from tests.training.local.test_rounds import count_as_large
 from tests.twins import have_same_weights, learned_arrays
@@ -417,3 +418,18 @@ def test_free_text_is_counted_and_learned_across_workers(workers, tmp_path):
     merged = loclin.LocallyLinearClassifier(cluster=workers.resize(1), **options).fit(source)
     np.testing.assert_array_equal(merged.model_.encoder.keys, alone.model_.encoder.keys)
     assert merged.score(*reviews(300, seed=1)) > 0.95
+
+
+def test_workers_keep_targets_with_the_rows_of_a_merge(workers):
+    check_targets_stay_in_line(merged(), cluster=workers.resize(2))
+
+
+def test_an_adaptive_cluster_grows_from_no_workers():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(
+        n_workers=0, threads_per_worker=1, processes=False, protocol="tcp://", **options
+    ) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        X = np.arange(200.0).reshape(-1, 1)
+        model = loclin.LinearRegressor(cluster=cluster.scheduler_address).fit(X, 2 * X[:, 0])
+    assert model.coef_ == pytest.approx([2], abs=0.01)

@@ -8,8 +8,9 @@ import traceback
 import pandas as pd
 import pytest
 
+from loclin import LinearRegressor
 from loclin.errors import DataError
-from loclin.io.locations import public_name
+from loclin.io.locations import file_name, public_name
 from loclin.io.scan import scan
 
 ROWS, CSV = [[1, 2], [3, 4]], b"x,y\n1,2\n3,4\n"
@@ -75,7 +76,7 @@ def test_a_password_is_sent_but_never_shown(server, rows_of):
     source = scan(f"http://me:{HIDDEN}@{server.host}/rows.csv{QUERY}")
     assert rows_of(source) == ROWS
     assert server.logins == {"Basic " + base64.b64encode(f"me:{HIDDEN}".encode()).decode()}
-    assert source.notes[0].startswith(f"http://{server.host}/rows.csv: ")
+    assert source.notes[0].startswith("rows.csv: ")
     for scheme, name in (("http", "absent.csv"), ("http", "absent.parquet"), ("memory", "absent")):
         with pytest.raises(DataError, match="absent") as refusal:
             rows_of(scan(f"{scheme}://me:{HIDDEN}@{server.host}/{name}{QUERY}"))
@@ -89,3 +90,30 @@ def test_a_password_is_sent_but_never_shown(server, rows_of):
 @pytest.mark.parametrize("place", ["host/a.csv", "host:80/a@b.csv", "[::1]:80/a.csv", "host"])
 def test_public_names(login, place):
     assert public_name(f"https://{login}{place}?to=a@b") == f"https://{place}"
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl", "rows.parquet", "rows.libsvm"])
+def test_a_model_file_holds_the_name_of_its_training_file_alone(name, tmp_path):
+    (folder := tmp_path / "layoffs").mkdir()
+    frame = pd.DataFrame({"x": range(50), "y": range(50)})
+    frame.to_csv(folder / "rows.csv", index=False)
+    frame.to_json(folder / "rows.jsonl", orient="records", lines=True)
+    frame.to_parquet(folder / "rows.parquet")
+    (folder / "rows.libsvm").write_text("".join(f"{k} 1:{k}\n" for k in range(50)))
+    for method in ("fit", "partial_fit"):
+        getattr(LinearRegressor(), method)(scan(folder / name)).save(tmp_path / "model")
+        assert name.encode() in (saved := (tmp_path / "model").read_bytes())
+        assert b"layoffs" not in saved
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "https://me:a/b@host/team/a.csv?to=/c",
+        "https://[::1]:80/team/a.csv",
+        "zip://team/a.csv::s3://bucket/all.zip",
+        "C:\\team\\a.csv",
+    ],
+)
+def test_file_names(path):
+    assert file_name(path) == "a.csv"

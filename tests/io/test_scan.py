@@ -96,7 +96,7 @@ def test_threads_and_partitions_give_the_same_rows(text, write):
 
 @pytest.mark.usefixtures("small_chunks")
 def test_parquet(tmp_path, rows_of, read):
-    frame = pd.DataFrame(ROWS, columns=["x", "y"], index=[f"id{x}" for x, _ in ROWS])
+    frame = pd.DataFrame(ROWS, columns=["x", "y"], index=[x * x for x, _ in ROWS])
     frame.insert(1, "city", pd.Categorical(["Oslo", None] * 1000))
     frame.insert(2, "day", pd.to_datetime(frame["x"], unit="D"))
     frame.to_parquet(tmp_path / "part-00000", row_group_size=300)

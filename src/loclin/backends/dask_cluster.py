@@ -50,6 +50,8 @@ class Cluster:
     def __init__(self, client: Client) -> None:
         self.client = client
         self._address = client.scheduler.address
+        # An adaptive cluster starts a worker only for a task, and keeps one for its result.
+        self._demand = client.submit(bytes, 1, pure=False)
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not (workers := self._workers()):
             if time.monotonic() > deadline:

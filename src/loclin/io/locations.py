@@ -1,8 +1,6 @@
-"""Where data is: the files that a pattern stands for, and URLs with their secrets kept."""
+"""Where data is: URLs, with their secrets kept out of messages and model files."""
 
 import contextlib
-import glob
-import os
 import re
 import string
 from collections.abc import Iterator
@@ -13,7 +11,6 @@ from loclin.errors import DataError, LoclinError, hint
 
 # Up to the host's @. A colon that no port follows starts a password, which may hold anything.
 _SECRETS = re.compile(r"(?<=://)(?:[^/:?\[]*:(?!\d*(?:[/?]|$))[^@]*@)?(?:[^/?]*@)?|\?.*", re.S)
-KEY_FOLDER = re.compile(r"([^=.][^=]*)=(.*)")
 
 
 def is_web(path: str) -> bool:
@@ -25,69 +22,10 @@ def public_name(path: str) -> str:
     return _SECRETS.sub("", path) if "://" in path else path
 
 
-def expand(pattern: str) -> list[str]:
-    """Return the files that a path, a glob or a folder stands for, in order of name."""
-    if pattern == "-" or is_web(pattern):
-        return [pattern]
-    with reporting(pattern):
-        paths = sorted(set(_remote_files(pattern) if "://" in pattern else _local_files(pattern)))
-    if not paths:
-        raise DataError(f"{public_name(pattern)}: no such file")
-    return paths
-
-
-def _local_files(pattern: str) -> Iterator[str]:
-    path = os.path.expanduser(pattern)
-    if os.path.isdir(path):
-        for entry in os.scandir(path):
-            if entry.is_dir() and KEY_FOLDER.fullmatch(entry.name):
-                yield from _local_files(entry.path)
-            elif entry.is_file() and _is_data(entry.name):
-                yield entry.path
-    elif os.path.exists(path):
-        yield path
-    else:
-        for match in glob.glob(path, recursive=True):
-            if os.path.isdir(match):
-                yield from _local_files(match)
-            elif _is_data(os.path.basename(match)) or os.path.basename(path)[0] in "_.":
-                yield match
-
-
-def _remote_files(pattern: str) -> Iterator[str]:
-    system, root = remote(pattern)
-    stem = re.split(r"[*?\[]", root)[0].strip("/")
-    spelled = re.fullmatch(rf"(.*?://(?:(?!::)[^*?])*){re.escape(stem)}.*?(::.*)?", pattern)
-
-    def url_of(path: str) -> str:
-        """Restore the host, login and chained protocols, which a listing drops."""
-        if spelled is None or not stem:
-            return system.unstrip_protocol(path)
-        return spelled[1] + path.lstrip("/") + (spelled[2] or "")
-
-    def files(path: str) -> Iterator[str]:
-        for entry in system.ls(path, detail=True):
-            name = (inside := entry["name"].rstrip("/")).rpartition("/")[2]
-            if inside == path.rstrip("/"):  # an object store's marker of the folder itself
-                continue
-            if entry["type"] == "directory" and KEY_FOLDER.fullmatch(name):
-                yield from files(inside)
-            elif entry["type"] == "file" and _is_data(name):
-                yield inside
-
-    is_glob = glob.has_magic(root)
-    if not is_glob and not system.isdir(root):
-        yield pattern
-        return
-    for path, entry in system.glob(root, detail=True).items() if is_glob else [(root, {})]:
-        if entry.get("type") != "file":
-            yield from map(url_of, files(path))
-        elif _is_data(path.rpartition("/")[2]) or root.rpartition("/")[2][0] in "_.":
-            yield url_of(path)
-
-
-def _is_data(name: str) -> bool:
-    return not name.startswith(("_", "."))  # as Spark's _SUCCESS and checksums are not
+def file_name(path: str) -> str:
+    """Return a file's own name, without the folders or the host that a model file must not hold."""
+    inner = re.split(r"::\w+://", public_name(path))[0]  # a file in an archive comes first
+    return re.split(r"[/\\]", inner)[-1]
 
 
 def remote(url: str) -> tuple[Any, str]:

@@ -16,7 +16,8 @@ from loclin.errors import Concern, DataError, SettingsError
 from loclin.io.folder_keys import folder_keys
 from loclin.io.formats.reader import Job, Reader
 from loclin.io.formats.registry import FORMATS, refuse_foreign
-from loclin.io.locations import expand
+from loclin.io.listing import expand, table_format
+from loclin.io.locations import file_name
 from loclin.io.source import Request, Source, T
 from loclin.io.streams import Input, NoRows, TextChunk
 from loclin.pool import ordered_map
@@ -138,13 +139,21 @@ class FileSource(Source):
     def notes(self) -> list[str]:
         if (first := self._first) is None:
             return []
+        # The notes go into the model file, which others may get.
+        name = first.input.name
+        notes = [
+            file_name(name) + note[len(name) :] if note.startswith(f"{name}: ") else note
+            for note in first.notes
+        ]
+        if len(self.inputs) > 1:
+            notes.append(f"Files: {len(self.inputs):,}")
         unread = [key.name for key in first.input.keys if len(key.values) > 1]
         if unread and not first.reads_folder_keys:
-            return [
-                *first.notes,
-                Concern(f"Folder keys are read only with Parquet: {listed(unread)}"),
-            ]
-        return list(first.notes)
+            notes.append(Concern(f"Folder keys are read only with Parquet: {listed(unread)}"))
+        # Files that are named one by one may be the table's current ones, or a shell's glob.
+        if format := table_format(input.path for input in self.inputs if input.size is not None):
+            notes.append(Concern(f"These files of {format} table may hold deleted rows."))
+        return notes
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
         return self._map(_with_plain_texts, threads)

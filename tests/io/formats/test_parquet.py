@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from loclin import LinearRegressor
 from loclin.io.scan import scan
 
 
@@ -81,3 +82,33 @@ def test_a_text_column_may_be_blank_in_the_first_file(tmp_path, rows_of):
     frame = pd.DataFrame({"year": [1, 2], "plan": [None, "gold"], "y": [0, 1]})
     frame.to_parquet(tmp_path, partition_cols=["year"])
     assert rows_of(scan(tmp_path)) == [[1, None, 0], [2, "gold", 1]]
+
+
+@pytest.mark.parametrize(
+    ("index", "is_kept"),
+    [
+        (pd.Index(np.arange(40)[::-1] ** 2), False),  # what sorting and filtering leave
+        (pd.Index(np.arange(40) % 4 + 2020, name="year"), True),
+        (pd.Index(["Oslo", "Lima"] * 20), True),
+        (pd.date_range("2024-01-01", periods=40), True),
+        (pd.MultiIndex.from_product([["a", "b"], range(20)], names=["shop", None]), True),
+    ],
+)
+def test_only_an_index_that_counts_rows_is_dropped(index, is_kept, tmp_path):
+    frame = pd.DataFrame({"x": np.arange(40.0) % 7, "y": np.arange(40.0)}, index)
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    source = scan(path)
+    assert (source.schema.target, len(source.schema.features)) == ("y", 1 + is_kept)
+    model = LinearRegressor().fit(source)
+    np.testing.assert_allclose(model.predict(frame), model.predict(source), atol=1e-5)
+    assert model.score(frame, "y") == pytest.approx(model.score(source))
+    assert any("index" in note for note in LinearRegressor().fit(frame, "y").notes_) == is_kept
+
+
+def test_a_key_is_the_target_only_if_named_and_its_spellings_stay_apart(tmp_path, rows_of):
+    frame = pd.DataFrame({"code": ["7", "007"], "x": [1, 2], "y": [3, 4]})
+    frame.to_parquet(tmp_path, partition_cols=["code"])
+    assert rows_of(scan(tmp_path)) == [["007", 2, 4], ["7", 1, 3]]
+    assert rows_of(scan(tmp_path, target="code")) == [[2, 4, "007"], [1, 3, "7"]]
+    frame.assign(code=["01", "12"]).to_parquet(months := tmp_path / "m", partition_cols=["code"])
+    assert rows_of(scan(months)) == [[1, 1, 3], [12, 2, 4]]

@@ -4,6 +4,7 @@ import zipfile
 import pytest
 
 from loclin.errors import DataError
+from loclin.io.scan import scan
 
 
 def test_other_formats_are_refused_by_name(read):
@@ -15,3 +16,22 @@ def test_other_formats_are_refused_by_name(read):
         with pytest.raises(DataError, match=f"rows.csv is an? {name}"):
             read(content)
     assert read("x\ty\n1\t2\n", "export.xls") == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "PAR1,PAR2\n1,2\n3,4\n",
+        "% change,@relation\n1,2\n3,4\n",
+        "<5 years,y\n1,2\n3,4\n",
+        "{a},{b}\n1,2\n3,4\n",
+        "[kg],[m]\n1,2\n3,4\n",
+        "1,12:30,5\n2,13:45,6\n",
+        "day\tat\ty\n1\t12:30\t5\n2\t13:45\t6\n",
+        "day,at\n1,12:30\n2,13:45\n",
+    ],
+)
+def test_a_table_that_only_starts_like_another_format_is_read(content, tmp_path):
+    (path := tmp_path / "rows.csv").write_text(content)
+    assert len(scan(path).schema.header) >= 2
+    assert sum(len(y) for _, y in scan(path)) == 2

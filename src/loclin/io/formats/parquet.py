@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import itertools
+import re
 import shutil
 import tempfile
 import uuid
@@ -25,6 +26,7 @@ from loclin.io.streams import CHUNK_BYTES, Input, NoRows, TextChunk
 
 _BATCH_ROWS, _BATCH_CELLS = 65_536, 1 << 20
 _BATCHES_PEEKED = 16
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _CATEGORY = "categorical"
 _BINARY = (
     pa.types.is_binary,
@@ -47,6 +49,7 @@ class ParquetReader(Reader):
         self.input = input
         with self._opened() as file:
             stored, pandas = file.schema_arrow.names, file.schema_arrow.pandas_metadata or {}
+            row_labels = _row_labels(file.schema_arrow)
             blank_texts = _blank_text_columns(file) if request.schema is None else []
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             self.group_sizes = [(group.num_rows, group.total_byte_size) for group in groups]
@@ -58,10 +61,14 @@ class ParquetReader(Reader):
         self.names = [*(key.name for key in self.keys), *stored]
         columns = Header(self.names, len(self.names), input.name)
         unused = [at for at, key in enumerate(self.keys) if len(key.values) == 1]
-        unused += [
+        index = [
             at for at, name in enumerate(self.names) if name in pandas.get("index_columns", [])
         ]
+        unused += [at for at in index if request.schema or self.names[at] in row_labels]
         if request.schema is None:
+            # pandas writes the index last, but it is never the default target.
+            target = columns.for_training(request, unused + index, has_target=True).target
+            request = replace(request, target=None if target is None else columns.names[target])
             # Arrow restores only the categories that are strings.
             marked = {c["name"] for c in pandas.get("columns", []) if c["pandas_type"] == _CATEGORY}
             marked.update(key.name for key in self.keys if key.has_words)
@@ -122,6 +129,12 @@ class ParquetReader(Reader):
                 shutil.copyfileobj(whole, stored := stack.enter_context(tempfile.TemporaryFile()))
             # In nanoseconds, Spark's dates would wrap round after the year 2262.
             yield parquet.ParquetFile(stored, coerce_int96_timestamp_unit="us", **options)
+
+
+def _row_labels(schema: pa.Schema) -> list[str]:
+    """Return the indexes that only count rows: whole numbers that nobody has named."""
+    integers = (field.name for field in schema if pa.types.is_integer(field.type))
+    return [name for name in integers if _UNNAMED_INDEX.fullmatch(name)]
 
 
 def _blank_text_columns(file: Any) -> list[str]:

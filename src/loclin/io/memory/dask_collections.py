@@ -54,7 +54,9 @@ class PartitionedSource(Source):
         if not _shuffles(X):
             return
         is_sorted = getattr(X, "known_divisions", False)
-        if not (is_sorted and X.map_partitions(_has_rising_index, meta=bool).compute().all()):
+        if not (
+            is_sorted and X.map_partitions(_has_rising_index, meta=(None, bool)).compute().all()
+        ):
             raise DataError(
                 "X is a Dask query that may give its rows in another order each time it runs, as "
                 "after a merge, so the results cannot be matched to them: persist() it first"
@@ -168,7 +170,10 @@ def _source_of(
     wrap: Callable[..., Source], request: Request, target_name: str | None, piece: _Piece
 ) -> Source:
     given = {"y": target_name} | piece.beside
-    return wrap(piece.X, **given).asking(**vars(request))
+    source = wrap(piece.X, **given).asking(**vars(request))
+    if request.schema is None:
+        return source
+    return source.conform(request.schema, need_target=request.need_target)
 
 
 def _inferred(source: Source) -> tuple[Schema, list[str]] | None:

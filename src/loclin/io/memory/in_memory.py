@@ -4,7 +4,7 @@ import functools
 import hashlib
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -68,7 +68,9 @@ def _in_memory(X: Any) -> "_WholeSource":
     if hasattr(X, "iloc") and X.ndim == 2:  # pandas
         named = all(isinstance(name, str) for name in X.columns)
         columns = [as_column(_values_of(column)) for _, column in X.items()]
-        return _TableSource(columns, *((list(X.columns),) if named else (None, list(X.columns))))
+        source = _TableSource(columns, list(X.columns) if named else None)
+        source._labels, source._index = () if named else list(X.columns), X.index
+        return source
     if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
         X = _by_column(X)
     if isinstance(X, dict):
@@ -209,14 +211,32 @@ class _SparseSource(_WholeSource):
 
 
 class _TableSource(_WholeSource, TableSource):
-    def __init__(
-        self, columns: list[Any], header: list[str] | None = None, labels: Sequence[Any] = ()
-    ) -> None:
+    _index: Any = None  # of a pandas frame
+
+    def __init__(self, columns: list[Any], header: list[str] | None = None) -> None:
         if len(set(map(len, columns))) > 1:
             raise DataError("the columns of X differ in length")
         n_rows = len(columns[0]) if columns else 0
         super().__init__((n_rows, len(columns)), n_rows * len(columns))
-        self.columns, self.header, self._labels = columns, header, labels
+        self.columns, self.header = columns, header
+
+    @property
+    def notes(self) -> list[str]:
+        index = self._index
+        if index is None or (index.dtype.kind in "iu" and index.name is None):
+            return super().notes
+        return [*super().notes, "The index is no feature, unless reset_index() makes it a column"]
+
+    def conform(self, schema: Schema, *, need_target: bool, keep: Sequence[str] = ()) -> Self:
+        """Also offer the index, which a model that was trained on a Parquet file may need."""
+        source = super().conform(schema, need_target=need_target, keep=keep)
+        for level, name in enumerate([] if self._index is None else self._index.names):
+            name = f"__index_level_{level}__" if name is None else name
+            if source.header and name in schema.inputs and name not in source.header:
+                cells = as_column(self._index.get_level_values(level).to_series())
+                source.columns, source.header = [*source.columns, cells], [*source.header, name]
+                source.width += 1
+        return source
 
     def _tables(self) -> Iterator[Table]:
         step = _BLOCKS_SURVEYED * self.step
