@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 import warnings
 
@@ -7,6 +8,7 @@ import pytest
 
 import loclin
 from loclin import LinearClassifier, LinearRegressor, LocallyLinearRegressor, LocallyLinearSVC
+from loclin.cli.main import run
 from loclin.errors import DataWarning
 
 
@@ -70,3 +72,16 @@ def test_single_rows_are_told_once():
         list(map(model.learn_one, [{"x": 1.0}] * 15, ["a", "b", "unknown"] * 5))
     assert [each.filename for each in caught] == [__file__]
     assert model.classes_.tolist() == ["a", "b"]
+
+
+def test_a_saved_note_advises_whoever_reads_it(tmp_path, capsys):
+    rows, model = tmp_path / "rows.csv", str(tmp_path / "model")
+    pd.DataFrame({"x": range(90), "y": [1, 2, 3] * 30}).to_csv(rows, index=False)
+    for command in (["train", str(rows), "-o", model, "--model", "linear"], ["info", model]):
+        capsys.readouterr()
+        with contextlib.suppress(SystemExit):
+            run(command)
+        assert "--task regression" in "".join(capsys.readouterr())
+    notes = " ".join(loclin.load(model).notes_)
+    assert "use a regressor" in notes
+    assert "--" not in notes

@@ -159,3 +159,12 @@ def test_a_table_in_memory_is_advised_only_what_it_can_pass(X, arguments):
     advised = set(re.findall(r"(\w+)=", str(refusal.value)))
     assert advised <= {*LinearRegressor().get_params(), *arguments}
     assert "--" not in str(refusal.value)
+
+
+def test_a_marker_that_is_advised_when_predicting_can_be_set_then(rows):
+    model = LinearRegressor().fit(rows[["age"]], rows.y)
+    with pytest.raises(DataError, match="missing="):
+        model.predict({"age": ["refused"]})
+    assert model.set_params(missing="refused").predict({"age": ["refused"]}) == model.predict(
+        [[None]]
+    )

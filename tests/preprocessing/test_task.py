@@ -23,7 +23,7 @@ def test_whole_numbers_are_a_quantity_if_neighbours_are_alike(first, task):
         learner.learn(*piece)
     assert dataset.encoder.task == learner.settings.task == task
     for notes in (dataset.notes, learner.model().notes):
-        assert any("--task regression" in note for note in notes) == (task == "classification")
+        assert any("use a regressor" in note for note in notes) == (task == "classification")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from loclin.cli import results
 from loclin.cli.options import Json, ModelFile
 from loclin.cli.terminal import show_json, show_table
+from loclin.errors import for_command_line
 from loclin.progress import printable
 
 
@@ -20,13 +21,14 @@ def info(model_file: ModelFile, json: Json = False) -> None:
         "features": len(model.encoder.keys),
         "bytes": model_file.stat().st_size,
     }
+    notes = [for_command_line(note) for note in model.notes]
     if json:
         columns = dict(zip(schema.features, schema.kinds, strict=True))
-        details = {"columns": columns, "classes": classes, "notes": model.notes}
+        details = {"columns": columns, "classes": classes, "notes": notes}
         show_json(facts | details | {"settings": asdict(model.settings)})
         return
     facts["verdict"] = model.history.summary
     for name, labels in {"columns": schema.features, "classes": classes}.items():
         facts[name] = labels and f"{len(labels):,}: {name_some(labels)}"
     show_table([(name.replace("_", " "), fact) for name, fact in facts.items() if fact], left=2)
-    print(printable("\n".join(["", *model.notes])))
+    print(printable("\n".join(["", *notes])))

@@ -10,7 +10,7 @@ from loclin.cli import options, results
 from loclin.cli.learn import recovered
 from loclin.cli.options import Repeated, option
 from loclin.cli.terminal import counting, show_json, working
-from loclin.errors import SettingsError, for_command_line
+from loclin.errors import SettingsError
 from loclin.progress import say
 
 
@@ -93,8 +93,6 @@ def train(
                 say(f"Stopped. To carry on from {checkpoint}, run this again with --resume.")
             raise
         seconds = time.perf_counter() - start
-        notes = (type(note)(for_command_line(note)) for note in model.notes)  # a concern stays one
-        model = replace(model, notes=tuple(notes))
         save_recovered(model, output)
         checkpoint.unlink(missing_ok=True)
         history = model.history

@@ -15,6 +15,7 @@ from loclin.io.memory.polars_lazy import is_lazy_frame
 from loclin.io.memory.tables import fits_by_position
 from loclin.io.source import Source
 from loclin.model.model import Model
+from loclin.settings import as_words
 
 _FRACTIONAL_CLASSES = 20  # more labels than this, not all whole, are measurements
 
@@ -74,6 +75,10 @@ def conformed(
             f"X has {width} features, but {type(estimator).__name__} is expecting "
             f"{n_columns} features as input."
         )
+    if added := [
+        word for word in as_words("missing", estimator.missing) if word not in schema.missing
+    ]:
+        source = source.asking(missing=(*source.request.missing, *added))
     return source.conform(schema, need_target=need_target)
 
 

@@ -2,7 +2,7 @@
 
 The type hints of our own classes say what to build. A file never names a class or a function.
 In a union of records, the one is built whose literal field `kind` has the saved value.
-A note that is a `Concern` is saved as {"concern": text}, so that it is still one when loaded.
+A note that is a `Message` or a `Concern` is saved with its kind and both of its wordings.
 """
 
 import dataclasses
@@ -12,7 +12,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from loclin.errors import Concern
+from loclin.errors import Concern, Message
+from loclin.errors import hint as worded
 from loclin.model.migrations import Tensors, migrate
 
 
@@ -22,16 +23,15 @@ def flatten(value: Any, name: str, tensors: Tensors) -> Any:
         # safetensors would save a strided array's bytes in the wrong order.
         tensors[name] = np.require(value, requirements="C")
         return {"tensor": name}
-    if isinstance(value, Concern):
-        return {"concern": str(value)}
+    if isinstance(value, Message):  # whoever opens the file is advised in their own terms
+        kind = "concern" if isinstance(value, Concern) else "note"
+        return {kind: str(value), "with_flags": value.with_flags}
     if fields := _fields(value.__class__):
         value = {field: getattr(value, field) for field in fields}
     if isinstance(value, dict):
         return {key: flatten(item, f"{name}.{key}", tensors) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return [flatten(item, f"{name}.{i}", tensors) for i, item in enumerate(value)]
-    if isinstance(value, str):  # a note may be of a subclass
-        return str(value)
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -50,8 +50,10 @@ def _build(hint: Any, value: Any, name: str, tensors: Tensors) -> Any:
         for option in arguments:
             if _has_form(option, value):
                 return _build(option, value, name, tensors)
-    if hint is str and isinstance(value, dict) and value.keys() == {"concern"}:
-        return Concern(_build(str, value["concern"], name, tensors))
+    for kind, note in (("concern", Concern), ("note", Message)) if hint is str else ():
+        if isinstance(value, dict) and value.keys() == {kind, "with_flags"}:
+            texts = (_build(str, value[key], name, tensors) for key in ("with_flags", kind))
+            return note(worded(*texts))
     if not _has_form(hint, value):
         raise ValueError(f"{name} has the wrong type")
     if origin is np.ndarray:

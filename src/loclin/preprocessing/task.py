@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from loclin.columns.schema import Schema
+from loclin.errors import hint
 from loclin.preprocessing.labels import LabelCounts
 from loclin.settings import Task
 
-NUMBERS_AS_CLASSES = "The target's numbers are taken as classes. For a quantity: --task regression."
+_IF_QUANTITY = hint("For a quantity: --task regression.", "For a quantity, use a regressor.")
+NUMBERS_AS_CLASSES = "The target's numbers are taken as classes. " + _IF_QUANTITY
 _FEW_LABELS = 12
 _MOST_COLUMNS = 64
 

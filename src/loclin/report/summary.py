@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.errors import Concern
+from loclin.errors import Concern, for_command_line
 from loclin.model.model import Model
 from loclin.scoring.figures import FIGURES, amount, count, percent
 from loclin.scoring.ranking import Ranking
@@ -51,7 +51,9 @@ def summarize(
     ranking = details if isinstance(details, Ranking) else None
     schema, rows = model.encoder.schema, figures["rows"]
     target = _quoted(schema.target) if schema.named and schema.target else "the target"
-    warnings: list[str] = [note for note in model.notes if isinstance(note, Concern)]
+    warnings: list[str] = [
+        for_command_line(note) for note in model.notes if isinstance(note, Concern)
+    ]
     key = headline_of(model)
     if figures[key] >= figures["baseline"].get(key, np.inf):
         warnings.append(

@@ -71,11 +71,11 @@ class ParquetReader(Reader):
             request = replace(request, target=None if target is None else columns.names[target])
             # Arrow restores only the categories that are strings.
             marked = {c["name"] for c in pandas.get("columns", []) if c["pandas_type"] == _CATEGORY}
-            marked.update(key.name for key in self.keys if key.has_words)
             marked.update(blank_texts)  # later files will have text there
             features = columns.for_training(request, unused, has_target=True).features
             forced = (columns.names[at] for at in features if self.names[at] in marked)
-            request = replace(request, categorical=(*request.categorical, *forced))
+            worded = (columns.names[at] for at, key in enumerate(self.keys) if key.has_words)
+            request = replace(request, categorical=(*request.categorical, *forced, *worded))
         tables = self._tables(list(range(len(self.names))), of_all_files=request.schema is None)
         self.layout = plan(
             columns, itertools.islice(tables, _BATCHES_PEEKED), request, unused=unused
