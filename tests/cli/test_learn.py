@@ -92,12 +92,10 @@ def test_train_from_shuffles_a_sorted_file(loclin, target):
     Path("few.csv").write_text("".join(lines[::100]))
     Path("sorted.csv").write_text("".join(lines))
     loclin("train few.csv -o model --model linear")
-    result = loclin(
-        "train sorted.csv --from model -o more --passes 2 --test sorted.csv --json"
-    ).json
+    result = loclin("train sorted.csv --from model -o more --test sorted.csv --json").json
     best = loclin("train sorted.csv -o best --model linear --test sorted.csv --json").json
     figure = "rmse" if "rmse" in best else "log_loss"
-    assert result["rows"] == 6030
+    assert result["rows"] == 3030
     assert result["test"][figure] == pytest.approx(best["test"][figure], rel=0.01)
 
 

@@ -169,9 +169,7 @@ def test_a_streams_file_holds_no_target_and_no_single_loss(tmp_path):
     arrays = load_file(tmp_path / "m")
     numbers = np.concatenate([array.ravel().astype(float) for array in arrays.values()])
     assert not np.isin(y, numbers).any()
-    assert (
-        max(array.size for array in arrays.values() if array.dtype.kind == "f") < 600
-    )  # of 876 rows after the warm-up
+    assert max(array.size for array in arrays.values() if array.dtype.kind == "f") < 600
 
 
 @pytest.mark.parametrize("kind", ["skewed", "counts", "far from 0", "rising"])

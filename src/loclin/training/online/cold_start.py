@@ -141,7 +141,9 @@ def _encoder(
     return replace(encoder, limits=limits)
 
 
-def follow_scales(growing: GrowingEncoder, state: OnlineState, n_rows: int) -> Encoder | None:
+def follow_scales(
+    growing: GrowingEncoder, state: OnlineState, n_rows: int, tracks_drift: bool
+) -> Encoder | None:
     """Standardise afresh the columns, or the target, that n_rows recent rows show to be far off."""
     encoder = growing.base
     total, squares, low, high, n_clipped, logs = moments = state.stream.moments
@@ -161,7 +163,7 @@ def follow_scales(growing: GrowingEncoder, state: OnlineState, n_rows: int) -> E
     moments[SQUARES] = (squares - n_rows * shifts**2) / factors**2
     moments[TOTAL] = (total - n_rows * shifts) / factors
     moments[LOW:CLIPPED] = (moments[LOW:CLIPPED] - shifts) / factors
-    state.rescale_features(shifts[:-1], factors[:-1])
+    state.rescale_features(shifts[:-1], factors[:-1], tracks_drift)
     state.rescale_target(shifts[-1], factors[-1])
     centers, scales, dense = encoder.centers.copy(), encoder.scales.copy(), slice(encoder.n_dense)
     centers[dense] += shifts[:-1] * scales[dense]

@@ -17,7 +17,7 @@ import numpy as np
 from loclin.columns.schema import Schema
 from loclin.errors import Concern, ModelFileError, SettingsError
 from loclin.io.memory.row_reader import RowReader, source_of_row
-from loclin.kernels.online.arrays import SHARPNESS, WATCHED_ROWS
+from loclin.kernels.online.arrays import SHARPNESS, SHARPNESS_SQUARES, WATCHED_ROWS
 from loclin.losses.losses import loss_of
 from loclin.model.intervals.recent_residuals import RecentResiduals, ResidualHistogram
 from loclin.model.model import Model
@@ -81,7 +81,7 @@ class Learner:
         self._told: set[str] = set()
         self._last_told: object = None
         self._residuals: RecentResiduals | None = None
-        self.is_repeating = False  # rows that it has learned before show too small a residual
+        self._is_repeating = False
 
     @classmethod
     def for_row(cls, settings: Settings, row: Any) -> "Learner":
@@ -163,6 +163,10 @@ class Learner:
         return Readout(self._loss, self._growing.base, self._temperature)
 
     @property
+    def is_warm(self) -> bool:
+        return not self._warm_up
+
+    @property
     def knows_its_classes(self) -> bool:
         """Whether labels that are all new are more likely a mistake than news."""
         return len(self.classes) > 1 and not self._warm_up
@@ -218,6 +222,19 @@ class Learner:
         if self._warm_up:  # more rows may have been read already, so the kinds must stay
             self._warm_up.texts = None
         return self._learn_rows(entries, targets, weights)
+
+    def learn_again(
+        self, entries: Entries, targets: list[Label], weights: np.ndarray | None = None
+    ) -> Outcome:
+        """Learn rows that it knows, and so scores too well to calibrate on. It must be warm.
+
+        Nor do they make a rare word or category count as common.
+        """
+        gauges, calibration = self._state.stream.gauges, [SHARPNESS, SHARPNESS_SQUARES]
+        before, self._is_repeating = gauges[calibration], True
+        outcome = self._learn_rows(entries, targets, weights)
+        gauges[calibration], self._is_repeating = before, False
+        return outcome
 
     def _learn_rows(
         self, entries: Entries, targets: list[Label], weights: np.ndarray | None
@@ -332,9 +349,10 @@ class Learner:
         self, entries: Entries, targets: list[Label], weights: np.ndarray, *, again: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         growing, encoder = self._growing, self._growing.base
-        entries = self._new_words.held_back(entries, growing.feature_map.table)
-        if added := growing.admit(entries):
-            self._state.add_features(growing.keys[-added:], projected=self._plan.projects_late)
+        if not self._is_repeating:
+            entries = self._new_words.held_back(entries, growing.feature_map.table)
+            if added := growing.admit(entries):
+                self._state.add_features(growing.keys[-added:], projected=self._plan.projects_late)
         if self.classes:
             numbers = [self._numbers[label] for label in targets]
             slots = self._state.slots[numbers] if self._state.has_many_classes else numbers
@@ -353,7 +371,7 @@ class Learner:
     def _keep_residuals(
         self, predictions: np.ndarray, targets: list[Label], exposure: np.ndarray | None
     ) -> None:
-        if self.is_repeating:
+        if self._is_repeating:
             return
         values = np.array(targets, np.float64)
         if exposure is not None:
@@ -424,7 +442,7 @@ class Learner:
             self._use(*growing.without(kept))
         if plan.n_watched:
             n_rows = min(self.n_rows, WATCHED_ROWS)
-            if encoder := follow_scales(self._growing, state, n_rows):
+            if encoder := follow_scales(self._growing, state, n_rows, self.settings.track_drift):
                 self._use(encoder)
             if n_rows == WATCHED_ROWS:
                 state.stream.moments[:2] *= 1 - PERIOD / WATCHED_ROWS

@@ -220,7 +220,7 @@ class OnlineState:
         least = _SQUARE_A_VISIT * self.stream.masses.sum(axis=2, keepdims=True)
         np.maximum(self.sets.weight_squares, least, out=self.sets.weight_squares)
 
-    def rescale_features(self, shifts: np.ndarray, factors: np.ndarray) -> None:
+    def rescale_features(self, shifts: np.ndarray, factors: np.ndarray, tracks_drift: bool) -> None:
         """Follow the dense features from x to (x − shifts) / factors.
 
         The linear term's scores stay as they were. A column's reach in z follows its new scale
@@ -231,6 +231,8 @@ class OnlineState:
         linear[dense] *= np.minimum(factors, records.REACH)[:, None, None]  # it saw clipped values
         self.stream.linear_squares[dense] /= np.maximum(factors, 1)[:, None] ** 2
         self.stream.old_linear[...] = linear[:, 0]
+        if tracks_drift:  # the anchors keep their spread, for the rows to come
+            factors = np.ones_like(factors)
         if n_anchors := self.stream.counts[ANCHORS]:
             for projection, anchors in zip(self.sets.projection, self.sets.anchors, strict=True):
                 move_anchors(anchors[:n_anchors], projection[: len(shifts)], shifts, factors)

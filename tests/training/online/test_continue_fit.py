@@ -1,0 +1,52 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss
+
+import loclin
+from loclin.io.memory.in_memory import as_source
+from loclin.progress import silent
+from loclin.settings import Resources
+from loclin.training.online.continue_fit import add_rows
+
+
+def continued(first, X, y, passes):
+    notes, estimator = [], type(first)()
+    job = as_source(X, y), Resources(1, 10**9), passes, True, silent, Counter()
+    estimator._adopt(add_rows(first.model_, *job, tell=notes.append))
+    return estimator, " ".join(notes)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_passes_that_only_learn_noise_are_not_kept(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(8000, 3)).astype(object)
+    y = X[:, 0] + rng.logistic(size=8000) > 0
+    X[:, 1:] = np.char.add("id", rng.integers(800, size=(8000, 2)).astype(str))
+    first = loclin.LinearClassifier().partial_fit(X[:1100], y[:1100])
+    (once, _), (often, note) = (continued(first, X[1100:4000], y[1100:4000], n) for n in (1, 5))
+    assert "Kept pass 1 of 5" in note
+    np.testing.assert_array_equal(often.predict_proba(X), once.predict_proba(X))
+
+
+def test_passes_that_help_are_kept_and_stay_calibrated():
+    X = np.random.default_rng(0).normal(size=(8000, 4))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] * X[:, 3] > 0
+    first = loclin.LocallyLinearClassifier(effort="fast").fit(X[:300], y[:300])
+    once, often = (
+        continued(first, X[300:5000], y[300:5000], n)[0].predict_proba(X[5000:]) for n in (1, 5)
+    )
+    assert log_loss(y[5000:], often) < 0.9 * log_loss(y[5000:], once)
+    accuracy = np.mean(often.argmax(axis=1) == y[5000:])
+    assert often.max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
+
+
+def test_a_row_that_is_learned_again_does_not_name_its_category():
+    x = np.random.default_rng(0).normal(size=4000)
+    X = {"x": x, "who": ["usual"] * 2000 + [f"person {n}" for n in range(2000)]}
+    head, rest = ({name: cells[rows] for name, cells in X.items()} for rows in np.s_[:2000, 2000:])
+    first = loclin.LocallyLinearRegressor().partial_fit(head, x[:2000])
+    model = continued(first, rest, np.sin(9 * x[2000:]) + 50 * (x[2000:] > 0), 4)[0].model_
+    assert model.n_rows > 5000  # a second pass was kept
+    assert list(model.encoder.category_names.values()) == ["usual"]
