@@ -35,7 +35,8 @@ TERMS = USUAL | {"crosses", "low_rank"}
 
 
 def with_blanks(rng, cells):
-    return pd.Series(cells).mask(rng.random(len(cells)) < 0.08)
+    """The first cell stays, since a stream that starts with one row must show its kind."""
+    return pd.Series(cells).mask((rng.random(len(cells)) < 0.08) & (np.arange(len(cells)) > 0))
 
 
 def numbers(rng, n_rows, is_later):
@@ -73,6 +74,19 @@ def ids(rng, n_rows, is_later):
     return [f"id{code}" for code in codes], np.sin(codes**2)
 
 
+def weights(rng, n_rows, is_later):
+    sizes = rng.uniform(-20, 140, n_rows).round(1)
+    units = rng.choice(["kg", "lb", *["KG", "st"] * is_later], n_rows)
+    cells = pd.Series(map("{} {}".format, sizes, units)).mask(rng.random(n_rows) < 0.03, "light")
+    return with_blanks(rng, cells), np.where(units == "kg", sizes, sizes / 2) / 50
+
+
+def tags(rng, n_rows, is_later):
+    names = ["C", "C++", "C#", "Visual Basic", "Go", "\u00c9l\u00e8ve", *["GO", "Zig"] * is_later]
+    cells = ["|".join(rng.choice(names, rng.integers(1, 5))) for _ in range(n_rows)]
+    return with_blanks(rng, cells), np.array(["C++" in cell for cell in cells])
+
+
 def dates(rng, n_rows, is_later):
     hours = pd.to_timedelta(rng.integers(24 * (500 + 300 * is_later), size=n_rows), "h")
     cells = with_blanks(rng, pd.Timestamp("2021-01-01") + hours)
@@ -107,6 +121,8 @@ COLUMNS = {
     "city": Column("text", categories),
     "shop": Column("text", ids),
     "item": Column("text", ids),
+    "weight": Column("amount", weights),
+    "skills": Column("tags", tags, exported_after=("fit",)),
     "sold": Column("date", dates),
     "title": Column("words", phrases, exported_after=("fit",)),
     "review": Column("words", free_text, exported_after=()),

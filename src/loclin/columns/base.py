@@ -74,6 +74,10 @@ class Column(ABC):
         """Parse the ONNX inputs of several such columns, side by side, into all their numbers."""
         return cells
 
+    def text_nodes(self, g: Graph, cells: Value, spelling: Spelling) -> Value:
+        """Turn the ONNX inputs of several such columns, side by side, into their texts."""
+        return cells
+
     def number_name(self, name: str, number: int) -> str:
         """Name the feature of one of a cell's numbers, given the column's name."""
         return name

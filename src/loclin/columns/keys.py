@@ -147,8 +147,12 @@ def blank_keys(text_columns: tuple[int, ...]) -> np.ndarray:
 
 def word_keys(hashes: np.ndarray, text_column: int) -> np.ndarray:
     keys = (hashes >> np.uint64(64 - HASH_BITS)).view(np.int64)
-    keys += _FIRST_WORD + (text_column << HASH_BITS)
+    keys += first_word_key(text_column)
     return keys
+
+
+def first_word_key(text_column: int) -> int:
+    return _FIRST_WORD + (text_column << HASH_BITS)
 
 
 def caseless(text: str) -> str:

@@ -33,14 +33,19 @@ if TYPE_CHECKING:
     from loclin.graph.builder import Graph, Value
 
 _INFINITY = r"[+-]?(?:inf|infinity|∞)"
-_CURRENCY = "[$€£¥₹]"
-_GROUPING = SPACES + "'\N{RIGHT SINGLE QUOTATION MARK}"
+_SIGNS = "$€£¥₹"
+_CURRENCY = f"[{_SIGNS}]"
+CURRENCY_CODES = "USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|Rs|kr"
+GROUPING = SPACES + "'\N{RIGHT SINGLE QUOTATION MARK}"
 _OTHER_MARK = {".": ",", ",": "."}
-_NUMBER = {
-    mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{3}})+"
-    rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?%?"
+DIGITS = {
+    mark: rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{GROUPING}]\d{{3}})+"
+    rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}})(?:[{mark}]\d*)?|[{mark}]\d+)"
     for mark, other in _OTHER_MARK.items()
 }
+_NUMBER = {mark: rf"[+-]?{digits}(?:e[+-]?\d+)?%?" for mark, digits in DIGITS.items()}
+# Spellings that reading as a number would alter: 007, 19 digits, or 1.10.
+ALTERED = r"-?(?:0\d+|\d{16,})|\d+\.\d*[1-9]0+"
 # How spreadsheets format a number, and the plain spelling of each.
 _FORMATTING = (
     ("\N{MINUS SIGN}", "-"),
@@ -62,18 +67,25 @@ LOOKS_NUMERIC = re.compile(
 @dataclass(frozen=True)
 class NumberColumn(Column):
     kind: Literal["number"] = "number"
+    currency: str | None = None  # the only sign that its cells may have
 
     example, n_numbers, is_plain, input_type = 0, 1, True, np.float64
 
     @classmethod
     def infer_from_strings(cls, distinct: pa.Array, counts: np.ndarray) -> Self | None:
-        return cls() if nearly_all(are_numbers(distinct), counts) else None
+        if not nearly_all(are_numbers(distinct), counts):
+            return None
+        return cls(currency=next((sign for sign in signs_in(distinct) if sign != "%"), None))
 
     @staticmethod
     def settle(columns: list[pa.Array], spelling: Spelling) -> Spelling:
         return replace(spelling, decimal=spelling.decimal or _decimal_shown(columns))
 
     def parse(self, cells: pa.Array, spelling: Spelling) -> list[Any]:
+        if self.currency and pa.types.is_string(cells.type):
+            is_other = pc.match_substring_regex(cells, _CURRENCY.replace(self.currency, ""))
+            problem = f"{{}} is not in {self.currency}, as the column's other amounts are"
+            refuse(to_mask(is_other), cells, problem, "; convert it, or give its currency a column")
         return [to_numbers(cells, spelling)]
 
     def parse_one(self, value: Any, spelling: Spelling) -> list[Any]:
@@ -94,6 +106,13 @@ def are_numbers(distinct: pa.Array) -> np.ndarray:
     if len(distinct) <= FEW_STRINGS and not any(map(_MAY_BE.fullmatch, distinct.to_pylist())):
         return np.zeros(len(distinct), bool)
     return full_matches(_unformatted(distinct), f"{_NUMBER['.']}|{_NUMBER[',']}|{_INFINITY}")
+
+
+def signs_in(distinct: pa.Array) -> list[str]:
+    """Return the currency and percent signs among these strings, the commonest first."""
+    offsets, characters = bytes_of(distinct)
+    text = characters[offsets[0] : offsets[-1]].tobytes().decode()
+    return sorted((sign for sign in _SIGNS + "%" if sign in text), key=text.count, reverse=True)
 
 
 def _decimal_shown(columns: Sequence[pa.Array]) -> str | None:
@@ -157,7 +176,7 @@ def _parse_numbers(cells: pa.Array, spelling: Spelling) -> np.ndarray:
     refuse(foreign, cells, problem, hint(" (see --decimal)", in_memory="; mend it"))
     advice = hint("; mend it, or see --missing, --categorical and --ignore")
     refuse(stray, cells, "{} is not a number", advice)
-    digits = pc.replace_substring_regex(plain, f"[{_OTHER_MARK[mark]}{_GROUPING}%]", "")
+    digits = pc.replace_substring_regex(plain, f"[{_OTHER_MARK[mark]}{GROUPING}%]", "")
     digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "∞", "inf")
     return to_floats(digits) / np.where(to_mask(pc.ends_with(plain, "%")), 100, 1)
 

@@ -13,25 +13,25 @@ from loclin.columns.base import Column
 from loclin.columns.category import CATEGORY, to_labels
 from loclin.columns.cells import SPACES, Spelling, full_matches, nearly_all, refuse, tally
 from loclin.columns.kinds import infer_column
-from loclin.columns.number import NUMBER, are_numbers, plain_numbers, to_numbers
+from loclin.columns.number import (
+    ALTERED,
+    CURRENCY_CODES,
+    NUMBER,
+    are_numbers,
+    plain_numbers,
+)
 from loclin.errors import hint
 from loclin.settings import Task
 
 _MANY_AMOUNTS = 20  # a few, such as "36 months" and "60 months", are classes
 _SAMPLED = 200
 # Before a number only a currency is a unit: "Room 12" is a label.
-_CURRENCIES = (
-    "USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|Rs\\.?|kr\\.?|R\\$"
-)
 _AMOUNT = re.compile(
-    rf"({_CURRENCIES})\s*[-+]?\d.*|[-+]?\d(?:[\d.,'\s]*\d)?\s*([^\d\s.,][^\d\s]{{0,11}})"
+    rf"({CURRENCY_CODES}|Rs\.|kr\.|R\$)\s*[-+]?\d.*|[-+]?\d(?:[\d.,'\s]*\d)?\s*([^\d\s.,][^\d\s]{{0,11}})"
 )
 _ANSWERS = {"yes", "no", "y", "n", "true", "false", "t", "f"}
-# By task, the labels that reading as numbers would alter: 007, 1.10, or 19 digits.
-_ALTERED: dict[Task | None, str] = {
-    "classification": r"-?(?:0\d+|\d{16,})|\d+\.\d*[1-9]0+",
-    None: r"0\d+|-?\d{16,}",
-}
+# By task, the labels that reading as numbers would alter.
+_ALTERED: dict[Task | None, str] = {"classification": ALTERED, None: r"0\d+|-?\d{16,}"}
 
 
 class Target(NamedTuple):
@@ -56,7 +56,7 @@ class Target(NamedTuple):
             return to_labels(cells, spelling, self.na_is_label)
         if self.altered and pa.types.is_string(cells.type):
             _refuse_altered(cells, spelling, self.altered)
-        return to_numbers(without_unit(cells, self.unit), spelling)
+        return self.column.parse(without_unit(cells, self.unit), spelling)[0]
 
 
 def infer_target(cells: pa.Array, spelling: Spelling, task: Task | None) -> Target | None:
@@ -81,7 +81,9 @@ def infer_target(cells: pa.Array, spelling: Spelling, task: Task | None) -> Targ
         return Target(CATEGORY) if has_signs else None
     if nearly_all(are_numbers(distinct) & ~full_matches(distinct, "true|false"), counts):
         altered = _altered_pattern(distinct, counts, task)
-        return Target(CATEGORY if altered and full_matches(distinct, altered).any() else NUMBER)
+        if altered and full_matches(distinct, altered).any():
+            return Target(CATEGORY)
+        return Target(NUMBER.infer_from_strings(distinct, counts) or NUMBER)
     if task == "regression" or (task is None and len(distinct) > _MANY_AMOUNTS):
         unit = _commonest_unit(distinct)
         if unit and nearly_all(are_numbers(without_unit(distinct, unit)), counts):

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from loclin.columns.arrow import bytes_of, respelled, strings
 from loclin.columns.category import CategoryColumn, is_filled, to_labels
 from loclin.columns.cells import Spelling, quoted
-from loclin.columns.keys import read_only, word_keys
+from loclin.columns.keys import first_word_key, read_only, word_keys
 from loclin.graph import characters as chars
 from loclin.graph.hashing import PRIME, START, finished
 from loclin.kernels.encode.tokens import LETTER, UNSPACED, hash_words, sort_of
@@ -40,6 +40,7 @@ class TextColumn(CategoryColumn):
     keeps_spelling: bool = False
 
     heading, example, normalizes = "Free text", "some words", False
+    has_fixed_norm = True  # a long text weighs no more than a short one
 
     @classmethod
     def infer_from_type(cls, cells: pa.Array) -> None:
@@ -103,10 +104,15 @@ class TextColumn(CategoryColumn):
         ends_pair = is_unspaced & (chars.shifted(g, is_unspaced, 1) > 0)
         pairs = g.BitwiseXor(chars.shifted(g, states, 1), codes) * PRIME
         ends = g.join([ends_word, ends_pair])
-        hashes = g.Where(ends, finished(g, g.join([states, pairs])), 0)
-        hashes = g.several(2, "TopK", hashes, g.ReduceMax(ends.count(1)) + 1)[0]
-        is_first = (hashes > 0) & ~hashes.equals(chars.shifted(g, hashes, 1))
-        return g.Where(is_first, hashes + word_keys(np.zeros(1, np.uint64), slot), 0)
+        return distinct_word_nodes(g, g.Where(ends, finished(g, g.join([states, pairs])), 0), slot)
+
+
+def distinct_word_nodes(g: Graph, hashes: Value, slot: int) -> Value:
+    """Turn rows of hashes, with 0 for none, into keys that a row has once."""
+    hashes = g.Pad(hashes, [0, 0, 0, 1])
+    hashes = g.several(2, "TopK", hashes, g.ReduceMax((hashes > 0).count(1)) + 1)[0]
+    is_first = (hashes > 0) & ~hashes.equals(chars.shifted(g, hashes, 1))
+    return g.Where(is_first, hashes + first_word_key(slot), 0)
 
 
 WORDS = TextColumn()

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from loclin.columns.keys import is_category
 from loclin.model.model import Model
 from loclin.model.summary import TRAITS
 from loclin.rows.raw import RawBlock
@@ -73,7 +74,8 @@ def _decoded(model: Model, features: np.ndarray, values: np.ndarray) -> dict[int
             result.setdefault(
                 column, encoder.schema.kind(column).show(number, encoder.scales[feature])
             )
-        else:  # a category, or a flag that the cell is missing
+        elif not (is_category(key) and encoder.schema.kind(column).n_numbers):  # not a unit
+            # It is a category, or a flag that the cell is missing.
             name, prefix = encoder.feature_name(feature), f"{encoder.column_name(column)}="
             result[column] = name.removeprefix(prefix) if name.startswith(prefix) else None
     return result

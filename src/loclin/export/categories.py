@@ -103,4 +103,5 @@ def word_features(g: Graph, cells: Value, encoder: Encoder, slot: int) -> tuple[
     is_there = words < 0
     counts = g.Max(is_there.count(1, keepdims=True), 1).cast(np.float64)
     values = (g.value(np.float64(TEXT_LENGTH)) / g.Sqrt(counts)).cast(np.float32)
-    return g.look_up(words, by_key, -1), g.Where(is_there, values, 0.0)
+    values = g.Where(is_there, values if column.has_fixed_norm else 1.0, 0.0)
+    return g.look_up(words, by_key, -1), values

@@ -38,7 +38,8 @@ def encode(g: Graph, inputs: Inputs, encoder: Encoder, n_rows: Value) -> Encoded
     for column, positions, cells in _equal_columns(schema, inputs.texts, inputs.text_positions):
         for part in range(len(column.texts)):
             slots = (np.searchsorted(schema.text_columns, positions) + part).tolist()
-            levels.append(category_features(g, cells, encoder, slots))
+            texts = column.text_nodes(g, cells, schema.spelling)
+            levels.append(category_features(g, texts, encoder, slots))
             own = is_category(keys) & np.isin(column_of(keys), slots)
             slot_of[own] = n_levels + np.searchsorted(slots, column_of(keys[own]))
             n_levels += len(slots)
@@ -69,9 +70,11 @@ def _equal_columns(
 def _parsed_numbers(g: Graph, inputs: Inputs, encoder: Encoder) -> tuple[Value, dict[int, int]]:
     """Return the rows' numbers, with NaN for gaps, and each key's place among them."""
     schema, cells, parts, keys = encoder.schema, inputs.numbers, [], []
-    assert cells
-    cells = cells + g.refuse(g.IsInf(cells), "a value is infinite; give NaN if it is unknown")
-    for column, positions, own in _equal_columns(schema, cells, inputs.number_positions):
+    if cells:
+        cells = cells + g.refuse(g.IsInf(cells), "a value is infinite; give NaN if it is unknown")
+    texts = _equal_columns(schema, inputs.texts, inputs.text_positions)
+    numbers = _equal_columns(schema, cells, inputs.number_positions)
+    for column, positions, own in (*numbers, *(each for each in texts if each[0].n_numbers)):
         parts.append(column.number_nodes(g, own, schema.spelling))
         if schema.features:
             positions = np.flatnonzero(np.isin(schema.number_columns, positions))

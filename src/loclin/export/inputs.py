@@ -6,6 +6,7 @@ import numpy as np
 
 from loclin.columns.cells import listed, quoted
 from loclin.columns.keys import is_blank_category, is_category
+from loclin.columns.text import WORDS
 from loclin.errors import ExportError, hint
 from loclin.graph.builder import Graph, Value
 from loclin.model.model import Model
@@ -57,7 +58,7 @@ def add_inputs(g: Graph, model: Model) -> Inputs:
 def _is_expressible(model: Model, position: int) -> bool:
     """Tell whether ONNX can read a column. Free text must mostly recur: sentences are too slow."""
     encoder, marginals, schema = model.encoder, model.marginals, model.encoder.schema
-    if position not in (schema.text_columns[slot] for slot in schema.word_columns):
+    if schema.kind(position).kind != WORDS.kind:
         return schema.kind(position).input_type is not None
     if marginals is None:
         return False

@@ -101,6 +101,17 @@ def trimmed(g: Graph, numbers: Value, alphabet: list[str]) -> Value:
     return (is_solid.running_count() > 0) & (is_solid.running_count(reverse=True) > 0)
 
 
+def joined(g: Graph, numbers: Value, alphabet: list[str]) -> Value:
+    """Join each row's characters into a string."""
+    letters = g.Gather(np.array(alphabet, object), numbers)
+
+    def step(at: Value, texts: Value) -> list[Value | bool]:
+        return [True, g.StringConcat(texts, letters.take(at))]
+
+    first = g.Gather(np.array([""], object), g.zeros(g.Shape(numbers, end=1), np.int64))
+    return g.loop(g.Shape(numbers).take(1, 0), step, [(first, object)])[0]
+
+
 def spelled(g: Graph, numbers: Value, units: Sequence[Sequence[int]], bits: int) -> Value:
     """Join each row's units[numbers], such as its bytes, into (rows, units) padded with 0."""
     longest, per_number, parts = max(map(len, units)), 63 // bits, []

@@ -209,7 +209,9 @@ class RowReader:
             if self._unplain:
                 numbers = list(values)
                 for at, column in reversed(self._unplain):
-                    numbers[at : at + 1] = column.parse_one(values[at], self._spelling)
+                    numbers[at : at + 1] = column.parse_one(values[at], self._spelling)[
+                        : column.n_numbers
+                    ]
             try:
                 self._pack_numbers(cells, 0, *numbers)
             except struct.error:

@@ -27,6 +27,8 @@ def make_column_records(model: dict[str, Any], tensors: dict[str, np.ndarray]) -
     for column in columns:
         if column["kind"] == "date":
             column["parts"] = parts
+        elif column["kind"] == "number":
+            column["currency"] = None
     for slot, column in enumerate(each for each in columns if each["kind"] in ("text", "words")):
         column |= {"keeps_spelling": False, "folds_case": keys is None, "known_hashes": None}
         if keys is not None:  # a key is 2 bits, its slot in 18 more, and its hash in 44

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from loclin.columns.keys import blank_keys, is_free_text, is_text
+from loclin.columns.keys import is_free_text, is_text
 from loclin.columns.schema import Schema
 from loclin.kernels.online.arrays import CLIPPED, LOW, REACH, SQUARES, TOTAL
 from loclin.kernels.records import Rows
@@ -123,7 +123,8 @@ def _encoder(
         low, high = (np.where(columns.filled > 0, end, 0) for end in (columns.low, columns.high))
         columns = columns._replace(nonzero=np.maximum(columns.nonzero, 1), low=low, high=high)
     # With its blank, free text has a feature before any word recurs.
-    keys = np.append(keys[is_text(keys) & (entries.cells != 0)], blank_keys(schema.word_columns))
+    blanks = np.array([text.key(None, at) for at, text in schema.free_texts.items()], np.int64)
+    keys = np.append(keys[is_text(keys) & (entries.cells != 0)], blanks)
     texts, counts = np.unique(keys, return_counts=True)
     may_recur = ~is_free_text(texts, schema.word_columns)
     recurring = CategoryCounts(texts, counts + may_recur)
