@@ -87,7 +87,7 @@ def test_a_huge_cell_gives_its_first_words():
         ("{} wrote to {}@example.org today", "words"),
         ("{}_{}", "text"),
         ("{}.{}@example.org", "text"),
-        ("{}@example.org; {}@example.org", "text"),
+        ("{}@example.org; {}@example.org", "tags"),
         ("https://example.org/{}/{}?q=a+b", "text"),
         ("https://example.org/北京大学图书馆/{}/{}", "text"),
         ("ORD {2} X{2}", "text"),
@@ -108,7 +108,7 @@ def test_a_few_phrases_that_recur_stay_categories():
 
 def test_columns_can_be_named_as_text_or_as_categories(write):
     path = write("tags,title,y\n" + "".join(f"{a}|{b},{a} {b},1\n" for a, b in PAIRS))
-    assert loclin.scan(path).schema.kinds == ("text", "words")
+    assert loclin.scan(path).schema.kinds == ("tags", "words")
     named = loclin.scan(path, text="tags", categorical="title")
     assert named.schema.kinds == ("words", "text")
     assert "Free text: 'tags'" in named.notes

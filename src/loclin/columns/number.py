@@ -138,7 +138,7 @@ def to_numbers(cells: pa.Array, spelling: Spelling) -> np.ndarray:
         cells = cells.dictionary_decode()
     if pa.types.is_string(cells.type):
         values = _parse_numbers(cells, spelling)
-    elif is_timestamp(cells.type):
+    elif is_timestamp(cells.type) and cells.null_count < len(cells):
         raise BadCell(0, "expected numbers, found dates")
     elif pa.types.is_temporal(cells.type):
         values = to_seconds(cells)

@@ -130,14 +130,6 @@ class RowReader:
         cells = self._cells(numbers)
         return self._with_texts(cells, texts) if texts else Entries(self._starts, self._keys, cells)
 
-    def again(self, entries: Entries, texts: Sequence[Sequence[Any]]) -> Entries:
-        """Read anew the texts of rows that were read when their columns were of other kinds."""
-        parts, count = [], self._n_numbers
-        for start, own in zip(entries.starts[:-1].tolist(), texts, strict=True):
-            cells = np.append(entries.cells[start : start + count], self._ones[count:])
-            parts.append(self._with_texts(cells, own))
-        return join_entries(parts)
-
     def _with_texts(self, cells: np.ndarray, texts: Sequence[Any]) -> Entries:
         try:
             named = list(map(getitem, self._known, texts))

@@ -35,6 +35,7 @@ from loclin.training.compatibility import check_compatible, read_for
 from loclin.training.divergence import divergence
 from loclin.training.interactions.fields import MOST_SCORES, categories, largest_factors
 from loclin.training.online.cold_start import blank_model, follow_scales
+from loclin.training.online.column_kinds import with_open_columns
 from loclin.training.online.loss_curve import LossCurve
 from loclin.training.online.plan import new_plan
 from loclin.training.online.progressive_metrics import Outcome
@@ -85,9 +86,9 @@ class Learner:
 
     @classmethod
     def for_row(cls, settings: Settings, row: Any) -> "Learner":
-        """Start cold with this row's columns. Later rows have a say in which are free text."""
+        """Start cold with this row's columns. Later rows have a say in their kinds."""
         source = read_for(source_of_row(row), settings)
-        self = cls(settings, source.schema)
+        self = cls(settings, with_open_columns(source.schema, row))
         self.add_notes(source.notes)
         if self._warm_up and self.schema.text_columns:
             self._warm_up.texts = []

@@ -12,14 +12,13 @@ import numpy as np
 
 from loclin.columns.keys import is_free_text, is_text
 from loclin.columns.schema import Schema
-from loclin.io.memory.row_reader import RowReader
 from loclin.model.model import Model
 from loclin.model.online import WarmUpRecord, WarmUpRows
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.labels import Label
 from loclin.preprocessing.moments import pool_moments
 from loclin.rows.entries import Entries, join_entries
-from loclin.training.online.free_text import Texts, with_kinds_of
+from loclin.training.online.column_kinds import Texts, read_again
 
 WARM_UP_ROWS = 1024
 _FEW_ROWS = 64  # scales and anchors from fewer are worth less than what those rows have taught
@@ -50,7 +49,7 @@ class WarmUp:
     parts: list[Entries] = field(default_factory=list)
     targets: list[Label] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
-    texts: Texts | None = None  # kept while it is open which columns are free text
+    texts: Texts | None = None  # kept while the columns' kinds may change
 
     @classmethod
     def new(cls, schema: Schema, infers_task: bool) -> "WarmUp":
@@ -67,11 +66,15 @@ class WarmUp:
             self.texts.append([row.text_of(first + at) for at in range(len(schema.text_columns))])
 
     def reread(self, schema: Schema, declared: tuple[str, ...]) -> Schema | None:
-        """Return a new schema, if the rows show a text column to be of another kind."""
-        if not self.texts or (found := with_kinds_of(self.texts, schema, declared)) == schema:
+        """Return a new schema, if the rows show a column to be of another kind."""
+        if not self.texts:
             return None
-        self.parts = [Entries(*RowReader(found).again(self.entries, self.texts)[:3])]
-        return found
+        is_last = self.is_over(len(self.texts))
+        if not (found := read_again(self.entries, self.texts, schema, declared, is_last)):
+            return None
+        schema, entries, self.texts = found
+        self.parts, self.dropped = [entries], self.new(schema, self.infers_task).dropped
+        return schema
 
     @property
     def entries(self) -> Entries:
