@@ -31,6 +31,7 @@ class Survey:
     n_rows: int
     total_weight: float
     class_counts: np.ndarray  # rows of each class
+    target_tails: np.ndarray  # the least and the greatest targets, in order; none for classes
     row_bytes: float  # of an encoded row, on average
     counts: Counter[str]
     notes: list[str]  # what was inferred, in words for the user
@@ -78,6 +79,7 @@ def survey_of(
         n_rows=n_rows,
         total_weight=total_weight,
         class_counts=class_counts,
+        target_tails=statistics.target_tails,
         row_bytes=16 + 4 * (encoder.n_dense + bool(schema.exposure)) + 8 * float(entries) / n_rows,
         counts=statistics.counts,
         notes=source.notes + notes_on(encoder) + notes_on_reading(encoder, statistics, settings),

@@ -55,6 +55,11 @@ class Loss(ABC):
     def code(self) -> compiled.LossCode:
         return compiled.LossCode(self.kind, self.parameter)
 
+    @property
+    def outlying_share(self) -> float:
+        """The largest share of the rows that may be capped as far targets."""
+        return 1.0
+
     def measure(self, predictions: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Each row's loss in the user's units, if the loss has a `figure`."""
         raise NotImplementedError
@@ -70,6 +75,13 @@ class Loss(ABC):
     def scaled_alpha(self, alpha: float | None, target_scale: float) -> float | None:
         """The L2 strength that does to the encoded target what `alpha` does to the user's."""
         return alpha
+
+    def total_weights(self, block: Block) -> np.ndarray:
+        """Return the float64 weights under which the rows' targets add up to the user's total."""
+        weights = block.weights.astype(np.float64)
+        if block.exposure is None:
+            return weights
+        return weights * block.exposure ** (self.parameter - 1)  # see rows/exposure.py
 
     @abstractmethod
     def prior(self, sample: Block, class_totals: np.ndarray, n_rows: int) -> np.ndarray:
@@ -310,6 +322,11 @@ class PinballLoss(MeasuredLoss):
     """Its minimum is at the quantile `parameter`."""
 
     figure = "pinball"
+
+    @property
+    def outlying_share(self) -> float:
+        """The quantile must not be among the capped rows."""
+        return min(self.parameter, 1 - self.parameter) / 2
 
     def prior(self, sample: Block, class_totals: np.ndarray, n_rows: int) -> np.ndarray:
         return np.full(1, self.best_constant(0, sample.targets, sample.weights), np.float32)

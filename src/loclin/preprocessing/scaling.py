@@ -28,6 +28,7 @@ _FAINT, _FEWEST_LIT = 10, 10  # no pixel is so many times dimmer than the range,
 _FOREIGN = 100  # a column this many times larger or smaller than the median one has other units
 _SAMPLED_COLUMNS = 512  # placeholders are sought in this many columns at once
 _SQUASHED = 16  # outliers are extreme if they multiply the standard deviation by this much
+_SAME_REACH = 0.25  # a column and the target may then owe their reach to the same rows
 _LOPSIDED = 10  # the z-score of the rarer of two values, if 1% of the rows have it
 
 
@@ -104,6 +105,7 @@ def choose_encoder(
         target.scales[0] = statistics.weighted_target / statistics.weight
 
     named = np.intersect1d(vocabulary.keys, np.fromiter(vocabulary.names, np.int64)).tolist()
+    holds_ranges = is_local and not settings.extrapolate
     has_no_negative = regressed is not None and bool(statistics.target.low[0] >= 0)
     return Encoder(
         schema=schema,
@@ -111,7 +113,7 @@ def choose_encoder(
             task,
             center=float(target.centers[0]),
             scale=float(target.scales[0]),
-            is_never_negative=is_local and not wanted.is_relative and has_no_negative,
+            is_never_negative=holds_ranges and not wanted.is_relative and has_no_negative,
         ),
         keys=np.concatenate(keys),
         centers=centers,
@@ -121,7 +123,7 @@ def choose_encoder(
         wide=len(by_frequency) > 0,
         common_scale=len(by_frequency) > 0 or bool(_pixel_like(dense).any()),
         ranges=_ranges(dense, centers, scales, limits),
-        holds_ranges=is_local and not settings.extrapolate,
+        holds_ranges=holds_ranges,
         placeholders=placeholders,
     )
 
@@ -202,7 +204,7 @@ def _standardize(
         # Nothing was learned about other values, so they must not move a row.
         scaling.bounds[:, constant] = columns.low[constant]
 
-    is_robust = False
+    is_robust, is_followed = False, np.zeros(len(reach), bool)
     if regressed:
         target = _plain_scaling(regressed.target)
         target_reach = _reach(regressed.target, target)[0]
@@ -210,11 +212,14 @@ def _standardize(
         if settings.kind != "local" and 2 * reach.max(initial=0) > target_reach:
             # Where the target goes as far out as a column does, a linear model should follow.
             reach[reach < 2 * target_reach] = 0
+        elif wanted == TargetScaling():  # and so should the linear term: see training/capping.py
+            is_followed = np.abs(reach / target_reach - 1) < _SAME_REACH
     suspects = np.flatnonzero(reach > 4)
     if len(suspects) or is_robust:
         values = sample(columns.keys[suspects])
         for column, sampled in zip(suspects.tolist(), values.T, strict=False):
-            _limit_outliers(scaling, column, sampled)
+            if not is_followed[column]:
+                _limit_outliers(scaling, column, sampled)
             # A value that few rows have would lie far out, and outweigh every other column.
             is_lopsided = reach[column] > _LOPSIDED and _n_distinct(sampled) <= 2
             if is_lopsided and settings.kind == "local":

@@ -14,15 +14,18 @@ from loclin.model.readout import Readout
 from loclin.model.terms.local.term import LocalModels
 from loclin.model_selection.holdout import notes_on_split
 from loclin.pool import one_blas_thread
+from loclin.preprocessing.target_encoder import TargetEncoder
 from loclin.progress import Progress, notes_on_counts, silent
 from loclin.settings import Resources, Settings
 from loclin.training.balance import balanced
+from loclin.training.capping import Capping
 from loclin.training.checkpoints import CheckpointWriter, fingerprint_of, read_checkpoint
 from loclin.training.compatibility import check_compatible, read_for
 from loclin.training.convex.fit import fit_convex
 from loclin.training.convex.unseen import unseen_rows
 from loclin.training.deadline import Deadline, counting_down, notes_on_time
 from loclin.training.ensemble.fit import fit_ensemble
+from loclin.training.far_targets import find_far_targets
 from loclin.training.fit_intervals import fit_residual_model, rows_for_residuals
 from loclin.training.given_rows import with_given_rows
 from loclin.training.imputed_times import later_times_of
@@ -65,20 +68,28 @@ def fit(
     ):
         if given:
             dataset = with_given_rows(dataset, given, settings)
-        notes = notes_on(dataset) + notes_on_split(dataset, settings)
-        for note in notes:
+        for note in (notes := notes_on(dataset) + notes_on_split(dataset, settings)):
             tell(note)
         check_compatible(replace(settings, task=dataset.encoder.task))
         settings = settled(settings, dataset.encoder.task)
+        far = find_far_targets(dataset, loss := loss_of(settings))
+        for note in far.notes:
+            tell(note)
+        if capping := Capping.of(far, dataset, loss):
+            dataset = capping.applied(dataset)
         progress("Preparing", None)
         with writer or nullcontext(), one_blas_thread():
             offer, time = writer.offer if writer else None, deadline.share(_SOLVERS_SHARE)
             solution = _solve(dataset, settings, Monitor(progress, offer, resumed, time), deadline)
-        model = _assemble(solution, dataset, settings)
+        target = dataset.encoder.target
+        if capping:
+            solution, dataset = capping.restored(solution, dataset)
+            target = capping.loaded(target, loss)
+        model = _assemble(solution, dataset, target, settings)
         for note in (late := model.notes + notes_on_time(deadline, settings.time_limit)):
             tell(note)
         n_columns = len(dataset.encoder.schema.features) or getattr(source, "width", None)
-        return replace(model, n_columns=n_columns, notes=notes + late)
+        return replace(model, n_columns=n_columns, notes=notes + far.notes + late)
 
 
 def _solve(dataset: Dataset, settings: Settings, monitor: Monitor, deadline: Deadline) -> Solution:
@@ -87,7 +98,7 @@ def _solve(dataset: Dataset, settings: Settings, monitor: Monitor, deadline: Dea
     settings = replace(settings, alpha=alpha)
     if settings.is_default_model:
         solution = fit_ensemble(dataset, settings, monitor)
-        return replace(solution, terms=balanced(solution.terms, dataset, loss, deadline.share(0.5)))
+        return balanced(solution, dataset, loss, deadline.share(0.5))
     solution = fit_convex(dataset, settings, monitor)
     if dataset.encoder.classes:
         return solution
@@ -95,10 +106,13 @@ def _solve(dataset: Dataset, settings: Settings, monitor: Monitor, deadline: Dea
     return replace(solution, held_out=unseen)
 
 
-def _assemble(solution: Solution, dataset: Dataset, settings: Settings) -> Model:
+def _assemble(
+    solution: Solution, dataset: Dataset, target: TargetEncoder, settings: Settings
+) -> Model:
     """Add to the terms what forecasts, intervals and explanations need of the training rows."""
     terms, loss, n_rows = solution.terms, loss_of(settings), dataset.n_rows
-    encoder = replace(dataset.encoder, later_times=later_times_of(terms, dataset, loss))
+    later_times = later_times_of(terms, dataset, loss)
+    encoder = replace(dataset.encoder, target=target, later_times=later_times)
     residuals, local = None, term_of(terms, LocalModels)
     if solution.held_out and not encoder.classes:
         with one_blas_thread():

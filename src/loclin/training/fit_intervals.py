@@ -15,6 +15,7 @@ from loclin.model.terms.base import score
 from loclin.model.terms.trees.term import ObliviousTrees
 from loclin.model_selection.holdout import Split
 from loclin.model_selection.validation import ValidationSet
+from loclin.preprocessing.target_encoder import TargetEncoder
 from loclin.rows.encoded import Block
 from loclin.rows.exposure import with_exposure
 from loclin.rows.select import slice_rows, take_rows
@@ -47,13 +48,15 @@ def fit_residual_model(
     terms: Terms, readout: Readout, dataset: Dataset, held_out: HeldOut
 ) -> ResidualModel | None:
     """The many training rows show where residuals are large, and held-out ones how large."""
-    most = rows_for_residuals(dataset)
-    if not (held := _judged(readout, held_out.block, held_out.scores, held_out.folds, most)):
+    most, target = rows_for_residuals(dataset), dataset.encoder.target
+    if not (
+        held := _judged(readout, target, held_out.block, held_out.scores, held_out.folds, most)
+    ):
         return None
     seen = held
     if (sample := held_out.sample) is not None:
         sample = slice_rows(sample, 0, most)
-        seen = _judged(readout, sample, score(terms, sample.rows), None, most) or held
+        seen = _judged(readout, target, sample, score(terms, sample.rows), None, most) or held
     curve = curve_of(held.residuals)
     scale, scales = Scale(curve), curve(held.residuals.predictions)
     if len(held.folds) >= _FEWEST_FOR_TREES and (found := _trees(dataset, seen, held)):
@@ -64,15 +67,20 @@ def fit_residual_model(
 
 
 def _judged(
-    readout: Readout, block: Block, scores: np.ndarray, folds: np.ndarray | None, most: int
+    readout: Readout,
+    target: TargetEncoder,
+    block: Block,
+    scores: np.ndarray,
+    folds: np.ndarray | None,
+    most: int,
 ) -> _Judged | None:
-    """Take up to `most` of the rows that have a weight, evenly spaced."""
+    """Take up to `most` of the rows that have a weight, evenly spaced. `target` encoded them."""
     if not len(rows := np.flatnonzero(block.weights > 0)):
         return None
     rows = rows[:: -(-len(rows) // most)]
-    block, encoder = take_rows(block, rows), readout.encoder
-    targets = block.targets.astype(np.float64) * encoder.target.scale + encoder.target.center
-    targets[np.abs(targets) < _ROUNDING * abs(encoder.target.center)] = 0
+    block = take_rows(block, rows)
+    targets = block.targets.astype(np.float64) * target.scale + target.center
+    targets[np.abs(targets) < _ROUNDING * abs(target.center)] = 0
     weights = block.weights.astype(np.float64)
     if block.exposure is not None:  # intervals are of totals, where learners see rates
         targets *= block.exposure

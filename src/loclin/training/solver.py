@@ -33,6 +33,7 @@ class Solution:
     held_out: HeldOut | None = None
     alpha: float | None = None  # the L2 strength and the first learning rate of a convex solver
     first_rate: float | None = None
+    weighs_subjects: bool = False  # validation counted near-duplicate rows as one
 
 
 @dataclass

@@ -6,6 +6,7 @@ from loclin.losses.losses import Loss
 from loclin.rows.encoded import Block
 from loclin.settings import Settings, SolverName
 from loclin.training.convex.problem import Problem, sparse_squares, squared_lengths
+from loclin.training.far_targets import reaches_below_gaps
 
 BATCH_SIZE = 32
 
@@ -62,6 +63,10 @@ def default_alpha(
 def _dispersion(loss: Loss, sample: Block) -> float:
     if not loss.has_wild_gradients:
         return 1.0
+    # Far targets that were not capped are ones that the columns predict, and so are no noise.
+    median, most = np.median(sample.targets), len(sample.targets) // 20
+    if reaches := reaches_below_gaps(sample.targets - median, most):
+        sample = sample._replace(targets=np.minimum(sample.targets, median + reaches[0]))
     scores = np.full((1, len(sample.targets)), loss.prior(sample, np.zeros(0), 0))
     weights = sample.weights / (sample.weights.mean() or 1)
     return loss.dispersion(*loss.derivatives(scores, sample.targets, weights))

@@ -114,7 +114,7 @@ def fit_ensemble(dataset: Dataset, settings: Settings, monitor: Monitor) -> Solu
     held_out = HeldOut(split.held_out, scores, *others) if split.n_held_out else None
     is_short = sets.verdict == "converged" and trees.lacks_rows(shares[TREES])
     history = recorder.history("adagrad", "short of rows" if is_short else sets.verdict)
-    return Solution(terms, history, held_out=held_out)
+    return Solution(terms, history, held_out=held_out, weighs_subjects=bool(subjects.duplicates))
 
 
 def _local_space(split: Split, boosting: Boosting, settings: Settings) -> LocalSpace:
