@@ -23,6 +23,7 @@ _ADVICE = {
 FLAT = 0.02  # a change in the loss under this share of it counts as none
 _NOISY = 0.2  # scatter between windows over this share of the loss hides its trend
 _NEGLIGIBLE = 1e-3  # shares are of at least this much of the first loss, as the last may be 0
+_FEWEST_BIN_ROWS = 5  # unless a window is given: one row's loss would tell its target
 _MAX_BINS = 2000
 _MAX_BINS_AT_GIVEN_WINDOW = 100_000
 _MAX_PASSES = 10_000
@@ -144,7 +145,7 @@ def _scatter(losses: np.ndarray) -> float:
 
 
 class Recorder:
-    """Gathers a History. When its bins are too many they merge, to 1, 5, 10, 50, ... rows each."""
+    """Gathers a History. When its bins are too many they merge, to 5, 10, 50, ... rows each."""
 
     def __init__(
         self, window: int | None = None, state: Mapping[str, np.ndarray] | None = None
@@ -153,7 +154,7 @@ class Recorder:
         self._window = window
         self._bins = np.zeros((2, 0))  # the sums of weighted losses, and of weights
         self._pass = np.zeros(2)
-        self._bin_rows, self.rows, self.passes = window or 1, 0, 0
+        self._bin_rows, self.rows, self.passes = window or _FEWEST_BIN_ROWS, 0, 0
         self.pass_losses: list[float] = []
         self.held_out: list[float] = []
         self._reviews = _no_reviews()

@@ -22,7 +22,7 @@ class Marginals:
     slices: np.ndarray  # float32 (few, n_dense): the means of equal parts of the sorted values
     indices: np.ndarray  # int32: the commoner sparse features
     rows: np.ndarray  # float32: about how many training rows have each
-    values: np.ndarray  # float32: and its mean size in them
+    values: np.ndarray  # float32: and its mean size in them, which the rarest share
     n_rows: int  # that they describe
     n_sampled: int  # of those
 
@@ -58,18 +58,30 @@ def marginals_of(encoder: Encoder, sample: Rows, n_rows: int) -> Marginals:
     ordered = sample.dense.T.copy()
     ordered[gaps(encoder, sample)] = np.nan
     ordered.sort()
-    filled = count - np.isnan(ordered).sum(axis=1, keepdims=True)
-    for j in np.flatnonzero(filled < count):  # stretch the filled cells over all places
-        ordered[j] = np.nan_to_num(ordered[j, np.arange(count) * filled[j] // count])
+    filled = count - np.isnan(ordered).sum(axis=1)
     most = SLICES if encoder.n_dense <= MANY_COLUMNS else _WIDE_SLICES
+    for j in np.flatnonzero(filled < count):  # stretch the filled cells over all places
+        cells = ordered[j, : filled[j]]
+        cells = _pooled(cells) if len(cells) < _FEWEST_ROWS * most else cells
+        ordered[j] = cells[np.arange(count) * len(cells) // count]
     parts = np.array_split(ordered, np.clip(count // _FEWEST_ROWS, 1, most), axis=1)
     slices = np.array([part.mean(axis=1, dtype=float) for part in parts], np.float32)
 
     indices, places, rows = np.unique(sample.indices[entries], False, True, True)
     sizes = np.bincount(places, np.abs(sample.values[entries])) / rows
+    is_rare = rows < _FEWEST_ROWS
+    sizes[is_rare] = sizes[is_rare].mean() if is_rare.sum() >= _FEWEST_ROWS else 1
     kept = np.argsort(-rows, kind="stable")[:_MOST_SPARSE]
     counts, means = (array[kept].astype(np.float32) for array in (rows * (n_rows / count), sizes))
     return Marginals(slices, indices[kept].astype(np.int32), counts, means, n_rows, count)
+
+
+def _pooled(cells: np.ndarray) -> np.ndarray:
+    """Replace a few sorted values by the means of their runs, or by 0 if there is no whole run."""
+    if len(cells) < _FEWEST_ROWS:
+        return np.zeros(1)
+    runs = np.arange(len(cells)) * (len(cells) // _FEWEST_ROWS) // len(cells)
+    return (np.bincount(runs, cells) / np.bincount(runs))[runs]
 
 
 def gaps(encoder: Encoder, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -25,7 +25,7 @@ UNEVEN_BLOCKS = [0, 25, 27, 60]
 @pytest.mark.parametrize(("loss", "n_scores", "n_anchors"), SHAPES)
 def test_descent_is_the_textbook_update(case, loss, n_scores, n_anchors, solver, size, rate):
     options = {"solver": solver, "learning_rate": rate, "batch_size": size, "max_iter": 3}
-    case = case(n_scores, n_anchors, loss=loss, **options)
+    case = case(n_scores, n_anchors, loss=loss, window=1, **options)
     theta, losses = case.zeros(), []
     for t, start in enumerate([*range(0, 60, size)] * 3):
         rows = slice(start, start + size)

@@ -34,7 +34,7 @@ from loclin.settings import Settings, Task
 from loclin.training.local.sets import as_term
 from loclin.training.local.start import shared_projection, start_set
 from loclin.training.online.anchors import blur_anchors
-from loclin.training.online.state import OnlineState
+from loclin.training.online.state import OnlineState, round_target_range
 
 _MOST_CLIPPED = 60  # values of a column between two stops
 _STRAYED = 2.0  # a mean or a deviation beyond this calls for a new scale
@@ -147,6 +147,7 @@ def follow_scales(
 ) -> Encoder | None:
     """Standardise afresh the columns, or the target, that n_rows recent rows show to be far off."""
     encoder = growing.base
+    round_target_range(state.stream.moments)
     total, squares, low, high, n_clipped, logs = moments = state.stream.moments
     means, ranges = total / n_rows, high - low
     deviations = np.sqrt(np.maximum(squares / n_rows - means**2, 0))

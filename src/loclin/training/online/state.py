@@ -62,6 +62,15 @@ _NEW_CLASS_SCORE = -2.0
 _FEW_CLASSES = 16  # up to here they are kept in order; later ones take the next spare slot
 
 
+def round_target_range(moments: np.ndarray) -> None:
+    """Round the least and greatest target to four bits, since each is one row's own.
+
+    Rounding keeps their order, so it is the same whether it is done at each save or only at use.
+    """
+    fractions, exponents = np.frexp(moments[records.LOW : records.CLIPPED, -1:])
+    moments[records.LOW : records.CLIPPED, -1:] = np.ldexp(np.round(16 * fractions), exponents - 4)
+
+
 class OnlineState:
     """Its arrays are the fields of AnchorSet, with a leading axis of sets, and those of Stream.
 
@@ -150,6 +159,7 @@ class OnlineState:
     def optimizer(self) -> OptimizerState:
         """Return all that the terms do not hold."""
         arrays: Any = {name: self._in_use(name).copy() for name in OptimizerState._fields}
+        round_target_range(arrays["moments"])
         is_stale = self.stream.surprises[self.slots] <= records.LOPSIDED
         has_one_rate = len(self.stream.regrets) == 1
         for name in _OLD:
