@@ -61,13 +61,14 @@ def test_a_scan_is_scored_by_the_weights_that_it_names(trained):
     assert model.score(loclin.scan(path)) == pytest.approx(plain)
 
 
-def test_evaluate_says_that_it_ignores_weights(trained, tmp_path, capsys):
+def test_evaluate_uses_the_weights_of_training(trained, tmp_path, capsys):
     model, rows, path = trained
     model.save(tmp_path / "model")
     with pytest.raises(SystemExit):
         run(["evaluate", str(tmp_path / "model"), str(path), "--json"])
-    counts = json.loads(capsys.readouterr().out)["counts"]
-    assert counts["rows whose weight the figures ignore"] == (rows.w != 1).sum()
+    figures = json.loads(capsys.readouterr().out)
+    expected = model.score(rows, rows.y, rows.w)
+    assert figures.get("accuracy", figures.get("r2")) == pytest.approx(expected)
 
 
 def test_weights_that_are_no_numbers_are_refused():

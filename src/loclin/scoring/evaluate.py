@@ -23,7 +23,6 @@ from loclin.scoring.predict import map_parts, map_scores
 Watch = Callable[[RawBlock, np.ndarray], None]
 
 _NAMED_LABELS = 10
-_UNWEIGHTED = "rows whose weight the figures ignore"
 
 
 def evaluate(
@@ -79,8 +78,6 @@ def _measure(
     scored = map_scores(model, source, lambda *both: both, threads, counts, progress, sample=sample)
     for raw, scores in scored:
         weights = raw.weights.astype(float) if weighted and raw.weights is not None else None
-        if raw.weights is not None and not weighted:
-            unused[_UNWEIGHTED] += int(np.count_nonzero(raw.weights != 1))
         metrics.is_weighted |= weights is not None
         n_added = _add_rows(metrics, model, raw, scores, weights)
         unused["rows without a target" + " or a weight" * (weights is not None)] += (
