@@ -27,7 +27,7 @@ _LATEST_SHARE = 0.1
 _FOLDS = 4
 _MOST_FOR_STOPPING = 20_000
 _HELD_OUT_EVENTS = 500  # the hold-out grows to have so many, as far as its limits allow
-_ROWS_PER_EVENT = 8  # where events are rarer than this, folds serve more rows in proportion,
+_ROWS_PER_EVENT = 20  # where events are rarer than this, folds serve more rows in proportion,
 _MOST_FOLDED_FACTOR = 5  # up to so many times the usual number
 
 

@@ -21,7 +21,7 @@ from loclin.rows.select import join_rows, take_rows
 _SAMPLE_ROWS = 10_000
 _MOST_FAR, _MOST_FAR_SHARE = 2000, 0.05  # more rows than this are a part of the distribution
 _TAIL, _FEWEST_IN_TAIL = 32, 4  # values below a gap, that show how long the tail is
-_LEAST_RATIO = 4  # of the distances from the median on the two sides of a gap
+_LEAST_RATIO, _SURE_RATIO = 4, 100  # of the distances from the median on the two sides of a gap
 _UNLIKELY = 8  # an honest gap is so many times the usual one about once in 3,000 tails
 _REACH = 1.5  # the cap, in distances of the farthest ordinary target from the median
 _LEAST_VARIANCE = 0.1  # far rows that add less than this share of the others' bend nothing
@@ -97,13 +97,14 @@ def reaches_below_gaps(distances: np.ndarray, most: int) -> list[float]:
     In a power-law tail, the i-th gap between logarithms, times i, is exponential with one mean
     (Hill's estimator). Lighter tails have smaller gaps, so the test errs toward finding none.
     """
-    logs = np.log(np.sort(distances[distances > 0])[::-1][: most + _TAIL + 1])
+    length = int(np.clip(np.sum(distances > 0) // 4, _TAIL // 4, _TAIL))
+    logs = np.log(np.sort(distances[distances > 0])[::-1][: most + length + 1])
     gaps, reaches, inner = -np.diff(logs), [], len(logs)
     for count in np.flatnonzero(gaps[:most] > np.log(_LEAST_RATIO))[::-1] + 1:
-        below = gaps[count : min(count + _TAIL, inner)]
-        if len(below) >= max(_FEWEST_IN_TAIL, min(count, _TAIL)):
+        below = gaps[count : min(count + length, inner)]
+        if len(below) >= max(_FEWEST_IN_TAIL, min(count, length)):
             usual = np.mean(below * np.arange(1, len(below) + 1))
-            if gaps[count - 1] > _UNLIKELY * usual:
+            if gaps[count - 1] > min(_UNLIKELY * usual, np.log(_SURE_RATIO)):
                 reaches.append(float(np.exp(logs[count])))
                 inner = count - 1  # far rows have a tail of their own
     return reaches
