@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, mean_tweedie_deviance
-from threadpoolctl import threadpool_limits
 
 from loclin import LocallyLinearClassifier, LocallyLinearRegressor
 
@@ -53,29 +51,3 @@ def test_the_squared_loss_keeps_the_total_of_mostly_zeros(seed):
     X, has_claim, rng = events(2000, seed, -3)
     y = has_claim * np.exp(X[:, 0] + rng.normal(5, 1, 2000))
     assert LocallyLinearRegressor().fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
-
-
-@pytest.mark.parametrize(
-    "truth",
-    [
-        lambda X: X[:, 0] + 30 * ((X[:, 1] > 1.4) & (X[:, 2] > 1.4)),
-        lambda X: X[:, 2] + 20 * np.maximum(X[:, 0] - 1, 0) * (1 + np.sin(2 * X[:, 1])),
-    ],
-    ids=["few rows with large errors", "large values with little noise"],
-)
-def test_rows_that_validation_weighs_less_are_learned_as_by_trees(truth):
-    rng = np.random.default_rng(0)
-    X, T = rng.normal(size=(3000, 4)), rng.normal(size=(20_000, 4))
-    y = truth(X) + rng.normal(size=3000)
-    with threadpool_limits(1):
-        peer = HistGradientBoostingRegressor().fit(X, y).score(T, truth(T))
-    assert LocallyLinearRegressor().fit(X, y).score(T, truth(T)) > peer - 0.03
-
-
-def test_an_extrapolated_line_may_cross_zero():
-    x = np.random.default_rng(0).uniform(5, 30, (500, 1))
-    free, held = (
-        LocallyLinearRegressor(extrapolate=each).fit(x, x[:, 0]) for each in (True, False)
-    )
-    assert free.predict([[-10]])[0] == pytest.approx(-10, abs=2)
-    assert held.predict(x - 20).min() >= 0

@@ -43,6 +43,13 @@ def test_a_far_row_bends_nothing_and_counts_in_a_means_total(kind, loss):
     assert ('loss="huber"' in concerns(model)) == is_mean
 
 
+@pytest.mark.parametrize(("count", "factor"), [(15, 1000), (200, 15)])
+def test_a_far_row_is_found_among_few(count, factor):
+    X, y = rows(count)
+    y[5] *= factor
+    assert "in 1 row" in concerns(LinearRegressor().fit(X, y))
+
+
 def test_far_rows_on_both_sides_are_counted_in_a_warning_that_holds_no_target():
     X, y = rows()
     y[:3], y[3] = 98_765, -43_210
