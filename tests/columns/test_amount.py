@@ -96,6 +96,10 @@ def test_codes_and_addresses_are_no_amounts(cells):
     [
         ["0389", "389", "57"],
         ["1.1", "1.10", "1.2"],
+        ["1,1", "1,10", "1,2"],
+        ["None", "", "1"],
+        ["NA", None, "1"],
+        ["-", "?"],
         ["1234567890123456789", "1234567890123456788", "5"],
         [f"{number}B" for number in range(30)],
     ],
@@ -108,6 +112,8 @@ def test_numbers_that_may_be_codes_are_read_both_ways(codes):
     assert model.predict({"x": codes}) == pytest.approx(y, abs=1)
 
 
-@pytest.mark.parametrize("cells", [["007", "012"], ["2.50", "3.10"], ["1", "1.0"], ["5%", "0.05"]])
+@pytest.mark.parametrize(
+    "cells", [["007", "012"], ["2.50", "3.10"], ["1", "1.0"], ["5%", "0.05"], ["1", "NA"]]
+)
 def test_numbers_in_one_format_or_as_programs_write_them_stay_numbers(cells):
     assert column_of(cells * 9).kind == "number"

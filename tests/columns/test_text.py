@@ -106,6 +106,13 @@ def test_a_few_phrases_that_recur_stay_categories():
     assert infer_column(pa.array(answers), Spelling()).kind == "words"
 
 
+def test_phrases_that_differ_only_in_letter_case_stay_apart():
+    phrases = [f"{a} {b} {unit}" for a, b in PAIRS[:30] for unit in ("mW", "MW")]
+    model = loclin.LinearRegressor().fit({"x": phrases * 20}, [0, 10] * 600)
+    assert model.model_.encoder.schema.kinds == ("words",)
+    assert model.predict({"x": phrases}) == pytest.approx([0, 10] * 30, abs=1.5)
+
+
 def test_columns_can_be_named_as_text_or_as_categories(write):
     path = write("tags,title,y\n" + "".join(f"{a}|{b},{a} {b},1\n" for a, b in PAIRS))
     assert loclin.scan(path).schema.kinds == ("tags", "words")

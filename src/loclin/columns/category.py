@@ -86,13 +86,16 @@ class CategoryColumn(Column):
     def keys(self, texts: pa.Array, slot: int) -> np.ndarray:
         """Return the key of each parsed text."""
         if self.keeps_spelling:
-            return spelled_keys(texts, slot, partial(to_categories, spelling=_PLAIN))
+            return spelled_keys(texts, slot, self._normalized)
         keys = category_keys(texts, slot, self.folds_case)
         if self.known_hashes is None or is_ascii(texts):
             return keys
         known = self.known_hashes + blank_keys((slot,))
         others = category_keys(respelled(texts, decomposed), slot, self.folds_case)
         return np.where(np.isin(others, known) & ~np.isin(keys, known), others, keys)
+
+    def _normalized(self, texts: pa.Array) -> pa.Array:
+        return to_categories(texts, _PLAIN) if self.normalizes else texts
 
     def key(self, text: str | None, slot: int) -> int:
         if self.keeps_spelling:
@@ -117,7 +120,9 @@ class CategoryColumn(Column):
         """Return the bits of each string's key that tell its spelling."""
         numbers = chars.characters(g, texts, alphabet)
         numbers = g.Where(chars.trimmed(g, numbers, alphabet), numbers, 0)
-        encoded = [chars.utf8(composed(letter)) for letter in alphabet]
+        encoded = [
+            chars.utf8(composed(letter) if self.normalizes else letter) for letter in alphabet
+        ]
         hashes = hashed(g, chars.spelled(g, numbers, encoded, 8))
         bits = g.Max(hashes // 2 ** (HASH_BITS - SPELLING_BITS), 1)
         return g.Where(self.missing_nodes(g, texts, spelling, [""]), 0, bits)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from loclin.columns.amount import AmountColumn
 from loclin.columns.arrow import bytes_of, from_numbers, to_floats
 from loclin.columns.category import CATEGORY, CategoryColumn
-from loclin.columns.cells import Spelling, full_matches, tally
+from loclin.columns.cells import Spelling, full_matches, is_blank, tally
 from loclin.columns.date import DateColumn, is_date
 from loclin.columns.number import (
     ALTERED,
@@ -46,7 +46,7 @@ def infer_column(cells: pa.Array, spelling: Spelling) -> AnyColumn | None:
     if not pa.types.is_string(cells.type):
         return next(filter(None, (kind.infer_from_type(cells) for kind in KINDS.values())), NUMBER)
     if plain_numbers(cells) is not None:
-        return AmountColumn(keeps_cell=True) if _would_merge(cells) else NUMBER
+        return _keeping_values_apart(NUMBER, cells, spelling)
     distinct, counts = tally(cells, spelling)
     if not len(distinct):
         return None
@@ -58,23 +58,40 @@ def infer_column(cells: pa.Array, spelling: Spelling) -> AnyColumn | None:
         return CATEGORY
     if len(signs_in(distinct)) > 1:
         return AmountColumn()
-    return AmountColumn(keeps_cell=True) if _would_merge(cells) else column
+    return _keeping_values_apart(column, cells, spelling)
 
 
-def _would_merge(cells: pa.Array) -> bool:
-    """Tell whether two spellings that recur are one number, as 0389 and 389 are."""
+def column_of_gaps(cells: pa.Array, spelling: Spelling) -> AnyColumn:
+    """Return the record of a column that has shown no value. Its gaps may still differ."""
+    are_strings = pa.types.is_string(cells.type)
+    return _keeping_values_apart(NUMBER, cells, spelling) if are_strings else NUMBER
+
+
+def _keeping_values_apart(column: NumberColumn, cells: pa.Array, spelling: Spelling) -> AnyColumn:
+    """Give numbers their text too, if two spellings that recur would be one number or one gap."""
+    if not _may_have_spellings(cells):
+        return column
+    sample = CATEGORY.parse(cells[:: len(cells) // _SAMPLED + 1], spelling)[0]
+    distinct, rows = pc.value_counts(sample).flatten()
+    recurring = distinct.filter(from_numbers(to_floats(rows) >= _FEWEST_ROWS)).to_pylist()
+    numbers = [n for cell in recurring if cell and _PLAIN.fullmatch(n := cell.replace(",", "."))]
+    ways = Counter(map(float, numbers))
+    keeps_cell = any(ways[float(each)] > 1 and _ALTERED.fullmatch(each) for each in set(numbers))
+    if not keeps_cell and sum(is_blank(cell or "") for cell in recurring) < 2:
+        return column
+    has_exponent = full_matches(cells, r".*\de[-+]?\d+ *").any()  # which an amount cannot have
+    return column if has_exponent else AmountColumn(keeps_cell=keeps_cell)
+
+
+def _may_have_spellings(cells: pa.Array) -> bool:
+    """Rule out most columns of numbers quickly, by the first and last bytes of their cells."""
     offsets, text = bytes_of(cells)
     sizes = np.diff(offsets)
-    starts, ends = offsets[:-1][sizes > 1], offsets[1:][sizes > 1]
-    has_point = (text[offsets[0] : offsets[-1]] == ord(".")).any()
-    edges = np.append(starts, ends - 1) if has_point else starts
-    if not ((text[edges] == ord("0")).any() or sizes.max() >= 16):  # as in most columns
-        return False
-    distinct, rows = pc.value_counts(cells[:: len(cells) // _SAMPLED + 1]).flatten()
-    distinct = distinct.filter(from_numbers(to_floats(rows) >= _FEWEST_ROWS)).drop_null()
-    texts = [cell for cell in distinct.to_pylist() if _PLAIN.fullmatch(cell)]
-    ways = Counter(map(float, texts))
-    return any(ways[float(cell)] > 1 and _ALTERED.fullmatch(cell) for cell in texts)
+    firsts, lasts = text[offsets[:-1][sizes > 0]], text[offsets[1:][sizes > 0] - 1]
+    has_mark = (text[offsets[0] : offsets[-1]] | 2 == ord(".")).any()  # or a comma
+    has_zero = (firsts == ord("0")) | ((lasts == ord("0")) & has_mark)
+    has_word = (lasts - np.uint8(ord("0")) > 9).any()
+    return bool(has_word or has_zero[sizes[sizes > 0] > 1].any() or sizes.max(initial=0) >= 16)
 
 
 def _are_codes(distinct: pa.Array, counts: np.ndarray) -> bool:

@@ -30,7 +30,6 @@ _PLAIN = Spelling()
 @dataclass(frozen=True)
 class TagsColumn(TextColumn):
     kind: Literal["tags"] = "tags"  # type: ignore[assignment]
-    keeps_spelling: bool = True
     separator: Literal["|", ";", ","] = "|"
 
     heading, example, normalizes, has_fixed_norm = "Lists of tags", "tag", True, False

@@ -37,7 +37,6 @@ EMPTY = np.array("", object)
 @dataclass(frozen=True)
 class TextColumn(CategoryColumn):
     kind: Literal["words"] = "words"  # type: ignore[assignment]
-    keeps_spelling: bool = False
 
     heading, example, normalizes = "Free text", "some words", False
     has_fixed_norm = True  # a long text weighs no more than a short one

@@ -7,7 +7,7 @@ from typing import Any
 from loclin.columns.arrow import simplified
 from loclin.columns.category import CATEGORY
 from loclin.columns.cells import Spelling, listed, quoted
-from loclin.columns.kinds import KINDS, infer_column
+from loclin.columns.kinds import KINDS, column_of_gaps, infer_column
 from loclin.columns.number import NUMBER
 from loclin.columns.roles import ROLES
 from loclin.columns.schema import Schema
@@ -112,7 +112,7 @@ def _survey(
     task: Task | None,
 ) -> tuple[Spelling, Target]:
     """Fill in the columns that are None, and settle the spelling and the target's form."""
-    unsettled = list(columns)
+    unsettled, table = list(columns), {}
     for whole in tables:
         table = {position: simplified(whole[position]) for position in unsettled}
         for position, cells in table.items():
@@ -131,6 +131,9 @@ def _survey(
             unsettled += [at for at, cells in alike.items() if kind.is_ambiguous(cells, spelling)]
         if not unsettled:
             break
+    for position, cells in table.items():
+        if columns[position] is None and position != target:
+            columns[position] = column_of_gaps(cells, spelling)
     return spelling, form
 
 

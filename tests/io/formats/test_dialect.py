@@ -74,6 +74,28 @@ def test_a_header_is_told_from_a_row(text, named, schema_of):
     assert schema_of(text).named == named
 
 
+@pytest.mark.parametrize(
+    ("index", "kinds"),
+    [
+        ([*range(300)] * 3, ()),
+        ([f"row {n}" for n in range(900)], ()),
+        ([f"shop{n}" for n in range(300)] * 3, ("text",)),
+        ([n // 9 for n in range(900)], ("number",)),
+        ([n / 8 for n in range(900)], ("number",)),
+        ([f"{year}-01-31" for year in range(1900, 2000)], ("date",)),
+    ],
+    ids=["joined counters", "names", "shops", "groups", "decimals", "dates"],
+)
+def test_an_unnamed_first_column_is_kept_unless_it_only_labels_the_rows(index, kinds, schema_of):
+    schema = schema_of(",x,y\n" + "".join(f"{label},1.5,2\n" for label in index))
+    assert schema.kinds == (*kinds, "number")
+
+
+@pytest.mark.parametrize("tags", ["red|wool", "red;wool"])
+def test_a_list_in_every_row_does_not_set_the_delimiter(tags, read):
+    assert read("tags,y\n" + f"{tags},1\n" * 300)[0] == [tags, 1]
+
+
 def test_options_overrule_the_guess(read):
     assert read("1,2,3\n4,5,6\n", header=True) == [[4, 5, 6]]
     assert read("a,b\nc,d\n", header=False) == [["a", "b"], ["c", "d"]]

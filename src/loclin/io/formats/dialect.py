@@ -98,7 +98,8 @@ def sniff(text: str, request: Request, origin: str) -> Dialect:
         lines = text.split("\n")[rows[first].line :]
         ends = (line[len(cells) :] for line in lines if (cells := line.rstrip(delimiter + " ")))
         unused = list(range(width - min(end.count(delimiter) for end in ends), width))
-    if header and header[0] in ("", "Unnamed: 0") and width > 2:
+    is_unnamed = header and header[0] in ("", "Unnamed: 0") and width > 2
+    if is_unnamed and _are_row_labels(head.column(0, first), text, delimiter):
         unused.append(0)
     spans_lines = any("\n" in cell for record in rows[first:] for cell in record.cells)
     skipped = first - (header is not None)
@@ -107,6 +108,15 @@ def sniff(text: str, request: Request, origin: str) -> Dialect:
         body_line = rows[first - 1].line + 1 + "".join(rows[first - 1].cells).count("\n")
     lines_at = rows[first].line, body_line
     return Dialect(delimiter, header, width, *lines_at, unused, skipped, spans_lines)
+
+
+def _are_row_labels(cells: list[str], text: str, delimiter: str) -> bool:
+    """Tell whether an unnamed column only counts or names the rows. An index may also be data."""
+    if not all(cell.isdecimal() for cell in cells):  # frames that are joined each count from 0
+        if any(map(is_value, cells)):
+            return False
+        cells = [line.partition(delimiter)[0] for line in text.splitlines()]
+    return 2 * len(set(cells)) > len(cells)
 
 
 def _sample(text: str, delimiter: str) -> list[Record]:
