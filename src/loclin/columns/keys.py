@@ -226,4 +226,4 @@ def is_blank_category(keys: np.ndarray) -> np.ndarray:
 
 def is_gap_category(keys: np.ndarray) -> np.ndarray:
     """Tell which categories are blanks, or words for a gap such as NA."""
-    return is_category(keys) & is_blank_category(folded_keys(keys))
+    return is_category(keys) & (keys & (2**HASH_BITS - 1 - SPELLING) == 0)

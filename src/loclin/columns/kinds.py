@@ -71,9 +71,11 @@ def _keeping_values_apart(column: NumberColumn, cells: pa.Array, spelling: Spell
     """Give numbers their text too, if two spellings that recur would be one number or one gap."""
     if not _may_have_spellings(cells):
         return column
-    sample = CATEGORY.parse(cells[:: len(cells) // _SAMPLED + 1], spelling)[0]
-    distinct, rows = pc.value_counts(sample).flatten()
-    recurring = distinct.filter(from_numbers(to_floats(rows) >= _FEWEST_ROWS)).to_pylist()
+    distinct, rows = pc.value_counts(cells[:: len(cells) // _SAMPLED + 1]).flatten()
+    distinct = distinct.filter(from_numbers(to_floats(rows) >= _FEWEST_ROWS))
+    if (values := plain_numbers(distinct)) is not None and len(np.unique(values)) == len(values):
+        return column
+    recurring = CATEGORY.parse(distinct, spelling)[0].unique().to_pylist()
     numbers = [n for cell in recurring if cell and _PLAIN.fullmatch(n := cell.replace(",", "."))]
     ways = Counter(map(float, numbers))
     keeps_cell = any(ways[float(each)] > 1 and _ALTERED.fullmatch(each) for each in set(numbers))
