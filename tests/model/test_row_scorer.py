@@ -48,7 +48,7 @@ def test_it_leaves_the_row_and_the_estimator_as_they_were():
     cells = X[["a", "b", "c"]].to_numpy()
     model = loclin.LinearRegressor().fit(cells, Y)
     before, row, record = pickle.dumps(model), np.array([0, 1, -999.0]), weakref.ref(model.model_)
-    assert model.predict_one(row) == model.predict_one([0, 1, None])
+    assert model.predict_one(row) == pytest.approx(model.predict([row])[0], rel=1e-5)
     assert (row[2], pickle.dumps(model)) == (-999, before)
     assert model.fit(cells, Y + 50).predict_one(row) > 40
     gc.collect()

@@ -59,6 +59,15 @@ def test_a_stream_parts_two_spellings_only_if_it_has_both():
     assert model.predict({"city": ["Oslo", "OSLO"]}) == pytest.approx([10, 25], abs=2)
 
 
+def test_a_spelling_joins_a_stream_at_the_same_row_however_it_is_cut():
+    whole, singly = (loclin.LinearRegressor().fit({"city": CITIES}, Y) for _ in range(2))
+    cities, y = ["OSLO", "OSLO", "Oslo", "OSLO"], [20, 20, 10, 20]
+    whole.partial_fit({"city": cities}, y)
+    for city, target in zip(cities, y, strict=True):
+        singly.learn_one([city], target)
+    assert np.array_equal(whole.predict({"city": cities}), singly.predict({"city": cities}))
+
+
 @pytest.mark.parametrize("estimator", [loclin.LinearRegressor, loclin.LocallyLinearRegressor])
 def test_a_category_of_one_or_two_rows_leaves_nothing(estimator):
     titles = ["Chief", "Deputy", "Deputy", *["Clerk", "Cook"] * 60]

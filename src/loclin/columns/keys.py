@@ -141,6 +141,11 @@ def folded_keys(keys: np.ndarray) -> np.ndarray:
     return np.where(keys >> 61 == SPELLED, keys & ~SPELLING, keys)
 
 
+def other_spellings(keys: np.ndarray) -> np.ndarray:
+    """Return the key of another spelling of each category. Other keys stay as they are."""
+    return np.where(keys >> 61 == SPELLED, keys ^ 1, keys)
+
+
 def blank_keys(text_columns: tuple[int, ...]) -> np.ndarray:
     return _FIRST_CATEGORY + (np.array(text_columns, np.int64) << HASH_BITS)
 

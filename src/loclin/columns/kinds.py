@@ -73,7 +73,8 @@ def _keeping_values_apart(column: NumberColumn, cells: pa.Array, spelling: Spell
         return column
     distinct, rows = pc.value_counts(cells[:: len(cells) // _SAMPLED + 1]).flatten()
     distinct = distinct.filter(from_numbers(to_floats(rows) >= _FEWEST_ROWS))
-    if (values := plain_numbers(distinct)) is not None and len(np.unique(values)) == len(values):
+    values = plain_numbers(distinct)
+    if values is not None and len(np.unique(values.view(np.int64))) == len(values):  # -0 is not 0
         return column
     recurring = CATEGORY.parse(distinct, spelling)[0].unique().to_pylist()
     numbers = [n for cell in recurring if cell and _PLAIN.fullmatch(n := cell.replace(",", "."))]

@@ -188,9 +188,8 @@ class Encoder:
         cells, rows = cells or cells_of(raw), np.arange(len(raw))
         dense = np.empty((len(rows), self.n_dense), np.float32)
         if counts is not None and cells.categories is not None:
-            counts.update(
-                +Counter({"missing cells": np.count_nonzero(is_gap_category(cells.categories))})
-            )
+            n_blank = int(np.count_nonzero(is_gap_category(cells.categories)))
+            counts.update(+Counter({"missing cells": n_blank}))
         sparse = self.feature_map.encode_cells(cells, rows, dense, rows, counts)
         if self.later_times:
             self.later_times.replace_in(dense)

@@ -6,7 +6,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from loclin.columns.keys import is_blank_category, is_category, read_only
+from loclin.columns.keys import (
+    features_in,
+    is_blank_category,
+    is_category,
+    other_spellings,
+    read_only,
+)
 from loclin.kernels.online.upkeep import admit
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.direct import Direct
@@ -101,8 +107,8 @@ class GrowingEncoder:
         encoder = replace(encoder, keys=keys, centers=centers, scales=scales, category_names=names)
         return encoder, self.uses[kept] / 2
 
-    def admit(self, entries: Entries) -> int:
-        """Add the new features, in the order of their first entries. Returns how many."""
+    def admit(self, entries: Entries) -> tuple[Entries, int]:
+        """Add the new features in the order of their entries. Return those, and how many came."""
         before, keys, cells = self.count, entries.keys, entries.cells
         if len(self._unused_parts):
             cells = np.where((keys[:, None] == self._unused_parts).any(axis=1), 0, cells)
@@ -116,13 +122,25 @@ class GrowingEncoder:
         if self._has_texts and np.count_nonzero(self._first_uses >= self._uses_for_name):
             self._name_categories(entries)
         if self.count == before:
-            return 0
+            return entries, 0
         new, firsts = slice(before, self.count), firsts[: self.count - before]
         if self._late_scale:
             sizes = np.fmax(0 if self.base.wide else np.abs(cells[firsts]), self._late_scale)
             self._scales[new] = np.where(self._keys[new] >= 0, sizes, 1)
             self.feature_map.scaling[1, new] = 1 / self._scales[new]
-        return len(firsts)
+        if self._has_texts and entries.n_rows > 1:
+            entries = self._as_first_read(entries, new, firsts)
+        return entries, len(firsts)
+
+    def _as_first_read(self, entries: Entries, new: slice, firsts: np.ndarray) -> Entries:
+        """Rows before a spelling's admission get its category's usual one, as they would alone."""
+        usual = features_in(self.feature_map.table, other_spellings(self._keys[new]))
+        for at in np.flatnonzero((usual >= 0) & (usual < new.start)).tolist():
+            keys = entries.keys.copy()
+            earlier = keys[: firsts[at]]
+            earlier[earlier == self._keys[new.start + at]] = self._keys[usual[at]]
+            entries = entries._replace(keys=keys)
+        return entries
 
     def _name_categories(self, entries: Entries) -> None:
         """Keep the texts of categories that have now occurred often enough."""

@@ -352,7 +352,8 @@ class Learner:
         growing, encoder = self._growing, self._growing.base
         if not self._is_repeating:
             entries = self._new_words.held_back(entries, growing.feature_map.table)
-            if added := growing.admit(entries):
+            entries, added = growing.admit(entries)
+            if added:
                 self._state.add_features(growing.keys[-added:], projected=self._plan.projects_late)
         if self.classes:
             numbers = [self._numbers[label] for label in targets]
