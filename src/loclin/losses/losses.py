@@ -275,6 +275,7 @@ class DevianceLoss(MeasuredLoss):
 
     figure = "deviance"
 
+    steepest_gradient: float = 100.0
     longest_move: float = 1.0
     has_wild_gradients: bool = True
     link: Link = LOG_LINK
@@ -391,7 +392,9 @@ HUBER = HuberLoss(
     "huber", compiled.HUBER, has_bounded_gradient=True, target_scaling=TargetScaling(by_bulk=True)
 )
 POISSON = DevianceLoss("poisson", compiled.DEVIANCE, parameter=1.0)
-GAMMA = DevianceLoss("gamma", compiled.DEVIANCE, parameter=2.0, target_range="positive")
+GAMMA = DevianceLoss(
+    "gamma", compiled.DEVIANCE, parameter=2.0, target_range="positive", steepest_gradient=50.0
+)
 TWEEDIE = DevianceLoss("tweedie", compiled.DEVIANCE, parameter=Settings.power, setting="power")
 QUANTILE = PinballLoss(
     "quantile",

@@ -45,6 +45,15 @@ class OptimizerState(NamedTuple):
     pair_squares: np.ndarray | None
 
 
+class Excess(NamedTuple):
+    """What was cut off a regressor's far targets, and is loaded onto its target's encoding."""
+
+    sums: np.ndarray  # float64 (above and below, 3): all but the largest, the largest, the second
+    n_rows: float  # that share the load
+    center: float  # these two are the target's without the load
+    scale: float
+
+
 class WarmUpRows(NamedTuple):
     """Training rows, which no model file or pickle may hold."""
 
@@ -71,11 +80,12 @@ class OnlineRecord:
     uses: np.ndarray  # float64: about how many rows have had each feature
     weight_scale: tuple[float, float]  # the rows' total weight, and their number
     residuals: ResidualHistogram | None  # a regressor's, from the end of its warm-up
+    excess: Excess | None
     warm_up: WarmUpRecord | None
 
     def check(self, encoder: Encoder, n_anchors: int) -> None:
         """The optimizer's shapes are checked when a learner takes it up."""
-        plan = self.plan
+        plan, sums = self.plan, self.excess.sums if self.excess else np.zeros((2, 3))
         if not (
             n_anchors <= plan.anchor_budget <= max(MOST_ANCHORS, n_anchors)
             and plan.budget_rows > 0
@@ -83,5 +93,8 @@ class OnlineRecord:
             and plan.n_watched in (0, encoder.n_dense + 1)
             and all(0 <= size < np.inf for size in (plan.penalty, *self.weight_scale))
             and (self.uses.dtype, self.uses.shape) == (np.float64, encoder.keys.shape)
+            and (sums.dtype, sums.shape) == (np.float64, (2, 3))
+            and np.all((sums >= 0) & (sums < np.inf))
+            and (not self.excess or self.excess.n_rows >= 1)
         ):
             raise ValueError("the state of online learning does not fit the model")

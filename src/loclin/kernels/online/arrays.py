@@ -39,6 +39,7 @@ class Rules(NamedTuple):
     hessian: float  # of the loss
     steepest: float  # a wild row's gradient is cut to this
     longest_move: float  # of a score, by one step of the linear term
+    small_weight: float  # beyond this, a sparse feature's steps grow with its weight
     seed: int
     n_common: int  # made-up rows draw on so many sparse features
     intercept_feature: float  # 1, or 0 for no intercept

@@ -173,7 +173,7 @@ def follow(
 
         target = float(np.float64(targets[i]))
         if n_watched and rules.watches_target:
-            target = watch(stream.moments, n_watched - 1, target, n_watched > 0)
+            watch(stream.moments, n_watched - 1, target, n_watched > 0)
         example = _plan(sets, stream, rules, target, np.float64(weights[i]))
         if not rules.has_classes:
             losses[i] = terms.gradients_of_sum(rules.loss, mixed, local, example.target, gradients)

@@ -147,6 +147,12 @@ def activate(
 
 
 @helper
+def _boost(weight: float, is_sparse: bool, rules: Rules) -> Any:
+    """AdaGrad's steps are bounded, so a best seller's weight would need thousands of them."""
+    return max(np.float32(abs(weight) / rules.small_weight * is_sparse), _ONE)
+
+
+@helper
 def step_linear(
     stream: Stream,
     rows: Rows,
@@ -164,6 +170,7 @@ def step_linear(
         work.gradients,
         work.scores,
     )
+    n_dense = rows.dense.shape[1]
     for q in range(n_active):
         rates[q] = 0  # first, how far a step at rate 1 would move the score
     for n in range(n_terms(rows, i)):
@@ -172,7 +179,8 @@ def step_linear(
             c = work.active[q]
             if r == 0:  # a wild row must not freeze the feature
                 squares[j, c] += min(min((gradients[q] * x) ** 2, 10 * squares[j, c] + 10), 1e20)
-            rates[q] += x * x * rough_inverse_root(squares[j, c] + _ONE)
+            step = rough_inverse_root(squares[j, c] + _ONE)
+            rates[q] += x * x * step * _boost(linear[j, r, c], n > n_dense, rules)
     for q in range(n_active):
         fastest = rules.longest_move / abs(gradients[q] * rates[q])
         rates[q] = min(rate / (1 + rate * rates[q] * rules.hessian), fastest)
@@ -181,6 +189,7 @@ def step_linear(
         for q in range(n_active):
             c = work.active[q]
             step = rates[q] * rough_inverse_root(squares[j, c] + _ONE)
+            step *= _boost(linear[j, r, c], n > n_dense, rules)
             linear[j, r, c] -= step * gradients[q] * x
             if j and rules.alpha:
                 linear[j, r, c] /= 1 + step * rules.alpha

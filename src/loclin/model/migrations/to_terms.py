@@ -83,6 +83,7 @@ def type_state(model: Document, tensors: Tensors) -> None:
         "uses": state["online.uses"],
         "weight_scale": array("online.weight_scale", [sum(weights), len(weights)]).tolist(),
         "residuals": None,
+        "excess": None,
         "warm_up": warm_up,
     }
     if intervals := _intervals(array("online.misses", np.zeros((0, 2))), tensors):

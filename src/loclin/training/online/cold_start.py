@@ -34,9 +34,11 @@ from loclin.settings import Settings, Task
 from loclin.training.local.sets import as_term
 from loclin.training.local.start import shared_projection, start_set
 from loclin.training.online.anchors import blur_anchors
+from loclin.training.online.excess import without_typo
 from loclin.training.online.state import OnlineState, round_target_range
+from loclin.training.online.stops import PERIOD
 
-_MOST_CLIPPED = 60  # values of a column between two stops
+_FEW_CLIPPED, _MOST_CLIPPED = 8, 60  # values of a column between two stops
 _STRAYED = 2.0  # a mean or a deviation beyond this calls for a new scale
 _FEWEST_ROWS = 16  # for anchors
 _NARROW = 128  # in a table up to this width, a column of zeros is kept for what may come
@@ -115,7 +117,7 @@ def _encoder(
     is_regression, n_rows = settings.task == "regression", entries.n_rows
     n_numbers, target = (
         len(schema.number_columns),
-        np.array(targets if is_regression else [], float),
+        without_typo(np.array(targets if is_regression else [], float)),
     )
     cells = cells._replace(target=target if is_regression else None)
     columns = column_moments(cells)
@@ -157,9 +159,11 @@ def follow_scales(
     # The geometric mean of the clipped values is not swayed by the wildest of them.
     sizes = np.exp(logs / np.maximum(n_clipped, 1)), np.maximum(deviations, 1), ranges / 4
     factors = np.select([is_beyond, is_large, is_small], sizes, 1)
+    if _FEW_CLIPPED < n_clipped[-1] <= _MOST_CLIPPED:  # far targets that recur join the deviation
+        factors[-1] = np.hypot(factors[-1], sizes[0][-1] * (n_clipped[-1] / PERIOD) ** 0.5)
     shifts = np.where(is_large | is_small, means, 0)
     moments[CLIPPED:] = 0
-    if not (is_beyond | is_large | is_small).any():
+    if np.all(factors == 1) and not shifts.any():
         return None
     encoder = growing.encoder()
     moments[SQUARES] = (squares - n_rows * shifts**2) / factors**2

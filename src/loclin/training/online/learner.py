@@ -28,6 +28,7 @@ from loclin.preprocessing.feature_map import LARGEST
 from loclin.preprocessing.growing import GrowingEncoder
 from loclin.preprocessing.labels import Label, unified
 from loclin.preprocessing.new_words import NewWords
+from loclin.preprocessing.task import NUMBERS_AS_CLASSES
 from loclin.rows.entries import Entries
 from loclin.rows.exposure import as_rates, with_exposure
 from loclin.settings import Settings
@@ -36,6 +37,7 @@ from loclin.training.divergence import divergence
 from loclin.training.interactions.fields import MOST_SCORES, categories, largest_factors
 from loclin.training.online.cold_start import blank_model, follow_scales
 from loclin.training.online.column_kinds import with_open_columns
+from loclin.training.online.excess import FAR_TARGETS, ExcessLoad
 from loclin.training.online.loss_curve import LossCurve
 from loclin.training.online.plan import new_plan
 from loclin.training.online.progressive_metrics import Outcome
@@ -46,6 +48,7 @@ from loclin.training.online.targets import (
     as_labels,
     as_values,
     check_room,
+    check_whole,
     is_gap,
     whole_as_int,
 )
@@ -130,8 +133,11 @@ class Learner:
             uses=self._growing.uses.copy(),
             weight_scale=astuple(self._weight_scale),
             residuals=self._residuals.histogram() if self._residuals else None,
+            excess=self._excess.record(encoder.target, self.n_rows),
             warm_up=self._warm_up.record(self.classes) if self._warm_up else None,
         )
+        if online.excess:
+            encoder = replace(encoder, target=self._excess.loaded(encoder.target, self.n_rows))
         n_columns = self.n_columns
         if n_columns and not self.schema.features:  # a later sparse matrix may be wider
             n_columns = max(n_columns, int(encoder.keys.max()) + 1)
@@ -153,7 +159,9 @@ class Learner:
         )
 
     def scores(self, entries: Entries) -> np.ndarray:
-        return with_exposure(self._stepper(self._growing.encode(entries)), entries.exposure)
+        scores = self._stepper(self._growing.encode(entries))
+        scores = self._excess.add_to(scores, self._growing.base.target, self.n_rows)
+        return with_exposure(scores, entries.exposure)
 
     def count_novel(self, entries: Entries, counts: Counter[Any]) -> None:
         """Count odd values, as `Model.count_novel` does."""
@@ -207,6 +215,8 @@ class Learner:
         labels = as_labels(targets, self.classes)
         if not is_open or isinstance(labels[0], str):
             check_room(labels, self.classes)
+        if self.n_rows and not is_open and NUMBERS_AS_CLASSES in self._base.notes:
+            check_whole(labels)
         return labels
 
     def checked_as_typed(self, targets: list[Any]) -> list[Label]:
@@ -368,7 +378,11 @@ class Learner:
             values = (np.array(given) - encoder.target.center) / encoder.target.scale
             encoded = np.minimum(np.maximum(values, -LARGEST), LARGEST).astype(np.float32)
         losses = np.empty_like(weights) if again else self._losses.room_for(len(targets))
-        return self._stepper(growing.encode_and_widen(entries), encoded, weights, losses), losses
+        scores = self._stepper(growing.encode_and_widen(entries), encoded, weights, losses)
+        if self._is_repeating:
+            self._excess.repeat(self.n_rows, len(targets))
+            return scores, losses
+        return self._excess.count(scores, encoded, weights, encoder.target, self.n_rows), losses
 
     def _keep_residuals(
         self, predictions: np.ndarray, targets: list[Label], exposure: np.ndarray | None
@@ -394,6 +408,8 @@ class Learner:
             if self._warm_up and self._warm_up.is_over(self.n_rows):
                 self._warm_up = None
             self._start_low_rank()
+        if self._excess.is_notable and not self._warm_up:
+            self.add_notes([FAR_TARGETS])
 
     def _start_low_rank(self) -> None:
         """Categories begin to interact once two columns have many that recur."""
@@ -436,6 +452,7 @@ class Learner:
         else:
             state.settle()
         self._new_words.make_room()
+        self._excess.fade(self.n_rows)
         limit = min(_LATE_FEATURES, _LATE_WEIGHTS // state.stream.linear[0].size)
         if len(late := growing.uses[plan.n_settled :]) > limit:
             kept = np.zeros(len(late), bool)
@@ -445,6 +462,8 @@ class Learner:
         if plan.n_watched:
             n_rows = min(self.n_rows, WATCHED_ROWS)
             if encoder := follow_scales(self._growing, state, n_rows, self.settings.track_drift):
+                if encoder.target.scale > self._growing.base.target.scale:
+                    self._excess.scale_by(0)  # the model now learns the far rows itself
                 self._use(encoder)
             if n_rows == WATCHED_ROWS:
                 state.stream.moments[:2] *= 1 - PERIOD / WATCHED_ROWS
@@ -463,6 +482,10 @@ class Learner:
     def _load(self, model: Model) -> None:
         self._base, self.settings, encoder = model, model.settings, model.encoder
         self._loss, self._new_words = loss_of(model.settings), NewWords(encoder.schema)
+        excess = model.online.excess if model.online else None
+        self._excess = ExcessLoad(self._loss, model.settings.track_drift, excess, model.n_rows)
+        if excess:
+            encoder = encoder.with_target(center=excess.center, scale=excess.scale)
         self._plan = plan = model.online.plan if model.online else new_plan(model)
         uses = model.online.uses.copy() if model.online else np.zeros(len(encoder.keys))
         self._state = OnlineState(model, len(linear_rates(model.settings)), plan.n_watched)

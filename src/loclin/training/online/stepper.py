@@ -27,6 +27,7 @@ _DRIFT_RATES = 0.1, 0.5, 3.0, 20.0, 150.0  # the best one differs a hundredfold 
 # then learns so many times faster, and the local models so many times slower.
 _WIDE = 30
 _SMALL_SCORES = 0.2  # times the weights' rates, for the losses that want scores near 1
+_SMALL_LOG = 0.5  # under a log link, a category's steps grow once its weight is past this
 _CALIBRATION_RATE = 0.2
 _MADE_UP_CELLS = 256
 _EMBEDDING_RATE, _PAIR_RATE = 0.2, 0.02
@@ -74,14 +75,19 @@ class OnlineStepper:
             usual = _LOCAL_RATE if plan.rate_is_local else _LINEAR_RATES[settings.kind]
             rate_multiplier = rate / (usual * share)
         has_temperature = settings.kind == "local" or loss.has_margin
+        is_plain_value = not (model.is_classifier or loss.target_scaling.is_relative)
+        small_weight = _LINEAR_RATES[settings.kind] * share * wide  # one step's reach
+        if not is_plain_value:
+            small_weight = np.inf if model.is_classifier else _SMALL_LOG * wide
         self._rules = Rules(
             loss=loss.code,
             has_classes=model.is_classifier,
             # A relative target has honest values far out, and the intercept follows its level.
-            watches_target=not (model.is_classifier or loss.target_scaling.is_relative),
+            watches_target=is_plain_value,
             hessian=loss.step_hessian,
             steepest=loss.steepest_gradient,
             longest_move=loss.longest_move,
+            small_weight=small_weight,
             seed=settings.seed,
             n_common=plan.n_settled - encoder.n_dense,
             intercept_feature=float(settings.fit_intercept),

@@ -11,7 +11,7 @@ import numpy as np
 from loclin.columns.cells import BadCell, quoted
 from loclin.columns.ranges import RangeName, check_range
 from loclin.columns.schema import Schema
-from loclin.errors import DataError
+from loclin.errors import DataError, hint
 from loclin.preprocessing.labels import UNSEEN, Label, match_labels
 
 MOST_CLASSES = 1000
@@ -67,6 +67,16 @@ def check_room(labels: list[Label], classes: Sequence[Label]) -> None:
             f"The target has more than {MOST_CLASSES:,} labels, the limit for online learning. "
             "Is it the right column, or is this regression?"
         )
+
+
+def check_whole(labels: list[Label]) -> None:
+    """Refuse a fraction, which shows that whole numbers were wrongly guessed to be classes."""
+    for label in dict.fromkeys(labels):
+        if isinstance(label, float) and not label.is_integer():
+            raise DataError(
+                f"The target's numbers were taken as classes, but {quoted(label)} looks like a "
+                "quantity. Start a new model " + hint("with --task regression.", "as a regressor.")
+            )
 
 
 def whole_as_int(label: Label) -> Label:
