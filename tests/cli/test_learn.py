@@ -17,7 +17,8 @@ PROGRAM = Path(sys.executable).with_name("loclin")
 def test_it_creates_a_model_and_carries_on_from_it(loclin, shop):
     Path("first.csv").write_text("\n".join(shop[:150]))
     Path("rest.csv").write_text("\n".join([shop[0], *shop[150:], "x,30,Oslo,"]))
-    whole = loclin("learn whole.loclin shop.csv --ignore id --json").json
+    Path("all.csv").write_text("\n".join([*shop, "x,30,Oslo,"]))  # the notes tell of a skipped row
+    whole = loclin("learn whole.loclin all.csv --ignore id --json").json
     first = loclin("learn parts.loclin first.csv --ignore id --json").json
     rest = loclin("learn parts.loclin rest.csv --json")
     assert Path("parts.loclin").read_bytes() == Path("whole.loclin").read_bytes()

@@ -393,7 +393,7 @@ HUBER = HuberLoss(
 )
 POISSON = DevianceLoss("poisson", compiled.DEVIANCE, parameter=1.0)
 GAMMA = DevianceLoss(
-    "gamma", compiled.DEVIANCE, parameter=2.0, target_range="positive", steepest_gradient=50.0
+    "gamma", compiled.DEVIANCE, parameter=2.0, target_range="positive", steepest_gradient=20.0
 )
 TWEEDIE = DevianceLoss("tweedie", compiled.DEVIANCE, parameter=Settings.power, setting="power")
 QUANTILE = PinballLoss(

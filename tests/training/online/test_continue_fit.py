@@ -46,7 +46,7 @@ def test_a_row_that_is_learned_again_does_not_name_its_category():
     x = np.random.default_rng(0).normal(size=4000)
     X = {"x": x, "who": ["usual"] * 2000 + [f"person {n}" for n in range(2000)]}
     head, rest = ({name: cells[rows] for name, cells in X.items()} for rows in np.s_[:2000, 2000:])
-    first = loclin.LocallyLinearRegressor().partial_fit(head, x[:2000])
-    model = continued(first, rest, np.sin(9 * x[2000:]) + 50 * (x[2000:] > 0), 4)[0].model_
+    first = loclin.LocallyLinearRegressor(effort="fast").fit(head, x[:2000])
+    model = continued(first, rest, 5 * np.sin(4 * x[2000:]), 4)[0].model_
     assert model.n_rows > 5000  # a second pass was kept
     assert list(model.encoder.category_names.values()) == ["usual"]
