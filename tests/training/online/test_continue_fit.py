@@ -9,6 +9,7 @@ from loclin.io.memory.in_memory import as_source
 from loclin.progress import silent
 from loclin.settings import Resources
 from loclin.training.online.continue_fit import add_rows
+from loclin.training.online.learner import Learner
 
 
 def continued(first, X, y, passes):
@@ -42,11 +43,14 @@ def test_passes_that_help_are_kept_and_stay_calibrated():
     assert often.max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
 
 
-def test_a_row_that_is_learned_again_does_not_name_its_category():
-    x = np.random.default_rng(0).normal(size=4000)
-    X = {"x": x, "who": ["usual"] * 2000 + [f"person {n}" for n in range(2000)]}
-    head, rest = ({name: cells[rows] for name, cells in X.items()} for rows in np.s_[:2000, 2000:])
-    first = loclin.LocallyLinearRegressor(effort="fast").fit(head, x[:2000])
-    model = continued(first, rest, 5 * np.sin(4 * x[2000:]), 4)[0].model_
-    assert model.n_rows > 5000  # a second pass was kept
-    assert list(model.encoder.category_names.values()) == ["usual"]
+def test_rows_that_are_learned_again_do_not_seem_to_recur():
+    x = np.random.default_rng(0).normal(size=1200)
+    first = loclin.LinearRegressor().partial_fit({"x": x, "who": ["usual"] * 1200}, x)
+    learner = Learner.of(first.model_)
+    row = learner.read({"x": 0.0, "who": "Ada"})
+    learner.learn(row, [1e6])
+    for _ in range(4):
+        learner.learn_again(row, [1e6])
+    first._adopt(learner.model())
+    assert list(first.model_.encoder.category_names.values()) == ["usual"]
+    assert first.predict_one({"x": 0.0, "who": "usual"}) == pytest.approx(0, abs=0.5)

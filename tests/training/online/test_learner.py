@@ -12,7 +12,7 @@ import loclin
 from loclin.errors import DataError, ModelFileError
 from loclin.kernels.runtime.alignment import aligned
 from loclin.model.file import storage as file
-from loclin.training.online import learner
+from loclin.training.online import live_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:New class")
 
@@ -196,7 +196,7 @@ def test_late_sparse_indices_are_learned(kind):
 
 
 def test_rare_categories_make_room_for_new_ones(monkeypatch, tmp_path):
-    monkeypatch.setattr(learner, "_LATE_FEATURES", 1000)
+    monkeypatch.setattr(live_model, "_LATE_FEATURES", 1000)
     rng, model, sizes = np.random.default_rng(0), loclin.LocallyLinearClassifier(n_anchors=40), []
     for turn in range(5):
         y = rng.integers(2, size=4096)
@@ -306,7 +306,7 @@ def test_many_classes_may_come_in_any_order_and_across_reloads(kind, loss, tmp_p
 
 def test_new_classes_seldom_copy_the_weights():
     model = loclin.LocallyLinearClassifier().partial_fit([[0], [1]] * 550, [0, 1] * 550)
-    state, copied = model._fitted._state, 0
+    state, copied = model._fitted._live.state, 0
     for label in range(2, 300):
         before = state.sets.weights
         model.learn_one([label], -label)
@@ -348,7 +348,7 @@ def test_where_the_arrays_lie_changes_no_bit():
     y = X[:, 0] * X[:, 1] > 0
     apart = loclin.LocallyLinearClassifier(track_drift=True).partial_fit(X[:1100], y[:1100])
     packed = copy.deepcopy(apart)
-    state, stepper = packed._learner()._state, packed._learner()._stepper
+    state, stepper = packed._learner()._live.state, packed._learner()._live._stepper
     weights, z = state.arrays["weights"], stepper._work.z
     memory = aligned(np.append(weights, z))
     state.arrays["weights"] = memory[: weights.size].reshape(weights.shape)

@@ -1,12 +1,10 @@
-"""A model that learns row by row.
+"""Leading a model through a stream: its warm-up, its new classes and its stops.
 
 Everything but the gradient steps happens at *stops*, fixed counts of rows. So the model does not
 depend on how the stream is cut into blocks, nor on being saved and loaded, unless that drops
 the rows of its warm-up.
 """
 
-import bisect
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import astuple, replace
@@ -15,35 +13,26 @@ from typing import Any
 import numpy as np
 
 from loclin.columns.schema import Schema
-from loclin.errors import Concern, ModelFileError, SettingsError
+from loclin.errors import ModelFileError, SettingsError
 from loclin.io.memory.row_reader import RowReader, source_of_row
-from loclin.kernels.online.arrays import SHARPNESS, SHARPNESS_SQUARES, WATCHED_ROWS
 from loclin.losses.losses import loss_of
 from loclin.model.intervals.recent_residuals import RecentResiduals, ResidualHistogram
 from loclin.model.model import Model
-from loclin.model.online import OnlineRecord
 from loclin.model.readout import Readout
-from loclin.preprocessing.encoder import Encoder
-from loclin.preprocessing.feature_map import LARGEST
-from loclin.preprocessing.growing import GrowingEncoder
 from loclin.preprocessing.labels import Label, unified
-from loclin.preprocessing.new_words import NewWords
 from loclin.preprocessing.task import NUMBERS_AS_CLASSES
 from loclin.rows.entries import Entries
-from loclin.rows.exposure import as_rates, with_exposure
+from loclin.rows.exposure import as_rates
 from loclin.settings import Settings
 from loclin.training.compatibility import check_compatible, read_for
-from loclin.training.divergence import divergence
-from loclin.training.interactions.fields import MOST_SCORES, categories, largest_factors
-from loclin.training.online.cold_start import blank_model, follow_scales
+from loclin.training.online.cold_start import blank_model
 from loclin.training.online.column_kinds import with_open_columns
-from loclin.training.online.excess import FAR_TARGETS, ExcessLoad
+from loclin.training.online.excess import FAR_TARGETS
+from loclin.training.online.live_model import LiveModel
 from loclin.training.online.loss_curve import LossCurve
-from loclin.training.online.plan import new_plan
+from loclin.training.online.notes import SKIPS_ROWS, StreamNotes
 from loclin.training.online.progressive_metrics import Outcome
-from loclin.training.online.state import OnlineState
-from loclin.training.online.stepper import OnlineStepper, linear_rates
-from loclin.training.online.stops import PERIOD, last_stop, rows_to_stop
+from loclin.training.online.stops import rows_to_stop
 from loclin.training.online.targets import (
     as_labels,
     as_values,
@@ -53,18 +42,13 @@ from loclin.training.online.targets import (
     whole_as_int,
 )
 from loclin.training.online.warm_up import WarmUp
-from loclin.training.online.weights import WeightScale, class_factors
-
-SKIPS_ROWS = Concern("Rows without a target are skipped.")
-
-_LATE_FEATURES = 2**17
-_LATE_WEIGHTS = 2**23
+from loclin.training.online.weights import WeightScale
 
 
 class Learner:
     """Not safe to share between threads."""
 
-    _growing: GrowingEncoder
+    _live: LiveModel  # from the first row on
 
     def __init__(self, settings: Settings, schema: Schema, n_columns: int | None = None) -> None:
         """Start cold."""
@@ -81,9 +65,7 @@ class Learner:
         self._exported: Model | None = None
         self._new_classes: list[Label] = []
         self._is_resumed = False
-        self._notes: tuple[str, ...] = ()  # on reading the rows; the base model has the others
-        self._told: set[str] = set()
-        self._last_told: object = None
+        self._notes = StreamNotes()
         self._residuals: RecentResiduals | None = None
         self._is_repeating = False
 
@@ -113,63 +95,36 @@ class Learner:
             self._load(model)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise ModelFileError(f"the model's state is damaged: {error}") from None
-        self._notes, self._told = model.notes, set(model.notes)
+        self._notes = StreamNotes(model.notes)
         self._exported, self._is_resumed = model, True
         return self
 
     def model(self) -> Model:
         """Return a copy that later rows do not change. It needs at least one row learned."""
-        self._exported = self._exported or self._export()
+        if not self._exported:
+            n_columns = self.n_columns
+            if n_columns and not self.schema.features:  # a later sparse matrix may be wider
+                n_columns = max(n_columns, int(self._live.growing.keys.max()) + 1)
+            self._exported = self._live.export(
+                astuple(self._weight_scale),
+                self._residuals.histogram() if self._residuals else None,
+                self._warm_up.record(self.classes) if self._warm_up else None,
+                history=self._losses.history(),
+                n_columns=n_columns,
+                notes=self._notes.all,
+            )
         return self._exported
 
-    def _export(self) -> Model:
-        state, encoder, terms = self._state, self._growing.encoder(), self._state.terms()
-        if not all(term.is_finite for term in terms):
-            raise divergence(self.settings.learning_rate)
-        online = OnlineRecord(
-            plan=self._plan,
-            optimizer=state.optimizer(),
-            slots=state.slots,
-            uses=self._growing.uses.copy(),
-            weight_scale=astuple(self._weight_scale),
-            residuals=self._residuals.histogram() if self._residuals else None,
-            excess=self._excess.record(encoder.target, self.n_rows),
-            warm_up=self._warm_up.record(self.classes) if self._warm_up else None,
-        )
-        if online.excess:
-            encoder = replace(encoder, target=self._excess.loaded(encoder.target, self.n_rows))
-        n_columns = self.n_columns
-        if n_columns and not self.schema.features:  # a later sparse matrix may be wider
-            n_columns = max(n_columns, int(encoder.keys.max()) + 1)
-        return replace(
-            self._base,
-            encoder=encoder,
-            terms=terms,
-            temperature=self._temperature,
-            history=self._losses.history(),
-            n_rows=self.n_rows,
-            class_rows=state.class_rows,
-            n_columns=n_columns,
-            notes=self._all_notes,
-            alpha=None,
-            first_rate=None,
-            online=online,
-            # Anchors that are replaced would keep the description of their forerunners.
-            training_summary=None if self.settings.track_drift else self._base.training_summary,
-        )
-
     def scores(self, entries: Entries) -> np.ndarray:
-        scores = self._stepper(self._growing.encode(entries))
-        scores = self._excess.add_to(scores, self._growing.base.target, self.n_rows)
-        return with_exposure(scores, entries.exposure)
+        return self._live.scores(entries)
 
     def count_novel(self, entries: Entries, counts: Counter[Any]) -> None:
         """Count odd values, as `Model.count_novel` does."""
-        self._growing.count_novel(entries, counts)
+        self._live.growing.count_novel(entries, counts)
 
     @property
     def readout(self) -> Readout:
-        return Readout(self._loss, self._growing.base, self._temperature)
+        return self._live.readout
 
     @property
     def is_warm(self) -> bool:
@@ -186,22 +141,11 @@ class Learner:
         return taken
 
     def add_notes(self, notes: Sequence[str]) -> None:
-        if new := [note for note in notes if note not in self._notes]:
-            self._notes, self._exported = (*self._notes, *new), None
+        if self._notes.add(notes):
+            self._exported = None
 
     def take_new_notes(self) -> list[str]:
-        """Return the notes that came since the last call, so that a stream is told each once."""
-        known = self._notes, self._base.notes if self.n_rows else ()
-        if known == self._last_told:  # as for nearly every row
-            return []
-        new = [note for note in self._all_notes if note not in self._told]
-        self._told.update(new)
-        self._last_told = known
-        return new
-
-    @property
-    def _all_notes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self._notes + (self._base.notes if self.n_rows else ())))
+        return self._notes.take_new()
 
     def checked(self, targets: list[Any]) -> list[Label]:
         """Return targets as `learn` takes them, or raise before anything is learned."""
@@ -215,7 +159,7 @@ class Learner:
         labels = as_labels(targets, self.classes)
         if not is_open or isinstance(labels[0], str):
             check_room(labels, self.classes)
-        if self.n_rows and not is_open and NUMBERS_AS_CLASSES in self._base.notes:
+        if self.n_rows and not is_open and NUMBERS_AS_CLASSES in self._live.base.notes:
             check_whole(labels)
         return labels
 
@@ -237,14 +181,10 @@ class Learner:
     def learn_again(
         self, entries: Entries, targets: list[Label], weights: np.ndarray | None = None
     ) -> Outcome:
-        """Learn rows that it knows, and so scores too well to calibrate on. It must be warm.
-
-        Nor do they make a rare word or category count as common.
-        """
-        gauges, calibration = self._state.stream.gauges, [SHARPNESS, SHARPNESS_SQUARES]
-        before, self._is_repeating = gauges[calibration], True
+        """Learn rows that it has learned before. It must be warm."""
+        self._is_repeating = True
         outcome = self._learn_rows(entries, targets, weights)
-        gauges[calibration], self._is_repeating = before, False
+        self._is_repeating = False
         return outcome
 
     def _learn_rows(
@@ -301,18 +241,12 @@ class Learner:
 
     def add_classes(self, labels: list[Label]) -> None:
         for label in sorted(label for label in set(labels) if label not in self._numbers):
-            place, encoder = bisect.bisect(self.classes, label), self._growing.base
-            self._state.add_class(place, self._loss.gives_log_odds, self.settings.fit_intercept)
-            classes = (*self.classes[:place], label, *self.classes[place:])
-            encoder = encoder.with_target(classes=classes, class_weights=np.ones(len(classes)))
-            self._growing.base = self._with_class_weights(encoder)
-            self._number_classes()
-            self._renew_stepper()
-            self._exported = None
-
-    @property
-    def _temperature(self) -> float:
-        return math.exp(-self._state.stream.gauges[SHARPNESS])
+            self._live.add_class(label)
+            self.classes, self._numbers, self._exported = (
+                self._live.classes,
+                self._live.numbers,
+                None,
+            )
 
     def _learn_to_stop(
         self, entries: Entries, start: int, targets: list[Label], weights: np.ndarray
@@ -325,9 +259,7 @@ class Learner:
         elif self.classes and not all(map(self._numbers.__contains__, targets)):
             count = next(at for at, label in enumerate(targets) if label not in self._numbers)
             targets = targets[:count]
-        if (
-            self.n_rows and self._growing.base.target.is_never_negative
-        ):  # later rows are read out anew
+        if self.n_rows and self._live.target.is_never_negative:  # later rows are read out anew
             signs = np.less(np.array(targets), 0)
             targets = targets[: signs.argmax() + 1] if signs.any() else targets
         stop, losses = start + len(targets), None
@@ -357,32 +289,11 @@ class Learner:
         return predictions, losses
 
     def _step(
-        self, entries: Entries, targets: list[Label], weights: np.ndarray, *, again: bool = False
+        self, entries: Entries, targets: list[Label], weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        growing, encoder = self._growing, self._growing.base
-        if not self._is_repeating:
-            entries = self._new_words.held_back(entries, growing.feature_map.table)
-            entries, added = growing.admit(entries)
-            if added:
-                self._state.add_features(growing.keys[-added:], projected=self._plan.projects_late)
-        if self.classes:
-            numbers = [self._numbers[label] for label in targets]
-            slots = self._state.slots[numbers] if self._state.has_many_classes else numbers
-            encoded = np.array(slots, np.float32)
-            if self.settings.class_weight:
-                weights = (weights * encoder.target.class_weights[numbers]).astype(np.float32)
-        else:
-            given: Any = targets
-            if encoder.target.is_never_negative and min(given) < 0:
-                growing.allow_negative()
-            values = (np.array(given) - encoder.target.center) / encoder.target.scale
-            encoded = np.minimum(np.maximum(values, -LARGEST), LARGEST).astype(np.float32)
-        losses = np.empty_like(weights) if again else self._losses.room_for(len(targets))
-        scores = self._stepper(growing.encode_and_widen(entries), encoded, weights, losses)
-        if self._is_repeating:
-            self._excess.repeat(self.n_rows, len(targets))
-            return scores, losses
-        return self._excess.count(scores, encoded, weights, encoder.target, self.n_rows), losses
+        losses = self._losses.room_for(len(targets))
+        step = self._live.step_again if self._is_repeating else self._live.step
+        return step(entries, targets, weights, losses), losses
 
     def _keep_residuals(
         self, predictions: np.ndarray, targets: list[Label], exposure: np.ndarray | None
@@ -393,7 +304,7 @@ class Learner:
         if exposure is not None:
             predictions, values = predictions * exposure, values * exposure
         if not self._residuals:
-            target = self._growing.base.target
+            target = self._live.target
             self._residuals = RecentResiduals(ResidualHistogram.empty(target.center, target.scale))
         self._residuals.add(predictions, values)
 
@@ -404,22 +315,12 @@ class Learner:
             if self._warm_up and self._warm_up.is_worth_restarting(self.n_rows):
                 self._restart(self._warm_up)
             else:
-                self._maintain()
+                self._live.maintain()
             if self._warm_up and self._warm_up.is_over(self.n_rows):
                 self._warm_up = None
-            self._start_low_rank()
-        if self._excess.is_notable and not self._warm_up:
+            self._live.start_low_rank()
+        if self._live.excess.is_notable and not self._warm_up:
             self.add_notes([FAR_TARGETS])
-
-    def _start_low_rank(self) -> None:
-        """Categories begin to interact once two columns have many that recur."""
-        is_wanted = self.settings.kind == "local" and len(self.schema.text_columns) > 1
-        if is_wanted and not self._state.n_fields and len(self.classes) <= MOST_SCORES:
-            encoder = self._growing.encoder()
-            used = np.flatnonzero(self._growing.uses[encoder.n_dense :] > 1)
-            if fields := largest_factors(categories(encoder), used):
-                self._state.start_low_rank(fields, encoder)
-                self._renew_stepper()
 
     def _restart(self, warm_up: WarmUp) -> None:
         """Choose the task, the scales and the anchors afresh, and learn the first rows anew."""
@@ -431,78 +332,20 @@ class Learner:
             self.schema, self.read = schema, RowReader(schema)
         entries, targets = warm_up.entries, warm_up.targets
         if len(targets) < self.n_rows:
-            before = self._growing.base
+            before = self._live.growing.base
             entries, targets = warm_up.with_imputed_rows(self.n_rows, before)
         model = blank_model(settings, self.schema, entries, targets, self.classes)
-        names = self._growing.names if self.n_rows > 1 else {}
+        names = self._live.growing.names if self.n_rows > 1 else {}
         self._load(replace(model, encoder=replace(model.encoder, category_names=names)))
+        self._notes.set_inferred(model.notes)
         weights = np.divide(warm_up.weights, np.mean(warm_up.weights)).astype(np.float32)
-        self._step(warm_up.entries, warm_up.targets, weights, again=True)
-        self._rebalance_classes()
+        self._live.step(warm_up.entries, warm_up.targets, weights, np.empty_like(weights))
+        self._live.rebalance_classes()
         if len(warm_up.targets) < self.n_rows:
-            self._state.count_as(self.n_rows)
+            self._live.state.count_as(self.n_rows)
             if not self.classes and not before.target.is_never_negative:
-                self._growing.allow_negative()
-
-    def _maintain(self) -> None:
-        """At a stop: decay the state, drop rare features, and follow drifting scales."""
-        state, growing, plan = self._state, self._growing, self._plan
-        if self.settings.track_drift:
-            state.forget(0.5)
-        else:
-            state.settle()
-        self._new_words.make_room()
-        self._excess.fade(self.n_rows)
-        limit = min(_LATE_FEATURES, _LATE_WEIGHTS // state.stream.linear[0].size)
-        if len(late := growing.uses[plan.n_settled :]) > limit:
-            kept = np.zeros(len(late), bool)
-            kept[np.argsort(late, kind="stable")[-limit // 2 :]] = True
-            state.keep_last_features(kept, projected=plan.projects_late)
-            self._use(*growing.without(kept))
-        if plan.n_watched:
-            n_rows = min(self.n_rows, WATCHED_ROWS)
-            if encoder := follow_scales(self._growing, state, n_rows, self.settings.track_drift):
-                if encoder.target.scale > self._growing.base.target.scale:
-                    self._excess.scale_by(0)  # the model now learns the far rows itself
-                self._use(encoder)
-            if n_rows == WATCHED_ROWS:
-                state.stream.moments[:2] *= 1 - PERIOD / WATCHED_ROWS
-        self._rebalance_classes()
-        self._renew_stepper()
-
-    def _rebalance_classes(self) -> None:
-        if self.settings.class_weight == "balanced":
-            self._growing.base = self._with_class_weights(self._growing.base)
-
-    def _with_class_weights(self, encoder: Encoder) -> Encoder:
-        rows = self._state.class_rows
-        factors = class_factors(self.settings.class_weight, encoder.classes, rows)
-        return encoder.with_target(class_weights=factors)
+                self._live.growing.allow_negative()
 
     def _load(self, model: Model) -> None:
-        self._base, self.settings, encoder = model, model.settings, model.encoder
-        self._loss, self._new_words = loss_of(model.settings), NewWords(encoder.schema)
-        excess = model.online.excess if model.online else None
-        self._excess = ExcessLoad(self._loss, model.settings.track_drift, excess, model.n_rows)
-        if excess:
-            encoder = encoder.with_target(center=excess.center, scale=excess.scale)
-        self._plan = plan = model.online.plan if model.online else new_plan(model)
-        uses = model.online.uses.copy() if model.online else np.zeros(len(encoder.keys))
-        self._state = OnlineState(model, len(linear_rates(model.settings)), plan.n_watched)
-        self._state.allow_anchors(plan.anchor_budget)
-        self._use(encoder if model.n_rows else self._with_class_weights(encoder), uses)
-        self._renew_stepper()
-
-    def _renew_stepper(self) -> None:
-        n_rows = max(last_stop(self.n_rows), self.n_rows - self._losses.n_rows)  # or those of a fit
-        self._stepper = OnlineStepper(self._base, self._state, self._plan, n_rows)
-
-    def _use(self, encoder: Encoder, uses: np.ndarray | None = None) -> None:
-        uses = self._growing.uses if uses is None else uses
-        n_settled = self._plan.n_settled if self.settings.standardize else 0
-        self._growing = GrowingEncoder(encoder, uses, n_settled, clips=not self._plan.n_watched)
-        self._number_classes()
-
-    def _number_classes(self) -> None:
-        self.classes = self._growing.base.classes
-        self._numbers = {label: number for number, label in enumerate(self.classes)}
+        self._live, self.settings = LiveModel(model), model.settings
+        self.classes, self._numbers = self._live.classes, self._live.numbers

@@ -17,8 +17,9 @@ from loclin.preprocessing.statistics import check_weights, count_usable
 from loclin.rows.entries import Entries, entries_of, join_entries
 from loclin.rows.keyed import cells_of
 from loclin.rows.raw import RawBlock
-from loclin.training.online.learner import SKIPS_ROWS, Learner
+from loclin.training.online.learner import Learner
 from loclin.training.online.new_classes import StrangeLabelsError, refuse_strange
+from loclin.training.online.notes import SKIPS_ROWS
 from loclin.training.online.targets import MOST_CLASSES, is_gap
 
 MOST_CELLS = 2**18  # in a piece, so that a signal is handled soon and memory stays small
