@@ -17,6 +17,7 @@ from loclin.losses.losses import Loss
 from loclin.model.online import Excess
 from loclin.preprocessing.target_encoder import TargetEncoder
 from loclin.training.online.stops import PERIOD
+from loclin.training.online.warm_up import WARM_UP_ROWS
 
 FAR_TARGETS = Concern(
     "Some targets lie far from their predictions. Once they recur, they count in full toward the "
@@ -87,7 +88,7 @@ class ExcessLoad:
                 sums *= max(1 - size * abs(means[row]) / (sums[_REST] + sums[_SECOND] or 1), 0)
             elif size:
                 _add(self._sums[int(encoded[row] < means[row])], size * excess[row])
-                notable = _NOTABLE * unit * self._sharing(n_rows + row)
+                notable = _NOTABLE * unit * self._sharing(max(n_rows + row, WARM_UP_ROWS))
                 self.is_notable |= bool(self._sums[:, :_SECOND].sum() > notable)
             totals[row + 1 :] = self._total = self._counted()
         offsets = self._offsets(totals, n_rows + np.arange(len(means)), target)
