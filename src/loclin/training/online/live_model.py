@@ -112,7 +112,9 @@ class LiveModel:
 
     def scores(self, entries: Entries) -> np.ndarray:
         scores = self._stepper(self.growing.encode(entries))
-        return with_exposure(self.excess.add_to(scores, self.target, self.n_rows), entries.exposure)
+        if self.excess.total:
+            scores = self.excess.add_to(scores, self.target, self.n_rows)
+        return with_exposure(scores, entries.exposure)
 
     def step(
         self, entries: Entries, targets: list[Label], weights: np.ndarray, losses: np.ndarray
