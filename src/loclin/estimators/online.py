@@ -23,6 +23,7 @@ from loclin.model.model import Model
 from loclin.model.readout import Readout
 from loclin.model.row_scorer import RowScorer
 from loclin.preprocessing.labels import Label
+from loclin.scoring.choosing import Choice, choose, choose_blindly, request_of
 from loclin.training.compatibility import read_for
 from loclin.training.online import saving
 from loclin.training.online.learner import Learner
@@ -32,7 +33,7 @@ from loclin.training.online.stream import pieces_of, unsorted
 from loclin.training.online.warm_up import without_rows
 
 # What an estimator needs beside its model, and no copy or pickle of it may share.
-_UNSHARED = "_lock", "_for_one_row"
+_UNSHARED = "_lock", "_for_one_row", "_rng"
 
 
 def _announce(new_classes: list[Label], stacklevel: int) -> None:
@@ -48,6 +49,7 @@ class Online(Estimator):
         self._lock = threading.RLock()  # a learner and a row scorer work in scratch arrays
         self._for_one_row: WeakKeyDictionary[Model, tuple[RowReader, RowScorer, Readout]]
         self._for_one_row = WeakKeyDictionary()
+        self._rng: np.random.Generator | None = None  # of `choose`
 
     def partial_fit(
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
@@ -113,18 +115,76 @@ class Online(Estimator):
             probabilities = readout.probabilities(scores)[0].tolist()
             return dict(zip(readout.encoder.classes, probabilities, strict=True))
 
+    def choose(
+        self,
+        context: dict[Any, Any],
+        candidates: Any,
+        k: int = 1,
+        *,
+        value: str | None = None,
+        explore: bool = True,
+        label: Any = None,
+    ) -> Choice:
+        """Choose the best k candidates for a context, and explore where little is known.
+
+        Parameters
+        ----------
+        context : dict
+            The columns that all candidates share, such as the visitor's.
+        candidates : table or list of dicts
+            The other columns, with a row for each of up to 10,000 candidates.
+        k : int
+            How many to choose.
+        value : str or None
+            A column of the candidates, such as the price, that multiplies the prediction.
+        explore : bool
+            False takes the highest scores.
+        label : a class or None
+            The wanted outcome. Labels such as 0 and 1, or no and yes, need none.
+
+        Returns
+        -------
+        Choice
+            The `positions` among the candidates, best first, with their `scores`, and the
+            `propensities`: the chance that each had of being chosen.
+
+        Examples
+        --------
+        >>> import loclin
+        >>> model, items = loclin.LocallyLinearClassifier(), {"item": ["hat", "boots", "scarf"]}
+        >>> for _ in range(200):
+        ...     (shown,) = model.choose({"city": "Oslo"}, items).positions
+        ...     model.learn_one({"city": "Oslo", "item": items["item"][shown]}, shown == 1)
+        >>> model.choose({"city": "Oslo"}, items, explore=False).positions.tolist()
+        [1]
+        """
+        request = request_of(context, candidates, k, value, explore, label)
+        with self._lock:
+            if self._rng is None:
+                n_rows = 0 if self._fitted is None else self._fitted.n_rows
+                self._rng = np.random.default_rng([self._settings().seed, n_rows])
+            if self._fitted is None:
+                return choose_blindly(request, self._rng)
+            judge = self._fitted if isinstance(self._fitted, Model) else self._learner()
+            read = self._row_parts(judge)[0] if isinstance(judge, Model) else judge.read
+            entries = read.many(request.rows, name="candidates")
+            return choose(judge, entries, request, self.track_drift, self._rng)
+
     def _score_one(self, row: Any) -> tuple[Readout, np.ndarray]:
         """A model that is not learning has no need of the learner, which is slow to compile."""
         fitted = self._fitted
         if not isinstance(fitted, Model):
             learner = self._learner()
-            return learner.readout, learner.scores(learner.read(row))
-        if (parts := self._for_one_row.get(fitted)) is None:
-            parts = RowReader(fitted.encoder.schema), RowScorer(fitted), fitted.readout
-            parts[0].expect(fitted.encoder)
-            self._for_one_row[fitted] = parts
-        read, score, readout = parts
+            return learner.readout, learner.entry_scores(learner.read(row))
+        read, score, readout = self._row_parts(fitted)
         return readout, score(read(row))
+
+    def _row_parts(self, model: Model) -> tuple[RowReader, RowScorer, Readout]:
+        if (parts := self._for_one_row.get(model)) is None:
+            parts = RowReader(model.encoder.schema), RowScorer(model), model.readout
+            parts[0].expect(model.encoder)
+            self._for_one_row[model] = parts
+        return parts
 
     def _learn(
         self, source: Source, unsort: bool = False, classes: Any = None

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -123,6 +124,26 @@ class Model:
 
     def encoded_scores(self, rows: Rows, exposure: np.ndarray | None = None) -> np.ndarray:
         return with_exposure(score(self.terms, rows), exposure)
+
+    def entry_scores(self, entries: Entries) -> np.ndarray:
+        return self.encoded_scores(self.encoder.feature_map.encode(entries), entries.exposure)
+
+    @cached_property
+    def fitted_rows(self) -> np.ndarray:
+        """About how many rows of the batch fit had each feature. One more 0 is for unknown keys."""
+        rows = np.zeros(len(self.encoder.keys) + 1)
+        if known := self.marginals:
+            n_fitted = self.online.plan.n_settled if self.online else len(self.encoder.keys)
+            rows[:n_fitted] = 0.5 * known.n_rows / known.n_sampled  # those that the sample missed
+            rows[self.encoder.n_dense + known.indices] = known.rows
+        return rows
+
+    def rows_with(self, keys: np.ndarray) -> np.ndarray:
+        """Return about how many learned rows had each key."""
+        found = self.encoder.feature_map.find(keys)
+        return self.fitted_rows[found] + (
+            self.online.uses[found] * (found >= 0) if self.online else 0
+        )
 
     def count_novel(self, entries: Entries, counts: Counter[Any]) -> None:
         """Add the unseen categories and the values beyond their range: see `progress.by_column`."""

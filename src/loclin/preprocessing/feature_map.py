@@ -8,6 +8,7 @@ import numpy as np
 from loclin.columns.keys import column_of, is_text, read_only, table_of
 from loclin.errors import DataError
 from loclin.kernels.encode.features import encode_entries, scale_dense
+from loclin.kernels.hash_table import look_up_features
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.direct import Direct
 from loclin.preprocessing.later_times import LaterTimes
@@ -52,6 +53,11 @@ class FeatureMap:
         self.scaling[2:, :n_dense] = limits
         zeros = -centers[:n_dense] * self.scaling[1, :n_dense]
         self.blank = np.clip(zeros, *limits).astype(np.float32)  # the dense features of zeros
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Return each key's feature, or -1."""
+        look_up_features(read_only(keys), self.table, found := np.empty(len(keys), np.int64))
+        return found
 
     def empty(self, n_rows: int, n_entries: int) -> Rows:
         return empty_rows(np.empty((n_rows, len(self.blank)), np.float32), n_rows, n_entries)

@@ -10,7 +10,7 @@ from loclin.model.readout import best_class
 from loclin.preprocessing.labels import UNSEEN, match_labels
 
 _RARE = 1 / 3  # of the training rows
-_DENIALS = ("no", "n", "false", "f")
+DENIALS = ("no", "n", "false", "f", "0")
 _STEPS = [float(f"{digit}e{power}") for power in range(-6, -1) for digit in (1, 2, 5)]
 _THRESHOLDS = (*_STEPS, *(tenths / 10 for tenths in range(1, 10)), 0.95, 0.99)
 
@@ -49,7 +49,7 @@ def decision_for(
 def _sought_class(model: Model) -> int:
     """The second, as 1 and yes are. But among other words the order means nothing: fraud, ok."""
     first, rows = model.encoder.classes[0], model.class_rows
-    is_word = isinstance(first, str) and first[:1].isalpha() and first.lower() not in _DENIALS
+    is_word = isinstance(first, str) and first[:1].isalpha() and first.lower() not in DENIALS
     return 0 if is_word and rows[0] < _RARE * rows.sum() else 1
 
 

@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, ConfigDict, Field
 
 from loclin.errors import DataError, ResourceError
+from loclin.scoring.choosing import request_of
 from loclin.server.connections import Server
 from loclin.server.guard import Guard
 from loclin.server.metrics import Measured
@@ -50,6 +51,27 @@ class ExplainBody(RowsBody):
         None, description="The class to explain. Default: the predicted one, or the second of two."
     )
     local: bool = Field(False, description="Give the terms of each row's local linear model.")
+
+
+class ChooseBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    context: dict[str, Any] = Field(description="The columns that all candidates share.")
+    candidates: list[Any] | dict[str, Any] = Field(
+        description="The other columns: an object for each candidate, or an array for each column."
+    )
+    k: int = Field(1, description="How many to choose.")
+    value: str | None = Field(None, description="A candidates' column that multiplies the score.")
+    explore: bool = Field(True, description="False takes the highest scores.")
+    label: bool | int | float | str | None = Field(
+        None, description="The wanted outcome. Labels such as 0 and 1, or no and yes, need none."
+    )
+
+
+class Chosen(BaseModel):
+    positions: list[int] = Field(description="Among the candidates, from 0, the best first.")
+    scores: list[float] = Field(description="Each one's prediction, times its value.")
+    propensities: list[float] = Field(description="The chance that each had of being chosen.")
 
 
 class Explanations(BaseModel):
@@ -119,6 +141,13 @@ def create_app(service: Service, token: str | None) -> Measured:
     async def explain(body: Annotated[ExplainBody, Body(examples=[example])]) -> JSONResponse:
         """Split each row's score among its columns, and name the anchors that gave it."""
         return JSONResponse(await service.explain(body.rows, body.label, body.local))
+
+    offer = {"context": {}, "candidates": example["rows"]}
+
+    @app.post("/choose", response_model=Chosen)
+    async def choose(body: Annotated[ChooseBody, Body(examples=[offer])]) -> JSONResponse:
+        """Choose the best candidates, and explore where little is known. No prediction changes."""
+        return JSONResponse(await service.choose(request_of(**dict(body))))
 
     @app.post("/learn", response_model=Learned)
     async def learn(body: Annotated[LearnBody, Body(examples=[labelled])]) -> JSONResponse:

@@ -36,13 +36,13 @@ class Served:
         row = {name: examples.get(name, 1) for name in schema.inputs}
         return row if schema.named else [*row.values()] or {"1": 0.5}
 
-    async def entries(self, rows: list[Any], strict: bool = False) -> Entries:
+    async def entries(self, rows: list[Any], strict: bool = False, name: str = "rows") -> Entries:
         parts, turn = [], Turn()
         for number, row in enumerate(rows):
             try:
                 parts.append(self.read(row, strict=strict))
             except DataError as error:
-                raise DataError(f"rows[{number}]: {error}") from None
+                raise DataError(f"{name}[{number}]: {error}") from None
             await turn.give_way()
         return join_entries(parts)
 
@@ -51,11 +51,7 @@ class Served:
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The predictions, and the odd values by column."""
         learner, model = self.learner, self.model
-        if learner:
-            scores = learner.scores(entries)
-        else:
-            rows = model.encoder.feature_map.encode(entries)
-            scores = model.encoded_scores(rows, entries.exposure)
+        scores = (learner or model).entry_scores(entries)
         readout = (learner or model).readout
         answer: dict[str, Any] = {"predictions": readout.labels(finite(scores))}
         if classes := readout.encoder.classes:

@@ -17,6 +17,7 @@ from loclin.errors import DataError, LoclinError, ModelFileError, ResourceError,
 from loclin.model.model import Model
 from loclin.preprocessing.labels import Label
 from loclin.rows.entries import Entries
+from loclin.scoring.choosing import Request, choose
 from loclin.server.explaining import explanations
 from loclin.server.metrics import Metrics
 from loclin.server.model_file import WatchedFile
@@ -63,6 +64,7 @@ class Service:
             self._journal = Journal(path)
             self._journal.restart(self.learner.model())
         self.served = Served(model, digest, self.learner)
+        self._rng = np.random.default_rng([model.settings.seed, model.n_rows])  # of `choose`
         self.metrics = Metrics(self.health)
         self.metrics.start_on(model)
 
@@ -91,6 +93,15 @@ class Service:
         answer, unusual = served.answer(await served.entries(rows), coverage)
         self.metrics.add_predictions(len(rows), unusual)
         return answer | unusual
+
+    async def choose(self, request: Request) -> dict[str, Any]:
+        served = self.served
+        judge = served.learner or served.model
+        if len(request.rows) * len(judge.readout.encoder.classes) > _MOST_SCORES:
+            raise DataError("candidates: there are too many for a model with so many classes")
+        entries = await served.entries(request.rows, name="candidates")
+        choice = choose(judge, entries, request, judge.settings.track_drift, self._rng)
+        return {name: array.tolist() for name, array in choice._asdict().items()}
 
     async def explain(self, rows: list[Any], label: Any, local: bool) -> dict[str, Any]:
         served, learner = self.served, self.learner

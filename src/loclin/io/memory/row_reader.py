@@ -143,8 +143,8 @@ class RowReader:
             starts = np.array((0, len(keys)))
         return Entries(starts, keys, cells, lambda entry: named[entry - first][1])
 
-    def many(self, rows: Sequence[Any], *, strict: bool = False) -> Entries:
-        return join_entries(_for_each(rows, functools.partial(self, strict=strict)))
+    def many(self, rows: Sequence[Any], *, strict: bool = False, name: str = "rows") -> Entries:
+        return join_entries(_for_each(rows, functools.partial(self, strict=strict), name))
 
     def expect(self, encoder: Encoder) -> None:
         """Read the commoner phrases now, as splitting one takes longer than scoring a row."""
@@ -261,13 +261,13 @@ class _Categories(dict[Any, tuple[int, str | None]]):
         return self._schema.free_texts[self._slot].words(strings([text]), self._slot)[1:]
 
 
-def _for_each(rows: Sequence[Any], read: Callable[[Any], Any]) -> list[Any]:
+def _for_each(rows: Sequence[Any], read: Callable[[Any], Any], name: str = "rows") -> list[Any]:
     results: list[Any] = []
     try:
         for row in rows:
             results.append(read(row))
     except DataError as error:
-        raise DataError(f"rows[{len(results)}]: {error}") from None
+        raise DataError(f"{name}[{len(results)}]: {error}") from None
     return results
 
 

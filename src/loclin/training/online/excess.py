@@ -41,7 +41,7 @@ class ExcessLoad:
         self._sums = np.zeros((2, 3))
         if saved:  # its rows differ if track_drift has been switched
             self._sums = saved.sums * (self._sharing(n_rows) / saved.n_rows)
-        self.total = self._counted()
+        self._total = self._counted()
         self.is_notable = False
 
     def record(self, target: TargetEncoder, n_rows: int) -> Excess | None:
@@ -51,14 +51,14 @@ class ExcessLoad:
 
     def loaded(self, target: TargetEncoder, n_rows: int) -> TargetEncoder:
         """Put the load into the target's encoding, and so onto every prediction."""
-        load = float(self.total / self._sharing(n_rows))
+        load = float(self._total / self._sharing(n_rows))
         if self._power is None:
             return replace(target, center=target.center + load)
         return replace(target, scale=target.scale * (1 + load))
 
     def add_to(self, scores: np.ndarray, target: TargetEncoder, n_rows: int) -> np.ndarray:
         """Return scores with the load, as it is after n_rows."""
-        return scores + self._offsets(self.total, n_rows, target)
+        return scores + self._offsets(self._total, n_rows, target) if self._total else scores
 
     def count(
         self,
@@ -71,8 +71,6 @@ class ExcessLoad:
         """Count the rows after n_rows, and return each one's score with the load before it."""
         if not self._applies:
             return scores
-        if len(scores) == 1 and not self.total and self._is_near(scores.item(), encoded.item()):
-            return scores
         means, unit = scores[:, 0].astype(np.float64), target.scale
         if self._power is None:
             excess = np.abs(encoded - means) - self._cut
@@ -80,20 +78,19 @@ class ExcessLoad:
             means, unit = np.exp(np.minimum(means, 30)), 1
             excess = encoded - means - self._cut * np.maximum(means, 1e-13) ** (self._power - 1)
             excess /= np.maximum(means, 1)
-        if not self.total and excess.max() <= 0:
+        if not self._total and excess.max() <= 0:
             return scores
-        totals = np.full(len(means), self.total)
+        totals = np.full(len(means), self._total)
         for row in np.flatnonzero((excess > 0) | (np.abs(means) > REACH)).tolist():
             size = float(weights[row]) * unit
             if abs(means[row]) > REACH:  # far values are now predicted, so their load is taken back
                 sums = self._sums[int(means[row] < 0)]
-                if self.total and (counted := sums[_REST] + sums[_SECOND]):
-                    sums *= max(1 - size * abs(means[row]) / counted, 0)
+                sums *= max(1 - size * abs(means[row]) / (sums[_REST] + sums[_SECOND] or 1), 0)
             elif size:
                 _add(self._sums[int(encoded[row] < means[row])], size * excess[row])
                 notable = _NOTABLE * unit * self._sharing(max(n_rows + row, WARM_UP_ROWS))
                 self.is_notable |= bool(self._sums[:, :_SECOND].sum() > notable)
-            totals[row + 1 :] = self.total = self._counted()
+            totals[row + 1 :] = self._total = self._counted()
         offsets = self._offsets(totals, n_rows + np.arange(len(means)), target)
         return scores + offsets[:, None]
 
@@ -108,13 +105,7 @@ class ExcessLoad:
 
     def scale_by(self, factor: float) -> None:
         self._sums *= factor
-        self.total = self._counted()
-
-    def _is_near(self, score: float, encoded: float) -> bool:
-        """Tell quickly that one row has no excess. In doubt, say that it is not near."""
-        if self._power is None:
-            return abs(encoded - score) < self._cut
-        return -30 < score < 30 and encoded < self._cut * math.exp(score * (self._power - 1))
+        self._total = self._counted()
 
     def _sharing(self, n_rows: Any) -> Any:
         return np.minimum(np.maximum(n_rows, 1), self._most_rows)

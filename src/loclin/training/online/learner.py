@@ -115,8 +115,11 @@ class Learner:
             )
         return self._exported
 
-    def scores(self, entries: Entries) -> np.ndarray:
+    def entry_scores(self, entries: Entries) -> np.ndarray:
         return self._live.scores(entries)
+
+    def rows_with(self, keys: np.ndarray) -> np.ndarray:
+        return self._live.rows_with(keys)
 
     def count_novel(self, entries: Entries, counts: Counter[Any]) -> None:
         """Count odd values, as `Model.count_novel` does."""
@@ -266,7 +269,7 @@ class Learner:
         entries, weights = entries.slice(start, stop), weights[start:stop]
         relative = self._weight_scale.relative(weights)
         if is_new:
-            predictions = self.readout.labels(self.scores(entries))
+            predictions = self.readout.labels(self.entry_scores(entries))
             self.add_classes(targets)
             may_be_value = self._warm_up and self._warm_up.infers_task
             may_be_value = may_be_value and not isinstance(targets[0], str)

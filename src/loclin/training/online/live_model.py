@@ -112,9 +112,13 @@ class LiveModel:
 
     def scores(self, entries: Entries) -> np.ndarray:
         scores = self._stepper(self.growing.encode(entries))
-        if self.excess.total:
-            scores = self.excess.add_to(scores, self.target, self.n_rows)
-        return with_exposure(scores, entries.exposure)
+        return with_exposure(self.excess.add_to(scores, self.target, self.n_rows), entries.exposure)
+
+    def rows_with(self, keys: np.ndarray) -> np.ndarray:
+        """Return about how many learned rows had each key."""
+        found = self.growing.feature_map.find(keys)
+        fitted = self.base.fitted_rows[np.where(found < self.plan.n_settled, found, -1)]
+        return fitted + self.growing.uses[found] * (found >= 0)
 
     def step(
         self, entries: Entries, targets: list[Label], weights: np.ndarray, losses: np.ndarray

@@ -26,11 +26,12 @@ _DRIFT_RATES = 0.1, 0.5, 3.0, 20.0, 150.0  # the best one differs a hundredfold 
 # Wide rows have a few small values in many columns, and z holds little of them. The linear term
 # then learns so many times faster, and the local models so many times slower.
 _WIDE = 30
+_SLOWEST = 0.03
 _SMALL_SCORES = 0.2  # times the weights' rates, for the losses that want scores near 1
 _SMALL_LOG = 0.5  # under a log link, a category's steps grow once its weight is past this
 _CALIBRATION_RATE = 0.2
 _MADE_UP_CELLS = 256
-_EMBEDDING_RATE, _PAIR_RATE = 0.2, 0.02
+_EMBEDDING_RATE, _PAIR_RATE = 0.3, 0.05
 _NOISE = aligned(np.random.default_rng(0).standard_normal(NOISE_STARTS + LANES))
 _NO_VALUES = np.zeros(0, np.float32)
 _follow = Direct(follow)
@@ -53,9 +54,11 @@ class OnlineStepper:
         self._n_scores = len(state.slots) if state.has_many_classes else room
         share = 1.0 if loss.gives_log_odds else _SMALL_SCORES
         wide = _WIDE if encoder.wide else 1
+        # Embeddings learn ids with less noise, so the local models slow down as ids dominate.
+        pace = max(1 - state.n_fields / max(state.n_fields + encoder.n_dense, 1), _SLOWEST) / wide
         rates = RATES[encoder.task]._replace(
-            weights=_LOCAL_RATE * share / wide,
-            biases=1.2 * share / wide,
+            weights=_LOCAL_RATE * share * pace,
+            biases=1.2 * share * pace,
             anchors=0.6,
             metric=0.4,
             dense_projection=0.15,

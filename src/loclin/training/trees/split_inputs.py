@@ -17,6 +17,7 @@ from loclin.training.trees.word_scores import fit_word_scores
 
 _FEW_LEVELS = 8  # so few are each common, and a row's own target hardly moves their means
 _MANY_LEVELS = 16  # columns with so many are crossed, as splits alone cannot single out a pair
+_FEWEST_ROWS = 3  # of a pair; the mean of fewer would give a row's target away
 _MOST_CROSSED = 8
 _PRIOR_ROWS = 5.0  # of the average target, that every level's mean includes
 _MOST_MEANS = 3  # of a level: with more classes, the shares of the commonest
@@ -133,7 +134,7 @@ def _crossed(factors: Factors, rows: Rows) -> Factors:
     for first, second in crosses:
         keys = levels[first].astype(np.int64) * 2**32 + levels[second]
         keys, counts = np.unique(keys[(levels[first] | levels[second]) >= 0], return_counts=True)
-        pairs.append(keys[counts > 1])
+        pairs.append(keys[counts >= _FEWEST_ROWS])
     return Factors(
         factors.factor_of, np.array(crosses, np.int64).reshape(-1, 2), np.concatenate(pairs)
     )
