@@ -19,7 +19,7 @@ def inclusion_chances(scores: np.ndarray, widths: np.ndarray, k: int) -> np.ndar
         thresholds = low + (high - low) * _GRID
         chances = 0.5 + 0.5 * np.tanh((scores - thresholds[:, None]) / (2 * widths))
         totals = chances.sum(axis=1)
-        at = min(max(np.count_nonzero(totals >= k) - 1, 0), len(_GRID) - 2)
+        at = min(max(int(np.sum(totals >= k)) - 1, 0), len(_GRID) - 2)
         if totals[at] - totals[at + 1] < _CLOSE:
             break
         low, high = thresholds[at : at + 2]
