@@ -41,8 +41,12 @@ _HOMES = {
     "scan": "io.scan",
 }
 _MODULES = ("datasets", "errors", "plot")
+_SAVED = ("InverseTime", "Linear", "LocallyLinear")
 
-__all__ = list(_HOMES)
+# All of our types that a saved estimator can name, for skops and MLflow to trust.
+TRUSTED_TYPES = [f"loclin.{at}.{name}" for name, at in _HOMES.items() if name.startswith(_SAVED)]
+
+__all__ = [*_HOMES, "TRUSTED_TYPES"]
 
 
 def __getattr__(name: str) -> Any:
@@ -54,4 +58,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, *_MODULES, "__version__"])
+    return sorted([*__all__, *_MODULES, "__version__"])

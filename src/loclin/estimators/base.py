@@ -1,5 +1,6 @@
 """What the estimators share: parameters become settings, and a fit leaves a model."""
 
+import json
 import os
 import warnings
 from collections import Counter
@@ -20,7 +21,7 @@ from loclin.columns.cells import listed
 from loclin.columns.roles import WEIGHT
 from loclin.columns.schema import Schema
 from loclin.cores import all_cores
-from loclin.errors import RangeWarning, warn_of_concerns
+from loclin.errors import ModelFileError, RangeWarning, warn_of_concerns
 from loclin.estimators.inputs import conformed, scoring_source, training_source, validation_source
 from loclin.explain.explanation import Explainer, Explanation
 from loclin.explain.importance import importance_shares
@@ -29,9 +30,11 @@ from loclin.io.memory.in_memory import as_source
 from loclin.io.memory.polars_lazy import is_lazy_frame
 from loclin.io.memory.sequences import as_target
 from loclin.io.source import Source
+from loclin.model.codec import flatten, restore
 from loclin.model.file import storage
 from loclin.model.file.atomic import sole_writer
 from loclin.model.history import History
+from loclin.model.migrations import FORMAT, Tensors
 from loclin.model.model import Model
 from loclin.preprocessing.labels import Label
 from loclin.progress import BEYOND_RANGE, bar_line, by_column, progress_bar, say, silent
@@ -221,6 +224,22 @@ class Estimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Hold the model as JSON and arrays, so that skops has none of our records to trust."""
+        state = dict(super().__getstate__())
+        if self._fitted is not None:
+            tensors: Tensors = {}
+            state["_fitted"] = FORMAT, json.dumps(flatten(self.model_, "model", tensors)), tensors
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(saved := state.get("_fitted"), tuple):
+            format, document, tensors = saved
+            if format > FORMAT:
+                raise ModelFileError(f"This model has format {format}. Upgrade loclin to use it.")
+            self._fitted = restore(Model, json.loads(document), "model", tensors, format)
 
     def _adopt(self, model: Model) -> None:
         """Become fitted, forgetting any earlier fit."""

@@ -235,8 +235,7 @@ class Online(Estimator):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            state = {k: v for k, v in super().__getstate__().items() if k not in _UNSHARED}
-            return state if self._fitted is None else state | {"_fitted": self.model_}
+            return {k: v for k, v in super().__getstate__().items() if k not in _UNSHARED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -245,7 +244,8 @@ class Online(Estimator):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Unlike a pickle, a copy keeps the warm-up's rows."""
         with self._lock:
-            state = self.__getstate__() | {"_fitted": self._fitted and self._whole_model}
+            state = {k: v for k, v in vars(self).items() if k not in _UNSHARED}
+            state["_fitted"] = self._fitted and self._whole_model
         memo[id(self)] = twin = object.__new__(type(self))
         twin.__setstate__(copy.deepcopy(state, memo))
         return twin

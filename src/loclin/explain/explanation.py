@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.errors import SettingsError
+from loclin.errors import DataError, SettingsError
 from loclin.explain import units
 from loclin.explain.contributions import Contributions
 from loclin.explain.placement import brought_back, place, wild_cells
@@ -19,6 +19,7 @@ from loclin.model.terms.changes import Coordinates
 from loclin.preprocessing.labels import UNSEEN, Label, match_labels
 from loclin.rows.raw import RawBlock
 
+_MOST_DENSE_CELLS = 2**26
 _CERTAIN = 1e-12  # probabilities are kept this far from 0 and 1, so that log odds are finite
 
 
@@ -276,3 +277,25 @@ class Explanation:
             Coordinates.joined([part.contributions for part in self._parts])
         )
         return self._explainer.importance(sizes / max(len(self), 1))
+
+    def to_shap(self) -> Any:
+        """Return a `shap.Explanation`, for SHAP's plots. SHAP must be installed.
+
+        SHAP takes only dense arrays, so sparse input gives just the columns that contributed.
+        """
+        import shap
+
+        model, values, columns = self._explainer.model, self.contributions, self.columns
+        used = np.arange(len(columns)) if columns else np.unique(values.indices)
+        if not columns:
+            if len(self) * len(used) > _MOST_DENSE_CELLS:
+                raise DataError("These sparse rows are too many to make dense. Explain fewer.")
+            places = values.data, used.searchsorted(values.indices), values.indptr
+            values = type(values)(places, (len(self), len(used))).toarray()
+        data = [units.cells(model, part.raw, used) for part in self._parts]
+        return shap.Explanation(
+            values,
+            base_values=self.baselines,
+            data=np.concatenate(data) if data else values,
+            feature_names=list(map(model.encoder.column_name, used.tolist())),
+        )

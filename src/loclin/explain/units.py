@@ -8,6 +8,7 @@ import numpy as np
 from loclin.columns.keys import is_category
 from loclin.model.model import Model
 from loclin.model.summary import TRAITS
+from loclin.rows.keyed import Cells, sample_columns
 from loclin.rows.raw import RawBlock
 
 Value = float | str | None  # a date is text, and None is missing
@@ -28,6 +29,27 @@ def cell(model: Model, row: RawBlock, column: int) -> Value:
         ]
     # By way of text, so that a float32's 0.1 stays 0.1.
     return None if np.isnan(number) else schema.kind(column).show(float(str(number)))
+
+
+def cells(model: Model, rows: RawBlock, columns: np.ndarray) -> np.ndarray:
+    """Return (rows, columns) floats, or objects if a column holds texts or dates."""
+    schema = model.encoder.schema
+    if not schema.features:
+        keys = columns + (schema.index_base or 0) * bool(rows.sparse)
+        keyed = Cells(rows.sparse, rows.numbers, None)
+        return sample_columns(keyed, np.arange(len(rows)), keys)[:, :-1]
+
+    def values(column: int) -> np.ndarray:
+        kind = schema.kind(column)
+        if not kind.n_numbers:
+            texts = rows.texts[schema.text_columns.index(column)].to_pylist()
+            return np.array([text or "" for text in texts], object)
+        numbers = rows.numbers[:, bisect.bisect_left(schema.number_columns, column)]
+        if kind.is_time:
+            return np.array([kind.show(n) if n == n else "" for n in numbers.tolist()], object)
+        return numbers if kind.n_numbers == 1 else np.full(len(rows), np.nan)
+
+    return np.column_stack([*map(values, columns.tolist())])
 
 
 def typical_values(model: Model) -> dict[int, Value]:
