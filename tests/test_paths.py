@@ -51,8 +51,8 @@ def heavy_tails(rng, n_rows, is_later):
 
 def placeholders(rng, n_rows, is_later):
     cells = with_blanks(rng, rng.integers(20, 70 + 20 * is_later, n_rows)).fillna(-999)
-    cells = with_blanks(rng, cells)
-    return cells, 2.0 * (cells.fillna(10) // 10 % 2)
+    cells = with_blanks(rng, cells.mask(rng.random(n_rows) < 0.04, -998))
+    return cells, 2.0 * (cells.fillna(10) // 10 % 2) + (cells == -998)
 
 
 def flags(rng, n_rows, is_later):

@@ -37,6 +37,32 @@ def test_a_price_that_looks_like_a_placeholder_stays_apart_from_blanks(form, met
         np.testing.assert_allclose(found, y[:5], atol=5)
 
 
+@pytest.mark.parametrize("form", [np.array, csr_array])
+@pytest.mark.parametrize(
+    ("codes", "stray"),
+    [([-999, -998], 0), ([-999, -998, -997, 9999], 0), ([1e5, 2e5, 4e5], 1e6)],
+    ids=["two codes", "codes at both ends", "recurring outliers"],
+)
+@pytest.mark.parametrize("decimals", [0, 3])
+def test_far_values_that_recur_stay_apart_and_squash_nothing(codes, stray, decimals, form):
+    x = np.random.default_rng(0).uniform(18, 76, 4000).round(decimals)
+    if stray and not decimals:  # outliers are at most 1% of the distinct values too
+        x = (x * 10).round() + np.arange(4000) % 10
+    y, effects = x.copy(), 40.0 + 30 * (-1) ** np.arange(len(codes))
+    x[: 8 * len(codes)], y[: 8 * len(codes)] = np.tile(codes, 8), np.tile(effects, 8)
+    x[-1] = stray or x[-1]
+    model = loclin.LinearRegressor(alpha=1e-7).fit(form(x[:, None]), y)
+    assert model.model_.encoder.scales[0] < 2 * y.std()
+    found = model.predict(form(x[: len(codes), None]))
+    assert (abs(np.diff(found)) > 30).all()
+    assert [model.predict_one([code]) for code in codes] == pytest.approx(found, abs=1e-2)
+
+
+def test_two_clusters_of_real_values_are_no_placeholders():
+    X = np.where(np.arange(900) % 3, AGES, AGES + 1000)[:, None]
+    assert loclin.LinearRegressor().fit(X, AGES).model_.encoder.placeholders is None
+
+
 def test_ordinary_nines_zeros_and_one_outlier_are_no_placeholders():
     X = np.c_[rng.integers(100, size=900), np.where(AGES < 20, 0, AGES + 1e4), AGES]
     X[0, 2] = -999

@@ -118,6 +118,11 @@ class AmountColumn(Column):
         return g.Reshape(g.Where(has_unit, units, texts), g.Shape(cells))
 
 
+# A column of a kind not yet known takes any cell. It learns numbers and categories at once, and
+# keeps each cell as text to be read again.
+OPEN = AmountColumn(unit="", keeps_cell=True)
+
+
 def _split(cell: str) -> tuple[str, str]:
     """Return a cell's signed number and its unit. Both are empty if it is no amount."""
     if len(cell) > _LONGEST or not (match := _AMOUNT.fullmatch(cell)):

@@ -1,7 +1,7 @@
 """Every feature has a 64-bit key, which says what it is made from.
 
 A numeric column's key is its number, and its missing flag's key is the complement of that. The flag
-for its placeholder has the complement of that number plus 2⁶⁰.
+for its n-th placeholder, from 0, has the complement of that number plus 2⁶⁰ + n·2⁵².
 A category's key is the bits 100, then its text column's number, then a hash of its folded text.
 Where spellings are kept apart it starts with 101, and the last bits hash the text as written.
 A word's key is made like a category's, after the bits 110.
@@ -23,6 +23,7 @@ from loclin.kernels.encode.features import (
     HASH_BITS,
     MIXER,
     PLACEHOLDER,
+    RANK_SHIFT,
     hash_spellings,
     hash_strings,
 )
@@ -213,7 +214,8 @@ def is_free_text(keys: np.ndarray, word_columns: tuple[int, ...]) -> np.ndarray:
 def column_of(keys: np.ndarray) -> np.ndarray:
     """Return each key's place among a row's numbers or, for a category or word, its texts."""
     text_columns = (keys & 2**61 - 1) >> HASH_BITS
-    return np.where(is_text(keys), text_columns, np.maximum(keys, ~keys) & ~PLACEHOLDER)
+    numbers = np.where(keys < -PLACEHOLDER, ~keys % 2**RANK_SHIFT, np.maximum(keys, ~keys))
+    return np.where(is_text(keys), text_columns, numbers)
 
 
 def flagged_keys(keys: np.ndarray) -> np.ndarray:

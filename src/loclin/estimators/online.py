@@ -194,14 +194,18 @@ class Online(Estimator):
             if self._fitted is None:
                 source = read_for(source, settings := self._settings())
                 n_columns = len(source.schema.features) or getattr(source, "width", None)
-                learner = Learner(settings, source.schema, n_columns)
-                learner.add_notes(source.notes)
+                learner = Learner.for_source(settings, source, n_columns)
+                if learner.schema != source.schema:
+                    source = source.conform(learner.schema, need_target=True)
             else:
                 learner = self._learner()
-                first_call.close()
                 source = conformed(
                     self, source, learner.schema, learner.n_columns, need_target=True
                 )
+            if learner.look_ahead(source):
+                source = source.conform(learner.schema, need_target=True)
+            if self._fitted is not None:
+                first_call.close()
             named = [] if classes is None else np.asarray(classes).tolist()
             welcome = set(learner.checked(named)) if learner.classes else set(named)
             pieces = pieces_of(learner, source, self._threads(), welcome=welcome)

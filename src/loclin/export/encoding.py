@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from loclin.columns.base import Column
-from loclin.columns.keys import column_of, is_category, is_placeholder, is_text
+from loclin.columns.keys import column_of, is_category, is_text, positions_in
 from loclin.columns.schema import Schema
 from loclin.export.categories import category_features, word_features
 from loclin.export.inputs import Inputs
@@ -23,18 +23,18 @@ def encode(g: Graph, inputs: Inputs, encoder: Encoder, n_rows: Value) -> Encoded
     numbers = g.zeros(g.join([n_rows, [0]], axis=0), np.float32) if not len(numeric) else None
     if len(numeric) or len(flags):
         given, place_of = _parsed_numbers(g, inputs, encoder)
-        placeholders = encoder.placeholders
-        cells = placeholders.nodes(g, [*place_of], given) if placeholders else given
+        marks = encoder.placeholders.nodes(g, [*place_of], given) if encoder.placeholders else []
+        cells = given
+        for is_marked, _ in marks:
+            cells = g.Where(is_marked, np.float64(np.nan), cells)
         if len(numeric):
             numbers = _scaled(g, cells.take([place_of[k] for k in keys[numeric]]), encoder, numeric)
         if len(flags):
-            places = [place_of[key] for key in flagged]
-            features = np.full((2, len(flagged)), -1)  # for a blank, and for the placeholder
-            features[is_placeholder(keys[flags]).astype(int), slot_of[flags]] = flags - n_dense
-            if not (placeholders and placeholders.have_own_flags):
-                features[1] = features[0]
-            marked = g.Where(g.IsNaN(cells.take(places)), features[1], -1)
-            levels.append(g.Where(g.IsNaN(given.take(places)), features[0], marked))
+            places, level = [place_of[key] for key in flagged], g.value(-1)
+            for is_set, own in [(g.IsNaN(given), ~np.array([*place_of])), *marks]:
+                features = positions_in(keys[n_dense:], own[places])
+                level = g.Where(is_set.take(places), features, level)
+            levels.append(level)
     for column, positions, cells in _equal_columns(schema, inputs.texts, inputs.text_positions):
         for part in range(len(column.texts)):
             slots = (np.searchsorted(schema.text_columns, positions) + part).tolist()

@@ -1,5 +1,6 @@
 """Choosing an encoder from the statistics: which features there are, and how each is scaled."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -14,8 +15,9 @@ from loclin.preprocessing.feature_map import LARGEST, unlimited
 from loclin.preprocessing.moments import Moments
 from loclin.preprocessing.placeholders import (
     Placeholders,
+    clipped_together,
     is_nines,
-    placeholder_in,
+    placeholders_in,
 )
 from loclin.preprocessing.statistics import Statistics
 from loclin.preprocessing.target_encoder import TargetEncoder
@@ -77,10 +79,20 @@ def choose_encoder(
 
     is_dense, sparse_scales = _split_columns(columns, n_rows)
     dense, placeholders = columns.take(is_dense), None
-    if settings.standardize and (placeholders := _find_placeholders(dense, sample)):
-        sample = partial(_blanked_sample, sample, placeholders)
-        _leave_out(placeholders, dense, sample, n_rows)
-        flags = np.append(flags, placeholders.flags)
+    target = _Scaling(np.zeros(1), np.ones(1), np.array([[-np.inf], [np.inf]]))
+    regressed = statistics if task == "regression" else None
+    if settings.standardize:
+        if found := Placeholders.of(codes := _find_placeholders(dense, sample)):
+            sample = partial(_blanked_sample, sample, found)
+            _leave_out(found, dense, sample, n_rows)
+        scaling, target = _standardize(dense, regressed, settings, sample, target, wanted)
+        if placeholders := Placeholders.of(codes + _merged_outliers(dense, scaling, sample)):
+            flags = np.append(flags, placeholders.flags)
+    # The local model's rates need a unit target. Under a log link, a scale only moves the bias.
+    elif regressed and (is_local or wanted.is_relative):
+        _, target = _standardize(
+            dense.take(np.arange(0)), regressed, settings, sample, target, wanted
+        )
     by_frequency = np.argsort(-columns.nonzero[~is_dense], kind="stable")
     keys = [dense.keys, flags, vocabulary.keys, columns.keys[~is_dense][by_frequency], words.keys]
     scales, centers = np.ones(sum(map(len, keys))), np.zeros(sum(map(len, keys)))
@@ -88,15 +100,7 @@ def choose_encoder(
     if settings.kind != "local":  # the linear models' default penalty suits texts of norm 1
         scales[end:] = TEXT_LENGTH
     limits = unlimited(len(dense.keys))
-    target = _Scaling(np.zeros(1), np.ones(1), np.array([[-np.inf], [np.inf]]))
-    regressed = statistics if task == "regression" else None
-    # The local model's rates need a unit target. Under a log link, a scale only moves the bias.
-    if regressed and (is_local or wanted.is_relative) and not settings.standardize:
-        _, target = _standardize(
-            dense.take(np.arange(0)), regressed, settings, sample, target, wanted
-        )
     if settings.standardize:
-        scaling, target = _standardize(dense, regressed, settings, sample, target, wanted)
         centers[: len(dense.keys)], scales[: len(dense.keys)] = scaling.centers, scaling.scales
         scales[end - len(by_frequency) : end] = sparse_scales[by_frequency]
         limits = _limits(scaling)
@@ -303,22 +307,35 @@ def _limit_outliers(scaling: _Scaling, column: int, values: np.ndarray) -> None:
         scaling.bounds[:, column] = bounds
 
 
-def _find_placeholders(columns: Moments, sample: Sampler) -> Placeholders | None:
+def _find_placeholders(columns: Moments, sample: Sampler) -> list[tuple[int, float]]:
     """Find the columns' placeholders, sampling only the columns whose moments allow one."""
     below, above = columns.mean - columns.low, columns.high - columns.mean
     is_lopsided = np.maximum(below, above) > 3 * np.minimum(below, above)
     ends = zip(columns.low.tolist(), columns.high.tolist(), strict=True)
     has_nines = np.array([is_nines(low) or is_nines(high) for low, high in ends], bool)
     suspects = columns.keys[(is_lopsided | has_nines) & ~_binary(columns) & ~_pixel_like(columns)]
-    found = {}
-    for start in range(0, len(suspects), _SAMPLED_COLUMNS):
-        keys = suspects[start : start + _SAMPLED_COLUMNS]
-        for key, values in zip(keys.tolist(), sample(keys).T, strict=False):
-            if (value := placeholder_in(values)) is not None:
-                found[key] = value
-    if not found:
-        return None
-    return Placeholders(np.array([*found], np.int64), np.array([*found.values()], np.float32))
+    sampled = _sampled(suspects, sample)
+    return [(key, code) for key, values in sampled for code in placeholders_in(values)]
+
+
+def _merged_outliers(
+    columns: Moments, scaling: _Scaling, sample: Sampler
+) -> list[tuple[int, float]]:
+    """Find the recurring values that need flags, since clipping would make them one."""
+    low, high = scaling.bounds
+    clipped = np.flatnonzero((low < high) & np.isfinite(high))
+    sampled = zip(clipped, _sampled(columns.keys[clipped], sample), strict=True)
+    return [
+        (key, value)
+        for at, (key, values) in sampled
+        for value in clipped_together(values, low[at], high[at])
+    ]
+
+
+def _sampled(keys: np.ndarray, sample: Sampler) -> Iterator[tuple[int, np.ndarray]]:
+    for start in range(0, len(keys), _SAMPLED_COLUMNS):
+        some = keys[start : start + _SAMPLED_COLUMNS]
+        yield from zip(some.tolist(), sample(some).T, strict=False)
 
 
 def _blanked_sample(sample: Sampler, placeholders: Placeholders, keys: np.ndarray) -> np.ndarray:
@@ -327,12 +344,13 @@ def _blanked_sample(sample: Sampler, placeholders: Placeholders, keys: np.ndarra
 
 def _leave_out(placeholders: Placeholders, columns: Moments, sample: Sampler, n_rows: int) -> None:
     """Change the columns' moments to those of the real values, as far as the sample shows them."""
-    at, values = np.searchsorted(columns.keys, placeholders.keys), sample(placeholders.keys)[:, :-1]
+    keys, places = np.unique(placeholders.keys, return_inverse=True)
+    at, values = np.searchsorted(columns.keys, keys), sample(keys)[:, :-1]
     low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
     margins = (high - low) / 4 * (len(values) < n_rows)  # for the rows outside the sample
-    is_below = placeholders.values < low
-    columns.low[at] = np.where(is_below, low - margins, columns.low[at])
-    columns.high[at] = np.where(is_below, columns.high[at], high + margins)
+    is_below = placeholders.values < low[places]
+    columns.low[at[places[is_below]]] = (low - margins)[places[is_below]]
+    columns.high[at[places[~is_below]]] = (high + margins)[places[~is_below]]
     columns.mean[at] = np.nanmean(values, axis=0)
     columns.squares[at] = np.nanvar(values, axis=0) * columns.filled[at]
     columns.missing[at] += 1

@@ -36,6 +36,28 @@ def test_a_blank_settles_nothing(blank, pair, kind):
     assert predictions(model, pair) == pytest.approx([0, 10], abs=2.5)
 
 
+@pytest.mark.parametrize("n_blank", [1, 40, 1100])
+@pytest.mark.parametrize(
+    ("pair", "kind"), [([0.5, 7], "number"), (["Oslo", "Lima"], "text"), (DAYS, "date")]
+)
+def test_a_blank_batch_settles_nothing(pair, kind, n_blank):
+    model = loclin.LinearRegressor()
+    for cells, y in [
+        ([np.nan] * n_blank, [5] * n_blank),
+        ([None], [5]),
+        (pair * 900, [0, 10] * 900),
+    ]:
+        model.partial_fit(pd.DataFrame({"before": "same", "x": cells, "after": 1.5}), y)
+    assert model.model_.encoder.schema.kinds[1] == (kind if n_blank < 1024 else "amount")
+    assert predictions(model, pair) == pytest.approx([0, 10], abs=2.5)
+
+
+def test_a_column_with_one_number_or_in_an_array_is_numeric_from_the_first_batch():
+    for X in ({"x": [None] * 39 + [1], "z": range(40)}, np.c_[[np.nan] * 40, range(40)]):
+        model = loclin.LinearRegressor().partial_fit(X, range(40))
+        assert model.model_.encoder.schema.kinds == ("number", "number")
+
+
 def test_an_open_column_survives_a_save(tmp_path):
     cells, targets = [None] * 3 + ["25/03/2024", "01/04/2024"] * 40, [5] * 3 + [0, 10] * 40
     streamed(cells[:3], targets[:3]).save(tmp_path / "m")

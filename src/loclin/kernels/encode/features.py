@@ -16,7 +16,8 @@ from loclin.kernels.runtime.simd import LANES, load, prefetch, store
 SHIFT, FILLED, NONZERO, MISSING, TOTAL, SQUARES, LOW, HIGH = range(8)
 HASH_BITS = 44  # of a text's hash, that its key keeps
 FNV_START, FNV_PRIME, MIXER = 0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7C15
-PLACEHOLDER = 2**60  # added to a number's key where its cell was the column's placeholder
+PLACEHOLDER = 2**60  # added to a number's key where its cell was a placeholder
+RANK_SHIFT = 52  # the bits between this one and that tell which of the column's placeholders it was
 _AHEAD = 8  # rows
 
 
@@ -182,7 +183,7 @@ def encode_entries(
             dense[place, column] = blank[column]
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
             key, cell = np.int64(keys[entry]), np.float64(cells[entry])
-            feature = feature_of(table, key - PLACEHOLDER if key >= PLACEHOLDER else key)
+            feature = feature_of(table, key & (1 << RANK_SHIFT) - 1 if key >= PLACEHOLDER else key)
             if 0 <= feature < n_dense:
                 dense[place, np.uint64(feature)] = _scaled(cell, scaling, np.uint64(feature))
                 if abs(cell) < np.inf:

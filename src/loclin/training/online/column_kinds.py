@@ -7,33 +7,44 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from loclin.columns.amount import AmountColumn
+from loclin.columns.amount import OPEN, AmountColumn
 from loclin.columns.category import CATEGORY, CategoryColumn
 from loclin.columns.cells import BadCell
 from loclin.columns.kinds import AnyColumn, infer_column
-from loclin.columns.number import NumberColumn
+from loclin.columns.number import NUMBER, NumberColumn
 from loclin.columns.schema import Schema
 from loclin.io.header import Header
 from loclin.io.memory.row_reader import RowReader
+from loclin.io.source import Source
 from loclin.rows.entries import Entries, entries_of
 from loclin.rows.keyed import cells_of
 from loclin.rows.raw import RawBlock
 
 Texts = list[list[str | None]]  # each row's parsed texts
 
-# A column of a kind not yet known takes any cell. It learns numbers and categories at once, and
-# keeps each cell as text to be read again.
-_OPEN = AmountColumn(unit="", keeps_cell=True)
-
 
 def with_open_columns(schema: Schema, row: Any) -> Schema:
     """Leave open each column that is blank in the first row, or may yet show other currencies."""
     cells = RowReader(schema)(row).cells
     blank = {at for at, cell in zip(schema.number_columns, cells, strict=False) if cell != cell}
-    columns = (
-        _OPEN if at in blank or _has_currency(column) else column
-        for at, column in enumerate(schema.columns)
-    )
+    priced = {at for at, column in enumerate(schema.columns) if _has_currency(column)}
+    return _opened(schema, blank | priced)
+
+
+def with_blanks_open(source: Source) -> Schema:
+    """Leave open each column that is blank in all of a table's rows, and so taken for numbers."""
+    schema = source.schema
+    blank = np.array([schema.kind(at) == NUMBER for at in schema.number_columns], bool)
+    if source.lends_memory or not (source.repeatable and blank.any()):  # an array is all numbers
+        return schema
+    for block in source.blocks():
+        if not (blank := blank & np.isnan(block.numbers).all(axis=0)).any():
+            break
+    return _opened(schema, {*np.compress(blank, schema.number_columns).tolist()})
+
+
+def _opened(schema: Schema, positions: set[int]) -> Schema:
+    columns = (OPEN if at in positions else column for at, column in enumerate(schema.columns))
     return replace(schema, columns=tuple(columns))
 
 
@@ -66,15 +77,19 @@ def read_again(
     numbers = [part for own in parts for part in own if isinstance(part, np.ndarray)]
     strings = tuple(part for own in parts for part in own if isinstance(part, pa.Array))
     block = RawBlock(np.reshape(numbers, (-1, len(texts))).T, strings, schema=schema)
-    lists = [part.to_pylist() for part in strings]
-    texts = [[own[row] for own in lists] for row in range(len(texts))]
-    return schema, entries_of(cells_of(block), schema, lambda *_: None), texts
+    return schema, *entries_and_texts(block, schema)
+
+
+def entries_and_texts(block: RawBlock, schema: Schema) -> tuple[Entries, Texts]:
+    lists = [part.to_pylist() for part in block.texts]
+    texts = [[own[row] for own in lists] for row in range(len(block))]
+    return entries_of(cells_of(block), schema, lambda *_: None), texts
 
 
 def _kind_for(column: AnyColumn, inferred: AnyColumn | None, is_last: bool) -> AnyColumn:
-    if column == _OPEN:
+    if column == OPEN:
         is_shown = inferred and not _has_currency(inferred)
-        return (inferred or AmountColumn()) if is_shown or is_last else _OPEN
+        return (inferred or AmountColumn()) if is_shown or is_last else OPEN
     if not (inferred and isinstance(column, CategoryColumn)):
         return column
     return inferred if inferred.texts else CATEGORY  # it has had text, so it must take more

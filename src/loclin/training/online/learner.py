@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from loclin.columns.amount import OPEN
 from loclin.columns.schema import Schema
 from loclin.errors import ModelFileError, SettingsError
 from loclin.io.memory.row_reader import RowReader, source_of_row
+from loclin.io.source import Source
 from loclin.losses.losses import loss_of
 from loclin.model.intervals.recent_residuals import RecentResiduals, ResidualHistogram
 from loclin.model.model import Model
@@ -26,7 +28,7 @@ from loclin.rows.exposure import as_rates
 from loclin.settings import Settings
 from loclin.training.compatibility import check_compatible, read_for
 from loclin.training.online.cold_start import blank_model
-from loclin.training.online.column_kinds import with_open_columns
+from loclin.training.online.column_kinds import with_blanks_open, with_open_columns
 from loclin.training.online.excess import FAR_TARGETS
 from loclin.training.online.live_model import LiveModel
 from loclin.training.online.loss_curve import LossCurve
@@ -67,7 +69,7 @@ class Learner:
         self._is_resumed = False
         self._notes = StreamNotes()
         self._residuals: RecentResiduals | None = None
-        self._is_repeating = False
+        self._is_repeating = self._may_reread = False
 
     @classmethod
     def for_row(cls, settings: Settings, row: Any) -> "Learner":
@@ -78,6 +80,27 @@ class Learner:
         if self._warm_up and self.schema.text_columns:
             self._warm_up.texts = []
         return self
+
+    @classmethod
+    def for_source(cls, settings: Settings, source: Source, n_columns: int | None) -> "Learner":
+        """Start cold with a source's columns. Later batches settle the kinds of blank ones."""
+        self = cls(settings, with_blanks_open(source), n_columns)
+        self.add_notes(source.notes)
+        if self._warm_up and OPEN in self.schema.columns:
+            self._warm_up.texts = []
+        return self
+
+    def look_ahead(self, source: Source) -> bool:
+        """Settle the open columns by rows that are about to be learned. Tell if any changed."""
+        schema, warm_up = self.schema, self._warm_up
+        if not (warm_up and OPEN in schema.columns and source.repeatable):
+            return False
+        settled = [name for at, name in enumerate(schema.features) if schema.kind(at) != OPEN]
+        if found := warm_up.reread(schema, settled, source):
+            self.schema, self.read, self._exported = found, RowReader(found), None
+            if self.n_rows:
+                self._restart(warm_up)
+        return bool(found)
 
     @classmethod
     def of(cls, model: Model, track_drift: bool | None = None) -> "Learner":
@@ -177,8 +200,9 @@ class Learner:
         self, entries: Entries, targets: list[Label], weights: np.ndarray | None = None
     ) -> Outcome:
         """Score each row and then learn it."""
-        if self._warm_up:  # more rows may have been read already, so the kinds must stay
+        if self._warm_up and OPEN not in self.schema.columns:
             self._warm_up.texts = None
+        self._may_reread = False  # more rows may have been read already, so the kinds must stay
         return self._learn_rows(entries, targets, weights)
 
     def learn_again(
@@ -228,6 +252,7 @@ class Learner:
         targets = self.checked([target])
         is_new = self.classes and targets[0] not in self._numbers
         if self._warm_up or is_new or entries.exposure is not None or weight != 1:
+            self._may_reread = True
             self._learn_rows(entries, targets, np.array([weight]))
         else:
             self._one_weight[0] = self._weight_scale.relative_one()
@@ -331,7 +356,8 @@ class Learner:
         if warm_up.infers_task:
             settings = replace(settings, task=None, loss=None)
             warm_up.targets = list(map(whole_as_int, warm_up.targets))
-        if schema := warm_up.reread(self.schema, settings.categorical + settings.text):
+        declared = settings.categorical + settings.text
+        if self._may_reread and (schema := warm_up.reread(self.schema, declared)):
             self.schema, self.read = schema, RowReader(schema)
         entries, targets = warm_up.entries, warm_up.targets
         if len(targets) < self.n_rows:

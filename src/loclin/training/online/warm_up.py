@@ -12,13 +12,14 @@ import numpy as np
 
 from loclin.columns.keys import is_free_text, is_text
 from loclin.columns.schema import Schema
+from loclin.io.source import Source
 from loclin.model.model import Model
 from loclin.model.online import WarmUpRecord, WarmUpRows
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.labels import Label
 from loclin.preprocessing.moments import pool_moments
 from loclin.rows.entries import Entries, join_entries
-from loclin.training.online.column_kinds import Texts, read_again
+from loclin.training.online.column_kinds import Texts, entries_and_texts, read_again
 
 WARM_UP_ROWS = 1024
 _FEW_ROWS = 64  # scales and anchors from fewer are worth less than what those rows have taught
@@ -38,6 +39,10 @@ def with_rows(model: Model, rows: WarmUpRows | None) -> Model:
 
 def without_rows(model: Model) -> Model:
     return with_rows(model, None)
+
+
+def _is_over(n_rows: int, entries: Entries) -> bool:
+    return n_rows >= WARM_UP_ROWS or len(entries.keys) > _MOST_CELLS
 
 
 @dataclass
@@ -60,20 +65,35 @@ class WarmUp:
         self.targets += targets
         self.weights += weights.tolist()
 
-    def add_texts(self, row: Entries, schema: Schema) -> None:
+    def add_texts(self, rows: Entries, schema: Schema) -> None:
         if self.texts is not None:
-            first = len(schema.number_columns)
-            self.texts.append([row.text_of(first + at) for at in range(len(schema.text_columns))])
+            firsts = (rows.starts[:-1] + len(schema.number_columns)).tolist()
+            count = len(schema.text_columns)
+            self.texts += [[rows.text_of(first + at) for at in range(count)] for first in firsts]
 
-    def reread(self, schema: Schema, declared: tuple[str, ...]) -> Schema | None:
-        """Return a new schema, if the rows show a column to be of another kind."""
-        if not self.texts:
+    def reread(
+        self, schema: Schema, declared: Sequence[str], coming: Source | None = None
+    ) -> Schema | None:
+        """Return a new schema, if the rows or those that are coming show another kind of column."""
+        if self.texts is None:
             return None
-        is_last = self.is_over(len(self.texts))
-        if not (found := read_again(self.entries, self.texts, schema, declared, is_last)):
+        parts, texts, blocks = (
+            list(self.parts),
+            list(self.texts),
+            iter(coming.blocks() if coming else ()),
+        )
+        if block := next(blocks, None):
+            more = entries_and_texts(block, schema)
+            parts, texts = [*parts, more[0]], texts + more[1]
+        if not texts:
             return None
-        schema, entries, self.texts = found
-        self.parts, self.dropped = [entries], self.new(schema, self.infers_task).dropped
+        entries, n_kept = join_entries(parts), len(self.texts)
+        is_last = _is_over(len(texts), entries) or next(blocks, None) is not None
+        if not (found := read_again(entries, texts, schema, declared, is_last)):
+            return None
+        schema, entries, texts = found
+        self.parts, self.texts = [entries.slice(0, n_kept)], texts[:n_kept]
+        self.dropped = self.new(schema, self.infers_task).dropped
         return schema
 
     @property
@@ -82,7 +102,7 @@ class WarmUp:
         return self.parts[0]
 
     def is_over(self, n_rows: int) -> bool:
-        return n_rows >= WARM_UP_ROWS or len(self.entries.keys) > _MOST_CELLS
+        return _is_over(n_rows, self.entries)
 
     def is_worth_restarting(self, n_rows: int) -> bool:
         """A restart forgets what the dropped rows taught."""
