@@ -23,7 +23,7 @@ def test_a_placeholder_squashes_a_column_no_more_than_a_gap(value, every, form, 
     model, twin = (getattr(loclin.LinearRegressor(), method)(form(x), AGES) for x in (X, gaps))
     np.testing.assert_allclose(model.predict(form(X)), twin.predict(form(gaps)), rtol=0.02)
     assert model.predict_one([value]) == pytest.approx(twin.predict_one([None]), rel=0.02)
-    assert f"--missing {value}." in " ".join(model.model_.notes)
+    assert f'missing="{value}".' in " ".join(model.model_.notes)
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
