@@ -79,6 +79,7 @@ class Settings:
     standardize: bool = True
     fit_intercept: bool = True
     extrapolate: bool = False
+    monotonic_cst: dict[str, int] | tuple[int, ...] | None = None  # 1, -1 or 0 for a column
     class_weight: Literal["balanced"] | dict[str, float] | None = None
     track_drift: bool = False
     window: int | None = None
@@ -119,6 +120,7 @@ class Settings:
             _set(self, "tol", _number("tol", self.tol))
         if self.learning_rate != "auto" and not isinstance(self.learning_rate, InverseTime):
             _set(self, "learning_rate", _number("learning_rate", self.learning_rate, positive=True))
+        _set(self, "monotonic_cst", as_directions(self.monotonic_cst))
         if isinstance(self.class_weight, dict):
             items = self.class_weight.items()
             _set(self, "class_weight", {str(k): _number(f"class_weight[{k}]", v) for k, v in items})
@@ -151,6 +153,23 @@ def as_words(name: str, given: Any) -> tuple[str, ...]:
         if isinstance(word, bool) or not isinstance(word, str | Real):
             raise SettingsError(f"{name} must hold names or numbers, not {word!r}")
     return tuple(map(str, words))
+
+
+def as_directions(given: Any) -> dict[str, int] | tuple[int, ...] | None:
+    """Return monotone constraints in plain types, or None if they constrain nothing."""
+    if given is None:
+        return None
+    is_named = isinstance(given, dict)
+    is_listed = isinstance(given, Iterable) and not isinstance(given, str)
+    signs: list[Any] = [*dict(given).values()] if is_named else [*given] if is_listed else [None]
+    if not all(isinstance(s, Real) and not isinstance(s, bool) and s in (-1, 0, 1) for s in signs):
+        raise SettingsError(
+            "monotonic_cst must give 1 (increasing), -1 (decreasing) or 0, by column name or for "
+            f"each column in a list, not {given!r}"
+        )
+    if not any(whole := tuple(map(int, signs))):
+        return None
+    return dict(zip(map(str, dict(given)), whole, strict=True)) if is_named else whole
 
 
 def parse_memory(size: str | int) -> int:

@@ -31,6 +31,7 @@ from tests.estimators.test_free_text import reviews
 from tests.io.memory.test_dask_collections import check_targets_stay_in_line, merged
 from tests.rows.test_exposure import policies
 from tests.training.local.test_rounds import count_as_large
+from tests.training.test_monotone import worst_step
 from tests.twins import have_same_weights, learned_arrays
 
 N = 40_000
@@ -129,6 +130,14 @@ def test_replicas_merge_to_as_good_a_model(workers, shards, monkeypatch):
     merged = loclin.LocallyLinearClassifier(cluster=client, **options).fit(source)
     assert len(merged.model_.local.anchors) < 4  # so each set had replicas
     assert merged.score(source) > alone.score(source) - 0.005 > 0.9
+
+
+@pytest.mark.parametrize("options", [{"effort": "fast"}, {"solver": "adagrad"}, {}])
+def test_workers_keep_monotone_constraints(workers, shards, table, options):
+    kind = loclin.LocallyLinearClassifier if "effort" in options else loclin.LinearClassifier
+    signs = {"a": 1, "c": -1}
+    model = kind(cluster=workers.resize(4), monotonic_cst=signs, **options).fit(loclin.scan(shards))
+    assert worst_step(model.decision_function, table.drop(columns="y"), signs) == 0
 
 
 def test_regions_give_one_model_on_any_workers_even_if_one_dies(workers, shards, monkeypatch):

@@ -164,3 +164,19 @@ def test_the_memory_that_a_refusal_advises_is_enough(memory, loclin):
     line = "train many.csv -o m --model linear --solver adagrad --passes 1 --threads 4 --memory"
     advised = loclin(line, memory, status=1).err.split("--memory ")[-1].strip(".\n")
     loclin(line, advised)
+
+
+def test_constraints_are_flags_of_train_and_learn(loclin, shop):
+    run = loclin("train shop.csv -o model --decreasing age")
+    assert "never raises the probability of 'yes' in: 'age'" in run.err
+    assert load_estimator("model").monotonic_cst == {"age": -1}
+    loclin("learn model shop.csv --decreasing age")
+    assert "other settings" in loclin("learn model shop.csv --increasing age", status=1).err
+    Path("flats.csv").write_text("area,price\n" + "".join(f"{n},{900 - n}\n" for n in range(200)))
+    assert "Task: regression" in loclin("learn flats flats.csv --increasing area").err
+    assert np.diff(load_estimator("flats").predict({"area": np.arange(200)})).min() >= 0
+    for flags, message in [
+        ("--increasing age --decreasing age", "both increasing and decreasing"),
+        ("--increasing age --model svc", "svc model cannot keep"),
+    ]:
+        assert message in loclin(f"train shop.csv -o other {flags}", status=1).err

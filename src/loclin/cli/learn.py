@@ -41,6 +41,8 @@ class NewModel:
     power: Annotated[float | None, _new("X", "Of the tweedie loss. Default: 1.5.")] = None
     quantile: Annotated[float | None, _new("X", "For the quantile loss. Default: 0.5.")] = None
     exposure: Annotated[str | None, _new("COLUMN", "Multiplies the prediction.")] = None
+    increasing: Annotated[options.Repeated, _new("COLUMN", "Never lowers the prediction.")] = None
+    decreasing: Annotated[options.Repeated, _new("COLUMN", "Never raises it.")] = None
     effort: Annotated[Effort | None, _new("NAME", "fast, balanced (the default) or best.")] = None
     n_anchors: Annotated[int | None, _new("--anchors N", "The most that there may be.")] = None
     seed: Annotated[int | None, _new("N", "Default: 0.")] = None
@@ -62,7 +64,7 @@ def learn(
 
     For example: tail -f -n +1 visits.csv | loclin learn shop.loclin - --track-drift
     """
-    given = options.given(new)
+    given = options.with_directions(options.given(new))
     settings = Settings(track_drift=bool(track_drift), **given)
 
     from loclin.model.file.atomic import sole_writer

@@ -71,6 +71,12 @@ _model = functools.partial(option, rich_help_panel="Model (chosen unless given)"
 _solver = functools.partial(option, rich_help_panel="Solver (chosen unless given)")
 _machine = functools.partial(option, rich_help_panel="Machine")
 
+Increasing = Annotated[
+    Repeated, _column("COLUMN", "As it rises, the prediction never falls. Repeat for more.")
+]
+Decreasing = Annotated[
+    Repeated, _column("COLUMN", "As it rises, the prediction never rises. Repeat for more.")
+]
 TempDir = Annotated[str | None, _machine("FOLDER", "Where rows go that do not fit in memory.")]
 
 
@@ -118,7 +124,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Training:
-    """Each field has the name of the setting that it gives."""
+    """Each field has the name of the setting that it gives, except the two directions."""
 
     kind: Annotated[
         Kind, _model("--model NAME", "local, linear, or svc: the published LL-SVM.")
@@ -140,6 +146,8 @@ class Training:
     exposure: Annotated[
         str | None, _column("COLUMN", "Multiplies a poisson, gamma or tweedie mean.")
     ] = None
+    increasing: Increasing = None
+    decreasing: Decreasing = None
     alpha: Annotated[float | None, _model("X", "L2 strength on the mean loss.")] = None
     class_weight: Annotated[
         Repeated, _model("WEIGHT", "balanced, or LABEL=WEIGHT. Repeat for more.")
@@ -182,7 +190,7 @@ class Training:
             "tol": _parse_tolerance(self.tol),
             "class_weight": _parse_class_weight(self.class_weight),
         }
-        return Settings(**vars(self) | parsed)
+        return Settings(**with_directions(vars(self)) | parsed)
 
 
 @dataclass(frozen=True)
@@ -211,6 +219,16 @@ ClusterAddress = Annotated[
 def given(group: object) -> dict[str, Any]:
     """Return the options of a group that have a value."""
     return {name: value for name, value in vars(group).items() if value is not None}
+
+
+def with_directions(options: dict[str, Any]) -> dict[str, Any]:
+    """Replace --increasing and --decreasing with the setting that they give, if any."""
+    options = dict(options)
+    up, down = (options.pop(name, None) or [] for name in ("increasing", "decreasing"))
+    if both := [name for name in up if name in down]:
+        raise SettingsError(f"{both[0]!r} cannot be both increasing and decreasing.")
+    signs = dict.fromkeys(up, 1) | dict.fromkeys(down, -1)
+    return options | ({"monotonic_cst": signs} if signs else {})
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from loclin.dataset.constraints import check_classes, notes_on_constraints, signs_by_key, signs_of
 from loclin.dataset.shuffle import RANKS, Ranges, even_bounds
 from loclin.errors import DataError
 from loclin.io.source import Source
@@ -35,6 +36,11 @@ class Survey:
     row_bytes: float  # of an encoded row, on average
     counts: Counter[str]
     notes: list[str]  # what was inferred, in words for the user
+
+    @property
+    def signs(self) -> np.ndarray:
+        """The dense features with a monotone constraint, and their signs."""
+        return signs_of(self.settings, self.encoder)
 
     @property
     def n_blocks(self) -> int:
@@ -66,10 +72,13 @@ def survey_of(
     if schema.index_base and 0 in columns.keys[:1]:  # index 0 came after the input's head
         schema = replace(schema, index_base=0)
     sampler = partial(sample, _sample_ranges(n_rows, settings.shuffle))
-    encoder = choose_encoder(statistics, schema, settings, sampler, target_scaling)
+    ordered = [*signs_by_key(settings, schema)]
+    encoder = choose_encoder(statistics, schema, settings, sampler, target_scaling, ordered=ordered)
     encoder, class_counts, total_weight = add_classes(
         encoder, statistics, settings, source.from_file
     )
+    check_classes(settings, encoder.classes)
+    notes = notes_on(encoder) + notes_on_reading(encoder, statistics, settings)
     entries = statistics.vocabulary.rows.sum() + columns.missing.sum()
     entries += columns.nonzero.sum() if encoder.wide else 0
     return Survey(
@@ -82,7 +91,7 @@ def survey_of(
         target_tails=statistics.target_tails,
         row_bytes=16 + 4 * (encoder.n_dense + bool(schema.exposure)) + 8 * float(entries) / n_rows,
         counts=statistics.counts,
-        notes=source.notes + notes_on(encoder) + notes_on_reading(encoder, statistics, settings),
+        notes=source.notes + notes + notes_on_constraints(settings, encoder, sampler),
     )
 
 

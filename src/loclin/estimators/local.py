@@ -31,6 +31,9 @@ class LocallyLinearClassifier(Classifier, _LocallyLinear):
         The local models, and how many of them score a row. None chooses from the data.
     extrapolate : bool
         Continue trends beyond a column's training range, instead of holding values at its ends.
+    monotonic_cst : dict, list or None
+        1 for a column that must never lower the prediction as it rises, and -1 for one that must
+        never raise it. See docs/monotone.md.
     loss : "log", "squared_hinge" or "hinge"
         "log" gives the best probabilities.
     class_weight : "balanced", dict or None

@@ -4,7 +4,7 @@ import copy
 import os
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from loclin.errors import DataError, warn_of_concerns
+from loclin.errors import DataError, SettingsError, warn_of_concerns
 from loclin.estimators.base import Estimator
 from loclin.estimators.inputs import conformed, training_source
 from loclin.io.memory.row_reader import RowReader
@@ -24,6 +24,7 @@ from loclin.model.readout import Readout
 from loclin.model.row_scorer import RowScorer
 from loclin.preprocessing.labels import Label
 from loclin.scoring.choosing import Choice, choose, choose_blindly, request_of
+from loclin.settings import as_directions
 from loclin.training.compatibility import read_for
 from loclin.training.online import saving
 from loclin.training.online.learner import Learner
@@ -44,6 +45,7 @@ def _announce(new_classes: list[Label], stacklevel: int) -> None:
 @dataclass(kw_only=True, eq=False, repr=False)
 class Online(Estimator):
     track_drift: bool = False
+    monotonic_cst: dict[Any, int] | Sequence[int] | None = None
 
     def __post_init__(self) -> None:
         self._lock = threading.RLock()  # a learner and a row scorer work in scratch arrays
@@ -198,7 +200,7 @@ class Online(Estimator):
                 if learner.schema != source.schema:
                     source = source.conform(learner.schema, need_target=True)
             else:
-                learner = self._learner()
+                self._check_constraints(learner := self._learner())
                 source = conformed(
                     self, source, learner.schema, learner.n_columns, need_target=True
                 )
@@ -223,9 +225,14 @@ class Online(Estimator):
     def _learner(self) -> Learner:
         fitted = self._fitted
         if not isinstance(fitted, Learner) or fitted.settings.track_drift != self.track_drift:
-            self._fitted = fitted = Learner.of(self._whole_model, self.track_drift)
+            self._check_constraints(model := self._whole_model)
+            self._fitted = fitted = Learner.of(model, self.track_drift)
             fitted.settle_task()
         return fitted
+
+    def _check_constraints(self, fitted: Model | Learner) -> None:
+        if as_directions(self.monotonic_cst) != fitted.settings.monotonic_cst:
+            raise SettingsError("monotonic_cst cannot change once a model has learned: fit anew.")
 
     def _show(self, learner: Learner) -> None:
         self._fitted = learner

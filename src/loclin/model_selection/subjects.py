@@ -27,15 +27,19 @@ class Subjects(NamedTuple):
         features = np.flatnonzero(np.isin(self.factors.factor_of, self.ids))
         return dataset.edited(partial(_without_features, features)) if self.ids else dataset
 
-    def key(self, n_dense: int) -> tuple[int, ...]:
-        """Return what tells an inferred subject, as the members of a cross, if anything does."""
+    def key(self, n_dense: int, left_out: np.ndarray) -> tuple[int, ...]:
+        """Return what tells an inferred subject, as the members of a cross, if anything does.
+
+        `left_out` lists the dense features that may not be members.
+        """
         if self.duplicates and self.ids:
             return (self.ids[0],)
         if not isinstance(self.duplicates, ExactDuplicates):
             return ()
         # Duplicates number the dense features first, and crosses the factors.
         count, columns = n_dense + self.factors.count, self.duplicates.columns
-        return tuple(((columns[columns < count] - n_dense) % count).tolist())
+        columns = columns[(columns < count) & ~np.isin(columns, left_out)]
+        return tuple(((columns - n_dense) % count).tolist())
 
 
 def find_subjects(dataset: Dataset, sample: Block) -> Subjects:

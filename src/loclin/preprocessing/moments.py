@@ -40,6 +40,12 @@ class Moments(NamedTuple):
     def take(self, chosen: np.ndarray) -> "Moments":
         return Moments(*(field[chosen] for field in self))
 
+    def including(self, keys: Sequence[int]) -> "Moments":
+        """Add a column without cells for each of these keys that is absent."""
+        absent = np.setdiff1d(np.array(keys, np.int64), self.keys)
+        pairs = zip(self, _moments(absent, _empty_sums(len(absent))), strict=True)
+        return Moments(*(np.insert(own, self.keys.searchsorted(absent), new) for own, new in pairs))
+
     def with_zeros(self, n_rows: int) -> "Moments":
         """Count the cells that are neither filled nor missing as zeros, as sparse input means."""
         zeros = n_rows - self.missing - self.filled

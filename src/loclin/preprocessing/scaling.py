@@ -1,6 +1,6 @@
 """Choosing an encoder from the statistics: which features there are, and how each is scaled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -60,33 +60,42 @@ def choose_encoder(
     sample: Sampler,
     wanted: TargetScaling,
     more_may_come: bool = False,
+    ordered: Sequence[int] = (),
 ) -> Encoder:
-    """Choose an encoder, without classes, by the rows' values and not by their format."""
+    """Choose an encoder, without classes, by the rows' values and not by their format.
+
+    Each of the `ordered` keys becomes one dense feature that never falls as its number rises.
+    """
     n_rows = statistics.n_rows
     task = settings.task or infer_task(statistics.labels, schema, sample)
-    columns = statistics.columns.with_zeros(n_rows)
+    columns = statistics.columns.including(ordered).with_zeros(n_rows)
     flags = ~columns.keys[columns.missing > 0]
     is_local = settings.kind == "local"
-    is_used = columns.nonzero > 0
+    is_used = (columns.nonzero > 0) | np.isin(columns.keys, ordered)
     if not is_local:  # a straight line cannot follow a cycle
         is_used[schema.date_parts] = False
     elif not more_may_come:
         is_used[schema.date_parts] &= _shows_cycle(columns, schema)
     columns = columns.take(np.flatnonzero(is_used))
+    columns.low[columns.filled == 0] = columns.high[columns.filled == 0] = 0
     vocabulary, words = recurring(statistics.vocabulary, schema, None if more_may_come else n_rows)
     if not len(columns.keys) + len(flags) + len(vocabulary.keys) + len(words.keys):
         columns = _zero_column(statistics, schema)
 
-    is_dense, sparse_scales = _split_columns(columns, n_rows)
+    is_dense, sparse_scales = _split_columns(columns, n_rows, ordered)
     dense, placeholders = columns.take(is_dense), None
     target = _Scaling(np.zeros(1), np.ones(1), np.array([[-np.inf], [np.inf]]))
     regressed = statistics if task == "regression" else None
     if settings.standardize:
-        if found := Placeholders.of(codes := _find_placeholders(dense, sample)):
+        free = dense.take(~np.isin(dense.keys, ordered))  # a flag would have no place in the order
+        if found := Placeholders.of(codes := _find_placeholders(free, sample)):
             sample = partial(_blanked_sample, sample, found)
             _leave_out(found, dense, sample, n_rows)
         scaling, target = _standardize(dense, regressed, settings, sample, target, wanted)
-        if placeholders := Placeholders.of(codes + _merged_outliers(dense, scaling, sample)):
+        codes += [
+            pair for pair in _merged_outliers(dense, scaling, sample) if pair[0] not in ordered
+        ]
+        if placeholders := Placeholders.of(codes):
             flags = np.append(flags, placeholders.flags)
     # The local model's rates need a unit target. Under a log link, a scale only moves the bias.
     elif regressed and (is_local or wanted.is_relative):
@@ -169,7 +178,9 @@ def _zero_column(statistics: Statistics, schema: Schema) -> Moments:
     )
 
 
-def _split_columns(columns: Moments, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _split_columns(
+    columns: Moments, n_rows: int, ordered: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
     """Return which numeric columns are dense, and the scales of the others."""
     count = len(columns.keys)
     density = columns.nonzero.sum() / (n_rows * max(count, 1))
@@ -178,9 +189,9 @@ def _split_columns(columns: Moments, n_rows: int) -> tuple[np.ndarray, np.ndarra
     energy = columns.squares + columns.filled * columns.mean**2
     sizes = np.sqrt(energy / columns.nonzero)
     sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, np.maximum(columns.high, -columns.low))
-    typical = np.median(sizes)
+    typical = np.median(sizes[columns.nonzero > 0])
     foreign = (sizes > _FOREIGN * typical) | (sizes * _FOREIGN < typical)
-    is_dense = foreign & (columns.nonzero > n_rows / 4)
+    is_dense = (foreign & (columns.nonzero > n_rows / 4)) | np.isin(columns.keys, ordered)
     # One scale for all gives rows a mean square norm of 1, and keeps rare columns small.
     scales = np.where(foreign, sizes, typical)[~is_dense]
     square_norm = np.sum(columns.nonzero[~is_dense] * (sizes[~is_dense] / scales) ** 2) / n_rows

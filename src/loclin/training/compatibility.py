@@ -1,5 +1,6 @@
 """Which settings can work together."""
 
+from loclin.dataset.constraints import signs_by_key
 from loclin.errors import SettingsError, hint
 from loclin.io.source import Source
 from loclin.losses.losses import LOSSES, loss_of
@@ -17,9 +18,12 @@ def read_for(source: Source, settings: Settings) -> Source:
         name: tuple(dict.fromkeys(getattr(source.request, name) + getattr(settings, name)))
         for name in READING_OPTIONS
     }
-    return source.for_task(settings.task).asking(
+    source = source.for_task(settings.task).asking(
         target_range=loss_of(settings).target_range, side=side, **options
     )
+    if settings.monotonic_cst:  # a wrong column is refused before all rows are read
+        signs_by_key(settings, source.schema, getattr(source, "width", None))
+    return source
 
 
 def check_compatible(settings: Settings) -> None:
@@ -54,6 +58,12 @@ def check_compatible(settings: Settings) -> None:
         raise SettingsError(
             "The lbfgs solver cannot use a learning rate, as it finds its own steps: "
             "leave the rate at auto, or use the gd solver."
+        )
+    if settings.monotonic_cst and not (settings.kind == "linear" or settings.is_default_model):
+        user = "svc model" if settings.kind == "svc" else f"local model's {settings.solver} solver"
+        raise SettingsError(
+            f"The {user} cannot keep monotone constraints: "
+            "use the local model with its own solver, or the linear model."
         )
     _refuse_idle_settings(settings)
 

@@ -63,7 +63,7 @@ def find_far_targets(dataset: Dataset, loss: Loss) -> FarTargets:
             others = _beyond(-sign, bound, _beyond(sign, across[0], sample) if across else sample)
             if not _can_bend(far, others, dataset.n_rows, loss):
                 continue
-            if found := _line_through(far, others):
+            if found := _line_through(far, others, dataset.signs[:, 0]):
                 line = found
                 break
             if not are_singled_out(far.rows, others.rows):
@@ -129,7 +129,7 @@ def _can_bend(far: Block, others: Block, n_rows: int, loss: Loss) -> bool:
     return bool(far_squares.sum() > _LEAST_VARIANCE * n_rows * squares.mean())
 
 
-def _line_through(far: Block, others: Block) -> Line | None:
+def _line_through(far: Block, others: Block, constrained: np.ndarray) -> Line | None:
     """Find a column that explains the far targets, at a slope that the other rows could have."""
     dense = others.rows.dense
     offsets, deviations = far.rows.dense - dense.mean(0, np.float64), dense.std(0, np.float64)
@@ -139,6 +139,7 @@ def _line_through(far: Block, others: Block) -> Line | None:
     explained = slopes**2 * squares / (excess @ excess)
     explained *= squares > len(excess) * np.square(_LEVERAGE * deviations)
     explained *= np.abs(slopes) * deviations < _STEEPEST * others.targets.std(dtype=np.float64)
+    explained[constrained] = 0  # what a line leaves of a monotone effect need not be monotone
     if explained.max(initial=0) < 0.5:
         return None
     return Line(best := int(explained.argmax()), float(slopes[best]))

@@ -53,7 +53,7 @@ def test_a_step_follows_the_numerical_gradient():
     noise, one = aligned_zeros(NOISE_STARTS + 16), np.ones(1, np.float32)
     products = Products(term.embeddings, term.pair_weights, *state, term.scratch(), noise)
     rates = Rates(*np.array([0, 0, 2**10, 2**10, 1], np.float32))
-    rest = one, one, LOG.code, rates, 0, aligned_zeros(3)
+    rest = one, one, LOG.code, rates, 0, aligned_zeros(3), np.zeros((0, 2), np.int64)
     learn_interactions(aligned_zeros(13, 3, 2), products, rows_of(levels), levels, *rest)
     for which, places in (0, [(3, 0), (7, 5), (2, 15)]), (1, [(0, 1, 2, 4), (2, 0, 1, 9)]):
         for place in places:

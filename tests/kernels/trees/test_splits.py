@@ -35,7 +35,8 @@ def test_each_split_is_the_best_that_brute_force_finds(n_scores):
     for _ in range(2):  # the second search meets the first one's histograms
         count = sample_rows(gradients, hessians, np.ones(900, np.float32), 0, search)
         level = np.ones((DEPTH, 8), np.float32)
-        find_splits(bins, n_bins, np.arange(8), level, count, L2, search, splits, gains)
+        signs = np.zeros((8, MOST_BINS), np.int8)
+        find_splits(bins, n_bins, signs, np.arange(8), level, count, L2, search, splits, gains)
     leaves = np.zeros(900, int)
     for depth, (j, last) in enumerate(splits):
         best = max(
@@ -67,7 +68,8 @@ def test_a_step_is_a_short_newton_step():
     leaves = np.random.default_rng(0).integers(50, size=900).astype(np.uint8)
     values, scores = np.empty((3, LEAVES), np.float32), np.zeros_like(gradients)
     scratch, rate = np.empty((4, LEAVES, 2), np.float32), np.float32(0.1)
-    step_leaves(leaves, gradients, np.tile(hessians, (3, 1)), rate, L2, scratch, values, scores)
+    rest = (0, 0), scratch, np.empty((LEAVES, LEAVES)), values, scores
+    step_leaves(leaves, gradients, np.tile(hessians, (3, 1)), rate, L2, *rest)
     sums = np.array([np.bincount(leaves, each, LEAVES) for each in gradients])
     wanted = -0.1 * sums / (np.bincount(leaves, hessians, LEAVES) + L2)
     np.testing.assert_allclose(values, wanted, atol=1e-6)

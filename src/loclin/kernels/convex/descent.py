@@ -9,6 +9,7 @@ from loclin.kernels.convex import gradients as convex
 from loclin.kernels.convex.gradients import Design, ObjectiveConstants, WeightViews
 from loclin.kernels.convex.spans import add_scaled, dot
 from loclin.kernels.losses import loss_and_gradient, loss_and_gradients
+from loclin.kernels.monotone import keep_signs
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.llvm import keep_loops_plain
 
@@ -81,6 +82,7 @@ def descend(
             convex.add_by_score(
                 weights.intercept, gradients[b], factor * constants.intercept_feature
             )
+        keep_signs(weights.dense[0], constants.signs, scale)
 
 
 @kernel
@@ -115,6 +117,7 @@ def descend_linear(
             factor / scale * gradient
         )  # the next row waits for the gradient, but not for a division
         add_scaled(row, dense[i], move)
+        keep_signs(row, constants.signs, scale)
         for entry in range(indptr[i], indptr[i + np.uintp(1)]):
             weights.sparse[indices[entry], 0] += move * values[entry]
     weights.intercept[0] = intercept
@@ -192,6 +195,7 @@ def adagrad(
         convex.add_by_score(weights.intercept, gradients, -move * constants.intercept_feature)
         deferred = constants.alpha * _catch_up(decayed_at, 0, t)
         _adapt(weights.dense, squares.dense[0], dense[i], gradients, pull, step, deferred, scratch)
+        keep_signs(weights.dense[0], constants.signs, 1.0)
         for place in range(len(terms)):
             a = design.neighbors[i, place]
             deferred = constants.alpha * _catch_up(decayed_at, 1 + len(weights.sparse) + a, t)

@@ -41,6 +41,7 @@ class ObjectiveConstants(NamedTuple):
     intercept_feature: float  # multiplies the intercept's gradient: 0 for no intercept
     bias_feature: float
     origins: np.ndarray  # float32 (anchors, width)
+    signs: np.ndarray  # that some dense weights must keep; see kernels/monotone.py
 
 
 class WeightViews(NamedTuple):

@@ -19,6 +19,7 @@ from loclin.kernels.interactions.products import (
     step_pairs,
 )
 from loclin.kernels.losses import LossCode, loss_and_gradients
+from loclin.kernels.monotone import keep_signs
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.random import next_random
@@ -61,6 +62,7 @@ def learn_interactions(
     rates: Rates,
     seed: int,
     scores: np.ndarray,
+    signs: np.ndarray,
 ) -> None:
     """linear is (1 + features, scores, 2), the intercept first. `scores` is one row's scratch."""
     (dense, indptr, indices, values), vectors = rows, products.vectors
@@ -97,6 +99,7 @@ def learn_interactions(
         _step(linear, 0, np.float32(1), scores, rates.dense)
         for j in range(dense.shape[1]):
             _step(linear, 1 + j, dense[i, j], scores, rates.dense)
+        keep_signs(linear[1:, 0, WEIGHT], signs, 1.0)
         for entry in range(indptr[i], indptr[i + 1]):
             _step(linear, first_sparse + indices[entry], values[entry], scores, rates.sparse)
         step_embeddings(products, levels, i, scores, rates.embeddings)

@@ -49,6 +49,10 @@ class Rules(NamedTuple):
     growth: float  # anchors are added up to this many times the root of the rows
     calibration: float  # the rate of the temperature
     tracks_drift: bool
+    signs: np.ndarray  # the monotone constraints; see kernels/monotone.py
+    unprojected: np.ndarray  # int64: the local features that must stay out of z
+    first_leaf: int  # the place in `linear` of the trees' leaves
+    leaf_order: np.ndarray  # int64 (2, trees), or no trees if none has an order
 
 
 class Scratch(NamedTuple):

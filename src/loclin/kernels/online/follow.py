@@ -195,6 +195,8 @@ def follow(
                     step_projection(
                         anchor_set, local_rows, i, gradient, rates, example.rate_multiplier
                     )
+                    for feature in rules.unprojected:
+                        anchor_set.projection[feature] = 0
             label = int(example.target) if rules.has_classes else 0
             tend_anchors(sets, stream, label, rules, work, scratch)
         if has_rivals and not (n_sets and example.only >= 0):

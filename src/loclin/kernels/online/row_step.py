@@ -19,11 +19,13 @@ from loclin.kernels.local.learn import (
     step_weights,
 )
 from loclin.kernels.losses import LossCode, loss_and_gradients
+from loclin.kernels.monotone import carry_along, keep_signs
 from loclin.kernels.online.arrays import Rules, Scratch, Stream
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.simd import LANES, load, rough_inverse_root, splat, store, total
 from loclin.kernels.softmax import EXCLUDED, softmax
+from loclin.kernels.trees.leaves import LEAVES
 
 _ONE = np.float32(1)
 
@@ -193,6 +195,19 @@ def step_linear(
             linear[j, r, c] -= step * gradients[q] * x
             if j and rules.alpha:
                 linear[j, r, c] /= 1 + step * rules.alpha
+    if len(rules.signs):
+        _keep_monotone(linear[:, r, 0], rows, i, rules)
+
+
+@helper
+def _keep_monotone(weights: np.ndarray, rows: Rows, i: int, rules: Rules) -> None:
+    """Restore the constraints after row i's step, which moved one leaf of each tree."""
+    keep_signs(weights[1:], rules.signs, 1.0)
+    for n in range(n_terms(rows, i)):
+        tree, leaf = divmod(term_of(rows, i, n, rules)[0] - rules.first_leaf, LEAVES)
+        if 0 <= tree < rules.leaf_order.shape[1]:
+            leaves = weights[rules.first_leaf + tree * LEAVES :]
+            carry_along(leaves, leaf, rules.leaf_order[0, tree], rules.leaf_order[1, tree])
 
 
 @helper

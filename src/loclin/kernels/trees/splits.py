@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
+from loclin.kernels.monotone import order_leaves
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.random import next_random
 from loclin.kernels.runtime.simd import (
@@ -19,6 +20,7 @@ from loclin.kernels.runtime.simd import (
     last_of_quads,
     load,
     load_first,
+    minimum,
     splat,
     store,
     total,
@@ -91,11 +93,17 @@ def _hessians(sums: Any, n_terms: int) -> Any:
 
 @helper
 def _best_split(
-    histogram: np.ndarray, n_bins: int, level: int, l2: np.float32, search: Search
+    histogram: np.ndarray,
+    n_bins: int,
+    signs: np.ndarray,
+    level: int,
+    l2: np.float32,
+    search: Search,
 ) -> tuple[np.float32, int]:
     """The greatest gain, and the last bin below that split.
 
     The upper half of the leaves holds the last split's smaller side, and the lower half both sides.
+    A leaf whose sides would break a split's sign gains nothing, as they will share one value.
     """
     n_terms, gains = search.terms.shape[1], search.gains
     width = n_terms << level
@@ -117,6 +125,14 @@ def _best_split(
             left, right = _hessians(below, n_terms) + l2, _hessians(above, n_terms) + l2
             gain = (below * below * right + above * above * left) / (left * right) - unsplit
             store(gains, (b, 0), load(gains, (b, 0)) + gain)
+        below = splat(0)
+        for b in range(n_bins - 1 if signs[n_bins - 2] else 0):
+            below += load(histogram, (v, b, 0))
+            above = whole - below
+            left, right = _hessians(below, n_terms) + l2, _hessians(above, n_terms) + l2
+            wrong = minimum((below / left - above / right) * np.float32(signs[b]), splat(0))
+            lost = wrong * wrong * left * right / (left + right)
+            store(gains, (b, 0), load(gains, (b, 0)) - lost)
     best, last = np.float32(0), 0
     for b in range(n_bins - 1):
         gain = total(load(gains, (b, 0)) * load(search.is_gradient, 0))
@@ -156,6 +172,7 @@ def _take_side(column: np.ndarray, last: int, level: int, count: int, search: Se
 def find_splits(
     bins: np.ndarray,
     n_bins: np.ndarray,
+    signs: np.ndarray,
     candidates: np.ndarray,
     handicaps: np.ndarray,
     count: int,
@@ -167,7 +184,7 @@ def find_splits(
     """Fill splits (levels, 2) with an input and its last lower bin, and gains with their worth.
 
     The candidates are inputs, in a multiple of four. Each competes with its gain times
-    handicaps[level, candidate].
+    handicaps[level, candidate]. `signs` (inputs, bins) has each split's monotone constraint, or 0.
     """
     n_terms, n_side = search.terms.shape[1], count
     for n in range(count):
@@ -184,8 +201,8 @@ def find_splits(
                         store(search.histograms, (k, v, b, 0), splat(0))
             _fill(bins, candidates, first, n_side, search)
             for k in range(first, first + 4):
-                count_of_bins = n_bins[candidates[k]]
-                gain, last = _best_split(search.histograms[k], count_of_bins, level, l2, search)
+                histogram, j = search.histograms[k], candidates[k]
+                gain, last = _best_split(histogram, n_bins[j], signs[j], level, l2, search)
                 if gain * handicaps[level, k] > best:
                     best, gains[level] = gain * handicaps[level, k], gain
                     splits[level, 0], splits[level, 1] = candidates[k], last
@@ -210,13 +227,16 @@ def step_leaves(
     hessians: np.ndarray,
     rate: np.float32,
     l2: np.float32,
+    order: tuple[int, int],
     sums: np.ndarray,
+    pushes: np.ndarray,
     values: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """Fill values (scores, leaves) with a short Newton step, and add them to scores (scores, rows).
 
     sums is scratch, (4, leaves, 2): neighbouring rows in one leaf would wait for each other.
+    For `order` and `pushes`, see kernels/monotone.py.
     """
     for c in range(len(values)):
         sums[:] = 0
@@ -230,5 +250,8 @@ def step_leaves(
                 gradient += sums[n, leaf, 0]
                 hessian += sums[n, leaf, 1]
             values[c, leaf] = -rate * gradient / (hessian + l2)
+            sums[0, leaf, 1] = hessian + l2
+        if order[0]:
+            order_leaves(values[c], sums[0, :, 1], order[0], order[1], pushes)
         for i in range(len(leaves)):
             scores[c, i] += values[c, leaves[i]]

@@ -58,7 +58,7 @@ def run_batch(
 
 def point(problem: Problem, weights: np.ndarray) -> State:
     """The part of the state that one map-reduce at these weights gives."""
-    weights = copy_of(weights)
+    problem.objective.keep_signs(weights := copy_of(weights))
     loss, gradient = problem.loss_and_gradient(weights)
     objective = np.array(loss + problem.objective.penalty(weights))
     return {

@@ -8,6 +8,7 @@ import numpy as np
 
 from loclin.backends.base import Partitions, RemotePartitions
 from loclin.backends.threads import partitions
+from loclin.dataset.constraints import NO_SIGNS
 from loclin.dataset.dataset import Dataset
 from loclin.kernels.convex.gradients import ObjectiveConstants
 from loclin.losses.losses import loss_of
@@ -42,7 +43,8 @@ def fit_convex(dataset: Dataset, settings: Settings, monitor: Monitor) -> Soluti
     fixed_anchors = place_anchors(dataset, settings)
     blocks, sample = partitions(dataset), dataset.sample(_SAMPLE_ROWS)
     mean_weight = dataset.total_weight / dataset.n_rows
-    problem = pose(fixed_anchors, blocks, sample, dataset.n_rows, mean_weight, settings, held_out)
+    rows = blocks, sample, dataset.n_rows, mean_weight
+    problem = pose(fixed_anchors, *rows, settings, held_out, dataset.signs)
     problem = _on_threads(problem, dataset.threads)
     if monitor.deadline.is_set and settings.solver == "auto":
         design = partial(fixed_anchors.design, slice_rows(sample, 0, len(problem.sample.targets)))
@@ -59,9 +61,10 @@ def fit_linear(
     settings: Settings,
     monitor: Monitor,
     threads: int,
+    signs: np.ndarray,
 ) -> Linear:
     """Fit a linear model from blocks alone, as a part of another model."""
-    problem = pose(no_anchors(layout), blocks, sample, n_rows, mean_weight, settings)
+    problem = pose(no_anchors(layout), blocks, sample, n_rows, mean_weight, settings, signs=signs)
     (linear,) = _solve(no_anchors(layout), _on_threads(problem, threads), settings, monitor).terms
     assert isinstance(linear, Linear)
     return linear
@@ -80,6 +83,7 @@ def pose(
     mean_weight: float,
     settings: Settings,
     held_out: Block | None = None,
+    signs: np.ndarray = NO_SIGNS,
 ) -> Problem:
     """The sample holds random rows in random order. Settings name the loss or the task."""
     layout = fixed_anchors.layout
@@ -96,6 +100,7 @@ def pose(
         intercept_feature=float(settings.fit_intercept and settings.kind != "svc"),
         bias_feature=float(settings.fit_intercept),
         origins=fixed_anchors.origins,
+        signs=signs,
     )
     return Problem(
         loss,

@@ -4,6 +4,9 @@ The state holds the last few steps and the changes of the gradient over them, so
 resumed, which SciPy's cannot.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from loclin.training.convex.batch import point
@@ -24,7 +27,10 @@ def lbfgs_step(problem: Problem, preconditioner: Preconditioner, state: State) -
     count, kept = int(state["updates"]), pairs_kept(len(weights))
     slots = [n % kept for n in range(max(count - kept, 0), count)]
     pairs = [(state[f"step.{slot}"], state[f"change.{slot}"]) for slot in slots]
-    direction = _direction(gradient, pairs, preconditioner, float(state["loss"]))
+    descend = partial(
+        _direction, pairs=pairs, preconditioner=preconditioner, loss=float(state["loss"])
+    )
+    direction = _within_signs(descend, weights, gradient, problem.objective.constants.signs)
 
     slope, length = float(gradient @ direction), 1.0
     while -slope * length > _ROUNDING * objective:
@@ -40,6 +46,35 @@ def lbfgs_step(problem: Problem, preconditioner: Preconditioner, state: State) -
         to_parabolas_low = -0.5 * slope * length / (rise - slope * length)
         length *= min(to_parabolas_low, 0.5) if to_parabolas_low > 0.01 else 0.01
     return False
+
+
+def _within_signs(
+    descend: Callable[[np.ndarray], np.ndarray],
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    constraints: np.ndarray,
+) -> np.ndarray:
+    """Return the step to the quadratic model's minimum among the weights that keep their signs.
+
+    Its dual, with one multiplier a constraint, is a small non-negative least squares problem.
+    """
+    direction, (features, signs) = descend(gradient), constraints.T
+    slack = signs * (weights[features] + direction[features])
+    if not (slack < 0).any():
+        return direction
+    from scipy.optimize import nnls
+
+    def pushes(multipliers: np.ndarray) -> np.ndarray:
+        return np.bincount(features, signs * multipliers, len(weights))
+
+    inverse = np.array([-signs * descend(pushes(unit))[features] for unit in np.eye(len(signs))])
+    units = np.sqrt(np.abs(inverse.diagonal()))
+    squares, axes = np.linalg.eigh(inverse / np.outer(units, units))
+    roots = np.sqrt(np.maximum(squares, _ROUNDING))
+    multipliers = nnls((axes * roots).T, -(slack / units) @ axes / roots)[0] / units
+    direction, bound = descend(gradient - pushes(multipliers)), features[multipliers > 0]
+    direction[bound] = -weights[bound]  # exactly, whatever the rounding
+    return direction
 
 
 def _direction(

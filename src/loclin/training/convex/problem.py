@@ -98,6 +98,11 @@ class Objective(NamedTuple):
         total = (self.evaluate(design, weights)[2] * design.weights).sum()
         return float(total / (design.weights.sum(dtype=np.float64) or 1.0))
 
+    def keep_signs(self, weights: np.ndarray) -> None:
+        """Set to zero the weights that break a monotone constraint. The dense ones come first."""
+        features, signs = self.constants.signs.T
+        weights[features[weights[features] * signs < 0]] = 0
+
     def penalty(self, weights: np.ndarray) -> float:
         penalised = self.layout.penalised(weights)
         return 0.5 * self.constants.alpha * float(penalised @ penalised)

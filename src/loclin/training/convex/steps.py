@@ -79,6 +79,7 @@ class Descent:
         rate = rate_at(state, state["updates"])
         layout.penalised(weights)[:] *= 1 - rate * constants.alpha
         weights -= rate / (state["waiting_rows"] * constants.mean_weight) * state["waiting"]
+        self.objective.keep_signs(weights)
         state["waiting"][:] = state["waiting_rows"][...] = 0
         state["updates"] += 1
 

@@ -114,4 +114,5 @@ def _fit(
     encoder, threads = split.whole.encoder, split.whole.threads
     layout = WeightLayout(encoder.n_scores, encoder.n_dense, encoder.n_sparse)
     head, mean_weight = slice_rows(sample, 0, _FEWEST_TRIAL_ROWS), float(sample.weights.mean())
-    return fit_linear(layout, blocks, head, n_rows, mean_weight or 1.0, settings, monitor, threads)
+    rows = blocks, head, n_rows, mean_weight or 1.0
+    return fit_linear(layout, *rows, settings, monitor, threads, split.whole.signs)

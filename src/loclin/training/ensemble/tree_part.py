@@ -97,7 +97,14 @@ class TreePart:
             split, inflation = split._replace(sample=self._pool.rows), self._pool.inflation
         now = self._deadline.now
         return Boosting(
-            dataset.encoder, split, validation, self._effort, settings.seed, now, inflation
+            dataset.encoder,
+            split,
+            validation,
+            self._effort,
+            settings.seed,
+            now,
+            inflation,
+            dataset.signs,
         )
 
     def _first_stages(self, boosting: Boosting, validation: ValidationSet, most: int) -> Stages:

@@ -126,7 +126,7 @@ def fit_interactions(
     def tried(job: tuple[bool, int]) -> _Trainer:
         has_products, fold = job
         learner = InteractionLearner(
-            encoder, fields, validation.prior, whole.settings.seed, has_products
+            encoder, fields, validation.prior, whole.settings.seed, has_products, whole.signs
         )
         return _Trainer(learner, split, fold, validation, own_time).run(
             _MULTIPLIERS[:_TRIAL_ROUNDS]

@@ -47,10 +47,16 @@ class Prepared(NamedTuple):
 
 class InteractionLearner:
     def __init__(
-        self, encoder: Encoder, fields: Factors, prior: np.ndarray, seed: int, has_products: bool
+        self,
+        encoder: Encoder,
+        fields: Factors,
+        prior: np.ndarray,
+        seed: int,
+        has_products: bool,
+        signs: np.ndarray,
     ) -> None:
         rng = np.random.default_rng([seed, 4])
-        self._n_dense, self._rng = encoder.n_dense, rng
+        self._n_dense, self._rng, self._signs = encoder.n_dense, rng, signs
         self._crosses: Crosses | None = None
         self._linear = aligned_zeros(1 + len(encoder.keys), len(prior), 2)
         self._linear[0, :, WEIGHT] = prior
@@ -100,7 +106,7 @@ class InteractionLearner:
         self._level_information = (1 - passes) * self._level_information - state[:, 0]
         for block in blocks:
             seed, scratch = int(self._rng.integers(2**62)), aligned_zeros(linear.shape[1])
-            learn_interactions(linear, products, *block, loss, rates, seed, scratch)
+            learn_interactions(linear, products, *block, loss, rates, seed, scratch, self._signs)
         self._information += linear[..., SQUARES]
         self._level_information += state[:, 0]
 

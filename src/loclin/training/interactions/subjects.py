@@ -36,7 +36,7 @@ class _Scored(NamedTuple):
 
 def fit_subject_effects(terms: Terms, dataset: Dataset, subjects: Subjects, loss: Loss) -> Terms:
     """Return the term, if there are subjects to key it on. Its prior is by empirical Bayes."""
-    if not (members := subjects.key(dataset.encoder.n_dense)):
+    if not (members := subjects.key(dataset.encoder.n_dense, dataset.signs[:, 0])):
         return ()
     blocks, n_scores = partitions(dataset), dataset.encoder.n_scores
     term = Crosses.of(subjects.factors, [members], n_scores)

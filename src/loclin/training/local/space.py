@@ -1,11 +1,13 @@
 """The space in which the anchor sets learn, chosen from a sample."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from loclin.dataset.dataset import Dataset
 from loclin.kernels.records import Rows
+from loclin.kernels.runtime.alignment import aligned_zeros
 from loclin.model.terms.basis import Basis
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows
@@ -42,7 +44,10 @@ def choose_space(
     encoder, rng = dataset.encoder, np.random.default_rng(settings.seed)
     head = slice_rows(sample, 0, _BASIS_ROWS)
     groups = target_groups(head.targets, is_regression=not encoder.classes)
-    basis, relevance = local_basis(head.rows.dense, groups, evidence, encoder.common_scale, rng)
+    free = np.delete(np.arange(encoder.n_dense), dataset.signs[:, 0])  # a blend is not monotone
+    dense = head.rows.dense.take(free, axis=1)
+    basis, relevance = local_basis(dense, groups, evidence[free], encoder.common_scale, rng)
+    basis = _reading(basis, free, encoder.n_dense)
     rows = _features(basis, relevance, head.rows)
     shared, sizes = shared_projection(rows, basis, encoder, settings.effort, rng, relevance, words)
     noise = 0.0
@@ -52,6 +57,15 @@ def choose_space(
         noise = _NOISE * float(rows.dense.std())
     mean_weight = float(dataset.total_weight / dataset.n_rows)
     return LocalSpace(basis, relevance, mean_weight, shared, sizes, noise)
+
+
+def _reading(basis: Basis, columns: np.ndarray, n_dense: int) -> Basis:
+    """Turn a basis of the listed columns into one of whole rows, which ignores the others."""
+    if not basis.reduction.size:
+        return replace(basis, kept=columns[basis.kept], columns=columns[basis.columns])
+    reduction = aligned_zeros(n_dense, basis.n_dense)
+    reduction[columns] = basis.reduction
+    return replace(basis, reduction=reduction)
 
 
 def _features(basis: Basis, relevance: np.ndarray, rows: Rows) -> Rows:

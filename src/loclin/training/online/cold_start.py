@@ -8,6 +8,7 @@ import numpy as np
 
 from loclin.columns.keys import is_free_text, is_text
 from loclin.columns.schema import Schema
+from loclin.dataset.constraints import check_classes, notes_on_constraints, signs_by_key, signs_of
 from loclin.kernels.online.arrays import CLIPPED, LOW, REACH, SQUARES, TOTAL
 from loclin.kernels.records import Rows
 from loclin.losses.losses import loss_of, settled
@@ -41,6 +42,7 @@ from loclin.training.online.stops import PERIOD
 _FEW_CLIPPED, _MOST_CLIPPED = 8, 60  # values of a column between two stops
 _STRAYED = 2.0  # a mean or a deviation beyond this calls for a new scale
 _FEWEST_ROWS = 16  # for anchors
+_TELLING_ROWS = 64  # from which numbers show whether they are two classes
 _NARROW = 128  # in a table up to this width, a column of zeros is kept for what may come
 _NEIGHBORS = 6
 _SETS = {"fast": 1, "balanced": 2, "best": 4}
@@ -55,7 +57,7 @@ def blank_model(
 ) -> Model:
     """Make a model that suits these rows and has learned none of them."""
     cells = _numeric_cells(schema, entries)
-    task = settings.task or _task_of(schema, cells, targets)
+    task = settings.task or _task_of(schema, cells, targets, bool(settings.monotonic_cst))
     is_guess = not settings.task and task == "classification" and not isinstance(targets[0], str)
     settings = settled(settings, task)
     encoder = _encoder(settings, schema, entries, cells, targets, known)
@@ -64,6 +66,8 @@ def blank_model(
         with one_blas_thread():
             terms += (_first_anchors(settings, encoder, entries),)
     notes = (NUMBERS_AS_CLASSES,) * is_guess + tuple(notes_on_placeholders(encoder))
+    sample = partial(sample_columns, cells, np.arange(entries.n_rows))
+    notes += tuple(notes_on_constraints(settings, encoder, sample))
     class_rows = np.zeros(len(encoder.classes))
     return Model(settings, encoder, terms, 1.0, History(), 0, class_rows, notes=notes)
 
@@ -78,9 +82,11 @@ def _numeric_cells(schema: Schema, entries: Entries) -> Cells:
     return Cells(None, numbers, None)
 
 
-def _task_of(schema: Schema, cells: Cells, targets: Sequence[Label]) -> Task:
+def _task_of(schema: Schema, cells: Cells, targets: Sequence[Label], is_monotone: bool) -> Task:
     if isinstance(targets[0], str):
         return "classification"
+    if is_monotone and len(targets) < _TELLING_ROWS and not {*targets} <= {-1, 0, 1}:
+        return "regression"  # as classes, a quantity's third value would be refused
     values = np.array(targets, np.float64)
     sample = partial(sample_columns, cells._replace(target=values), np.arange(len(values)))
     return infer_task(labels.count_labels(values, values, None, len(values)), schema, sample)
@@ -91,8 +97,10 @@ def _first_anchors(settings: Settings, encoder: Encoder, entries: Entries) -> Lo
     rows = Rows(rows.dense, *slice_ragged(rows[1:], 0, n_rows))
     n_anchors = max(round(n_rows**0.5), settings.n_neighbors or _NEIGHBORS)
     n_anchors = min(n_anchors, settings.n_anchors or n_anchors)
-    rng = np.random.default_rng(settings.seed)
+    rng, constrained = np.random.default_rng(settings.seed), signs_of(settings, encoder)[:, 0]
+    rows.dense[:, constrained] = 0
     shared, sizes = shared_projection(rows, Basis(), encoder, settings.effort, rng)
+    shared[constrained] = 0
     # Whitening scales a constant column most, so it would dominate once it starts to vary.
     varies, dense = rows.dense.any(axis=0), shared[: encoder.n_dense]
     lengths = np.linalg.norm(dense, axis=1) + 1e-9
@@ -135,8 +143,12 @@ def _encoder(
     )
     sample = partial(sample_columns, cells, np.arange(n_rows))
     scaling = loss_of(settings).target_scaling
-    encoder = choose_encoder(statistics, schema, settings, sample, scaling, more_may_come=True)
+    ordered = [*signs_by_key(settings, schema)]
+    encoder = choose_encoder(
+        statistics, schema, settings, sample, scaling, more_may_come=True, ordered=ordered
+    )
     classes = () if is_regression else tuple(sorted({*known, *targets}))
+    check_classes(settings, classes)
     encoder = encoder.with_target(classes=classes, class_weights=np.ones(len(classes)))
     if not (settings.standardize and settings.fit_intercept):  # or scales could not follow
         return encoder

@@ -13,25 +13,27 @@ from loclin.columns.cells import BadCell
 from loclin.columns.kinds import AnyColumn, infer_column
 from loclin.columns.number import NUMBER, NumberColumn
 from loclin.columns.schema import Schema
+from loclin.dataset.constraints import signs_by_key
 from loclin.io.header import Header
 from loclin.io.memory.row_reader import RowReader
 from loclin.io.source import Source
 from loclin.rows.entries import Entries, entries_of
 from loclin.rows.keyed import cells_of
 from loclin.rows.raw import RawBlock
+from loclin.settings import Settings
 
 Texts = list[list[str | None]]  # each row's parsed texts
 
 
-def with_open_columns(schema: Schema, row: Any) -> Schema:
+def with_open_columns(schema: Schema, row: Any, settings: Settings) -> Schema:
     """Leave open each column that is blank in the first row, or may yet show other currencies."""
     cells = RowReader(schema)(row).cells
     blank = {at for at, cell in zip(schema.number_columns, cells, strict=False) if cell != cell}
     priced = {at for at, column in enumerate(schema.columns) if _has_currency(column)}
-    return _opened(schema, blank | priced)
+    return _opened(schema, blank | priced, settings)
 
 
-def with_blanks_open(source: Source) -> Schema:
+def with_blanks_open(source: Source, settings: Settings) -> Schema:
     """Leave open each column that is blank in all of a table's rows, and so taken for numbers."""
     schema = source.schema
     blank = np.array([schema.kind(at) == NUMBER for at in schema.number_columns], bool)
@@ -40,10 +42,12 @@ def with_blanks_open(source: Source) -> Schema:
     for block in source.blocks():
         if not (blank := blank & np.isnan(block.numbers).all(axis=0)).any():
             break
-    return _opened(schema, {*np.compress(blank, schema.number_columns).tolist()})
+    return _opened(schema, {*np.compress(blank, schema.number_columns).tolist()}, settings)
 
 
-def _opened(schema: Schema, positions: set[int]) -> Schema:
+def _opened(schema: Schema, positions: set[int], settings: Settings) -> Schema:
+    if positions:  # a monotone constraint says that its column is a number
+        positions -= {schema.number_columns[key] for key in signs_by_key(settings, schema)}
     columns = (OPEN if at in positions else column for at, column in enumerate(schema.columns))
     return replace(schema, columns=tuple(columns))
 

@@ -7,10 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from loclin.dataset.constraints import signs_of
 from loclin.kernels.records import Rows
+from loclin.kernels.trees.leaves import FEATURE
 from loclin.model.model import Model, Terms
 from loclin.model.terms.base import LookupTerm
 from loclin.model.terms.basis import feature_counts, features
+from loclin.model.terms.trees.term import ObliviousTrees
+from loclin.training.trees.order import leaf_order, split_signs
 
 
 class Design:
@@ -20,6 +24,16 @@ class Design:
         sizes = model.encoder.n_dense, model.encoder.n_sparse
         self.n_dense, self._n_sparse = feature_counts(self._linear.basis, *sizes)
         self.is_plain = not (self._linear.basis or self._lookups)
+        self.signs = signs_of(model.settings, model.encoder)
+        if len(self.signs) and self._linear.basis:
+            raise ValueError("derived features cannot keep monotone constraints")
+        self.first_leaf, self.leaf_order = 1 + self.n_dense, np.zeros((2, 0), np.int64)
+        for term in self._lookups if len(self.signs) else ():
+            if isinstance(term, ObliviousTrees):
+                compared = term.inputs.origins[term.splits, FEATURE]
+                self.leaf_order = leaf_order(split_signs(self.signs, compared, term.thresholds))
+                break
+            self.first_leaf += len(term.weights)
 
     def features(self, rows: Rows) -> Rows:
         own = features(self._linear.basis, rows)

@@ -14,6 +14,7 @@ import numpy as np
 
 from loclin.columns.amount import OPEN
 from loclin.columns.schema import Schema
+from loclin.dataset.constraints import check_classes
 from loclin.errors import ModelFileError, SettingsError
 from loclin.io.memory.row_reader import RowReader, source_of_row
 from loclin.io.source import Source
@@ -75,7 +76,7 @@ class Learner:
     def for_row(cls, settings: Settings, row: Any) -> "Learner":
         """Start cold with this row's columns. Later rows have a say in their kinds."""
         source = read_for(source_of_row(row), settings)
-        self = cls(settings, with_open_columns(source.schema, row))
+        self = cls(settings, with_open_columns(source.schema, row, settings))
         self.add_notes(source.notes)
         if self._warm_up and self.schema.text_columns:
             self._warm_up.texts = []
@@ -84,7 +85,7 @@ class Learner:
     @classmethod
     def for_source(cls, settings: Settings, source: Source, n_columns: int | None) -> "Learner":
         """Start cold with a source's columns. Later batches settle the kinds of blank ones."""
-        self = cls(settings, with_blanks_open(source), n_columns)
+        self = cls(settings, with_blanks_open(source, settings), n_columns)
         self.add_notes(source.notes)
         if self._warm_up and OPEN in self.schema.columns:
             self._warm_up.texts = []
@@ -185,6 +186,8 @@ class Learner:
         labels = as_labels(targets, self.classes)
         if not is_open or isinstance(labels[0], str):
             check_room(labels, self.classes)
+        if self.settings.monotonic_cst and (not is_open or isinstance(labels[0], str)):
+            check_classes(self.settings, list(dict.fromkeys([*self.classes, *labels])))
         if self.n_rows and not is_open and NUMBERS_AS_CLASSES in self._live.base.notes:
             check_whole(labels)
         return labels
@@ -269,6 +272,7 @@ class Learner:
 
     def add_classes(self, labels: list[Label]) -> None:
         for label in sorted(label for label in set(labels) if label not in self._numbers):
+            check_classes(self.settings, [*self.classes, label])
             self._live.add_class(label)
             self.classes, self._numbers, self._exported = (
                 self._live.classes,

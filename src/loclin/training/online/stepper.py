@@ -100,6 +100,11 @@ class OnlineStepper:
             growth=budget / plan.budget_rows**0.5,
             calibration=_CALIBRATION_RATE * has_temperature,
             tracks_drift=settings.track_drift,
+            signs=state.design.signs,
+            # A basis has left them out already.
+            unprojected=state.design.signs[: 0 if self._local_basis else None, 0].copy(),
+            first_leaf=state.design.first_leaf,
+            leaf_order=state.design.leaf_order,
         )
         k = local.n_neighbors if local else 0
         self._work = workspace((k + 1, room, width), k, max(plan.used_width, 1))

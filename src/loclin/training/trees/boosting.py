@@ -9,9 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from loclin.dataset.constraints import NO_SIGNS
 from loclin.kernels.runtime.alignment import aligned_zeros
 from loclin.kernels.runtime.simd import LANES
-from loclin.kernels.trees.leaves import DEPTH, LEAVES
+from loclin.kernels.trees.leaves import DEPTH, FEATURE, LEAVES
 from loclin.kernels.trees.splits import (
     Search,
     find_splits,
@@ -26,6 +27,7 @@ from loclin.pool import ordered_map
 from loclin.preprocessing.encoder import Encoder
 from loclin.rows.select import join_rows
 from loclin.training.effort import Spending
+from loclin.training.trees.order import leaf_order, split_signs
 from loclin.training.trees.split_inputs import BinnedSample, only
 
 _L2 = np.float32(4)  # on each leaf's value, in rows' Hessians
@@ -54,8 +56,12 @@ class Boosting:
         seed: int,
         now: Callable[[], float] = time.monotonic,
         inflation: float = 1.0,
+        signs: np.ndarray = NO_SIGNS,
     ) -> None:
-        """Each of the sample's rows stands for `inflation` rows, on average."""
+        """Each of the sample's rows stands for `inflation` rows, on average.
+
+        The trees keep the monotone constraints that `signs` lists.
+        """
         self._split, self._threads = split, split.training.threads
         self._now, self._round_seconds = now, 0.0
         block = split.sample if split.n_folds > 1 else join_rows([split.sample, split.held_out])
@@ -66,7 +72,10 @@ class Boosting:
         gradients, _ = validation.loss.derivatives(
             prior, block.targets, np.ones_like(block.targets)
         )
-        self._sample = BinnedSample(encoder, block.rows, -gradients, self._weights, block.groups)
+        self._sample = BinnedSample(
+            encoder, block.rows, -gradients, self._weights, block.groups, signs[:, 0]
+        )
+        signs = split_signs(signs, self._sample.inputs.origins[:, [FEATURE]], self._sample.edges)
         self.telling_words = np.flatnonzero((self._sample.inputs.word_inputs >= 0).any(axis=1))
         self._boosters: list[_Booster] = []
         self.n_rounds, first = 0, len(block.targets) - len(split.held_out.targets)
@@ -76,7 +85,7 @@ class Boosting:
             held_out = first + np.flatnonzero(split.folds == fold % split.n_folds)
             weights[held_out] = 0
             bins = self._sample.bins(weights, rng, last=fold + 1 == self.count)
-            rows = bins, self._sample.n_bins, block.targets, weights, held_out
+            rows = bins, self._sample.n_bins, signs, block.targets, weights, held_out
             self._boosters.append(_Booster(*rows, validation, effort.tree_rate, rng))
 
     def grow(self, n_rounds: int) -> np.ndarray:
@@ -127,6 +136,7 @@ class _Booster:
         self,
         bins: np.ndarray,
         n_bins: np.ndarray,
+        signs: np.ndarray,
         targets: np.ndarray,
         weights: np.ndarray,
         held_out: np.ndarray,
@@ -155,6 +165,7 @@ class _Booster:
             len(targets), len(self._prior), self._n_candidates, n_bins.max()
         )
         self._leaves, self._sums = np.empty(len(targets), np.uint8), aligned_zeros(4, LEAVES, 2)
+        self._signs, self._has_signs, self._pushes = signs, signs.any(), np.empty((LEAVES, LEAVES))
 
     def add_tree(self) -> None:
         rng = self._rng
@@ -176,7 +187,7 @@ class _Booster:
         handicaps = np.exp(_NOISE * rng.standard_normal((DEPTH, len(candidates)), np.float32))
         splits, gains = np.zeros((DEPTH, 2), np.int64), np.zeros(DEPTH, np.float32)
         rest = count, self._l2(gradients, hessians), self._search, splits, gains
-        find_splits(self._bins, self._n_bins, candidates, handicaps, *rest)
+        find_splits(self._bins, self._n_bins, self._signs, candidates, handicaps, *rest)
         np.add.at(self._gains, splits[:, 0], gains)
         self._weigh_evidence(splits[:, 0], gains, count)
         self._tries[candidates] += 1
@@ -216,7 +227,11 @@ class _Booster:
         values = np.empty((len(gradients), LEAVES), np.float32)
         leaves_of_bins(self._bins, splits, self._leaves)
         sizes = np.float32(self._rate), self._l2(gradients, hessians)
-        step_leaves(self._leaves, gradients, hessians, *sizes, self._sums, values, self.scores)
+        order = (0, 0)
+        if self._has_signs:
+            order = tuple(leaf_order(self._signs[splits[:, 0], splits[:, 1]]).tolist())
+        rest = self._sums, self._pushes, values, self.scores
+        step_leaves(self._leaves, gradients, hessians, *sizes, order, *rest)
         return values
 
 

@@ -4,6 +4,7 @@ A category's mean target cannot tell one merchant from a thousand others. Its co
 target with a number can, and is one more statistic that a split may compare.
 """
 
+from collections.abc import Collection
 from itertools import islice, product
 
 import numpy as np
@@ -20,13 +21,13 @@ def random_slopes(
     factors: np.ndarray,
     residuals: np.ndarray,
     weights: np.ndarray,
+    left_out: Collection[int] = (),
 ) -> tuple[list[np.ndarray], list[tuple[int, int]]]:
     """Return residuals times functions of a number, and which factor goes with which of those."""
     found: dict[tuple[int, int, int], float] = {}
     n_tests = _TESTED_ROWS // len(weights)
-    for factor, feature, power in islice(
-        product(factors.tolist(), range(dense.shape[1]), (1, 2)), n_tests
-    ):
+    features = [feature for feature in range(dense.shape[1]) if feature not in left_out]
+    for factor, feature, power in islice(product(factors.tolist(), features, (1, 2)), n_tests):
         terms = _product(dense[:, feature], power, residuals, weights) * weights
         sums, squares = (np.bincount(levels[factor] + 1, each, 2)[1:] for each in (terms, terms**2))
         # Each level's squared sum is as large as its sum of squares, if it has no slope of its own.

@@ -1,5 +1,6 @@
 """Choosing what trees may split on, from a sample, and binning the sample."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import combinations
 
@@ -37,6 +38,7 @@ class BinnedSample:
         residuals: np.ndarray,
         weights: np.ndarray,
         groups: np.ndarray | None = None,
+        constrained: Collection[int] = (),
     ) -> None:
         self._targets = residuals[np.argsort(-residuals.var(axis=1), kind="stable")[:_MOST_MEANS]]
         factors = _crossed(factors_of(encoder), rows)
@@ -45,7 +47,12 @@ class BinnedSample:
         words = fit_word_scores(encoder, rows, self._targets, weights, groups)
         n_means, is_large = len(self._targets), _sizes(factors) >= _MANY_LEVELS
         products, pairs = random_slopes(
-            rows.dense, self._levels, np.flatnonzero(is_large), self._targets[0], weights
+            rows.dense,
+            self._levels,
+            np.flatnonzero(is_large),
+            self._targets[0],
+            weights,
+            constrained,
         )
         self._targets = np.vstack([self._targets, *products])
         slopes = [(factor, n_means + product) for factor, product in pairs]
