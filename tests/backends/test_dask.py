@@ -311,6 +311,37 @@ def test_predict_and_evaluate_give_what_one_machine_gives(workers, shards, tmp_p
         assert "yes" in outputs[0].out
 
 
+def test_segments_costs_and_effects_are_those_of_one_machine(workers, table, shards, tmp_path):
+    model, files = loclin.LinearClassifier().fit(loclin.scan(shards)), loclin.scan(shards)
+    options = {"by": "b", "costs": (1, 3)}
+    alone, effects = model.evaluate(files, **options), model.effects(files, "city")["city"]
+    model.set_params(cluster=workers.resize(1))
+    for given in (files,), (table, "y"), (dd.from_pandas(table, npartitions=3), "y"):
+        shared = model.evaluate(*given, **options)
+        assert shared["cheapest_threshold"] == alone["cheapest_threshold"]
+        for key in "value", "rows", "accuracy":
+            assert [s[key] for s in shared["segments"]] == [s[key] for s in alone["segments"]]
+    model.save(path := tmp_path / "model")
+    with pytest.raises(SystemExit, match="0"):
+        run(
+            [
+                "explain",
+                str(path),
+                shards,
+                "--effects",
+                str(tmp_path / "e.csv"),
+                "--cluster",
+                workers.address,
+                "-o",
+                str(tmp_path / "all.csv"),
+            ]
+        )
+    written = pd.read_csv(tmp_path / "e.csv").query("column == 'city'")
+    for found in written, model.effects(files, "city")["city"]:
+        assert sorted(found["rows"]) == sorted(effects["rows"])
+        assert sorted(found["prediction"]) == pytest.approx(sorted(effects["prediction"]), abs=0.04)
+
+
 def test_drift_is_judged_on_all_parts_together(workers, table, shards, tmp_path, capfd):
     X = table.drop(columns="y").assign(b=table.b - 1)
     loclin.LinearClassifier(max_iter=1).fit(X, table.y).save(model := tmp_path / "model")

@@ -111,3 +111,23 @@ def test_a_weight_counts_as_so_many_copies_where_the_file_has_the_column(loclin)
     once = loclin("evaluate m once.csv --json").json["auc"]
     assert abs(trained["cv"]["auc"] - ours["auc"]) < abs(trained["cv"]["auc"] - once) / 2
     assert "by its weight" in loclin("evaluate m rows.csv").err
+
+
+def test_segments_and_costs_are_alike_in_python_from_a_pipe_and_in_the_report(
+    loclin, trained, monkeypatch
+):
+    frame = pd.read_csv("shop.csv").assign(**{"<i>": ["<script>", "\x1b[2J"] * 200})
+    frame.to_csv("more.csv", index=False)
+    expected = library.load("shop.loclin").evaluate(frame, "bought", by="<i>", costs=(1, 4))
+    line = "evaluate shop.loclin more.csv --by <i> --costs 1,4"
+    assert loclin(f"{line} --json").json == expected
+    with open("more.csv") as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert loclin(f"{line.replace('more.csv', '-')} --json").json == expected
+    texts = loclin(f"{line} --report page.html").out, Path("page.html").read_text()
+    for text in texts:
+        assert f"on these rows is {expected['cheapest_threshold']}." in text
+        assert r"\x1b[2J" in text
+    assert "&lt;script&gt;" in texts[1]
+    assert not any(tag in texts[1] for tag in ("<script>", "<i>"))
+    assert "--by 'town'" in loclin("evaluate shop.loclin shop.csv --by town", status=1).err

@@ -39,6 +39,16 @@ def test_the_json_and_the_file_agree_with_python(loclin, trained):
     assert np.array([row[6:] for row in rows], float) == pytest.approx(why.contributions)
 
 
+def test_effects_are_written_as_python_gives_them(loclin, trained):
+    Path("new.csv").write_text("\n".join(trained).replace("Lima", "=1+1"))
+    tables = library.load("shop.loclin").effects(library.scan("new.csv"))
+    assert loclin("explain shop.loclin new.csv --effects e.csv --json").json["effects"] == tables
+    header, *rows = csv.reader(Path("e.csv").read_text().splitlines())
+    assert header == ["column", "value", "prediction", "rows"]
+    assert [float(row[2]) for row in rows if row[0] == "age"] == tables["age"]["prediction"]
+    assert {row[1] for row in rows if row[0] == "city"} == {"Oslo", "'=1+1"}
+
+
 def test_importance_from_a_sample_is_that_of_all_rows_even_if_they_are_sorted(loclin):
     a = np.sort(np.random.default_rng(0).exponential(size=30_000))
     b = np.tile([0, 1, 5], 10_000)
@@ -75,6 +85,8 @@ def test_users_text_cannot_drive_the_terminal_or_a_spreadsheet(loclin):
         ("--label maybe", "no class 'maybe'"),
         ("--keep id", "give both"),
         ("-o shop.csv", "is an input"),
+        ("--effects shop.csv", "is an input"),
+        ("-o all.csv --effects all.csv", "the same file"),
     ],
 )
 def test_mistakes_are_named_and_write_nothing(options, message, loclin, trained):

@@ -51,6 +51,20 @@ def test_curves_are_the_mean_predictions_with_one_column_set(flats):
     figure.savefig(io.BytesIO())  # a category's name is not taken for a formula
 
 
+def test_a_placeholder_and_blanks_stand_apart_from_the_curve():
+    x = np.random.default_rng(0).uniform(0, 10, 600)
+    x[:100], x[100:150] = -999, np.nan
+    y = np.select([x == -999, np.isnan(x)], [30, -20], x)
+    model = loclin.LinearRegressor().fit({"x": x}, y)
+    (ax,) = loclin.plot.effects(model, {"x": x}).axes
+    assert ax.get_xlim()[0] > -1
+    assert [text.get_text() for text in ax.texts] == ["-999", "missing"]
+    assert ax.lines[1].get_ydata() == pytest.approx([30, -20], abs=1)
+    table = model.effects({"x": x})["x"]
+    assert (table["value"][-2:], table["rows"][-2:]) == ([-999, None], [100, 50])
+    assert table["prediction"] == [*ax.lines[0].get_ydata(), *ax.lines[1].get_ydata()]
+
+
 def test_columns_can_be_named(flats):
     model, X = flats
     assert len(loclin.plot.effects(model, X, ["id", "city", 2]).axes) == 2

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from loclin.backends.dask_cluster import Cluster, Future
@@ -15,6 +16,7 @@ from loclin.errors import ResourceError
 from loclin.io.memory.dask_collections import PartitionedSource
 from loclin.io.source import Source
 from loclin.rows.raw import RawBlock
+from loclin.rows.select import take_rows
 
 
 def parts_of(cluster: Cluster, source: Source) -> list[Future]:
@@ -51,4 +53,5 @@ def _detached(block: RawBlock) -> RawBlock:
     def copied(array: Any) -> Any:
         return pa.concat_arrays([array]) if isinstance(array, pa.Array) else array
 
-    return replace(block, texts=tuple(map(copied, block.texts)), target=copied(block.target))
+    texts, kept = tuple(map(copied, block.texts)), take_rows(block.kept, np.arange(len(block)))
+    return replace(block, texts=texts, target=copied(block.target), kept=kept)

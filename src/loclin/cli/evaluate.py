@@ -4,8 +4,9 @@ from typing import Annotated
 
 from loclin.cli import options, results
 from loclin.cli.options import option
-from loclin.cli.terminal import counting, show_json, working
+from loclin.cli.terminal import counting, show_json, show_table, working
 from loclin.progress import by_column, say, totals
+from loclin.scoring.figures import segment_table
 
 
 def evaluate(
@@ -18,6 +19,12 @@ def evaluate(
     ] = None,
     threshold: options.Threshold = None,
     positive: options.Positive = None,
+    by: Annotated[
+        str | None, option("COLUMN", "Also measure each of its values, or ranges of them.")
+    ] = None,
+    costs: Annotated[
+        str | None, option("FALSE_ALARM,MISS", "Of two classes, find the cheapest threshold.")
+    ] = None,
     report: options.Report = None,
     cluster: options.ClusterAddress = None,
     json: options.Json = False,
@@ -31,7 +38,7 @@ def evaluate(
     from loclin.scoring.evaluate import evaluate
 
     model, threads = machine.load(model_file)
-    decision = decision_for(model, positive, threshold)
+    decision = decision_for(model, positive, threshold, None if costs is None else costs.split(","))
     source = reading.scan(data, options.Columns(target))
     with counting() as counts, working() as progress:
         job = source, threads, counts, progress
@@ -39,10 +46,10 @@ def evaluate(
             results.check_report(report, model_file, source.paths)
             from loclin.report.page import write_report
 
-            summary = write_report(report, model, model_file.name, *job, decision=decision)
+            summary = write_report(report, model, model_file.name, *job, decision=decision, by=by)
             say(f"Saved {report}.")
         else:
-            summary = evaluate(model, *job, cluster, decision=decision).summary()
+            summary = evaluate(model, *job, cluster, decision=decision, by=by).summary()
     results.say_unknown_labels(summary)
     if json:
         show_json(summary | {"counts": totals(counts)} | by_column(counts))
@@ -51,3 +58,6 @@ def evaluate(
     if model.is_classifier:
         results.show_classes(summary)
         results.show_thresholds(summary)
+    if "segments" in summary:
+        print()
+        show_table(segment_table(summary))

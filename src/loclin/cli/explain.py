@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from loclin.cli import results
-from loclin.cli.options import Data, Json, Machine, ModelFile, Reading, Repeated, option
+from loclin.cli.options import (
+    ClusterAddress,
+    Data,
+    Json,
+    Machine,
+    ModelFile,
+    Reading,
+    Repeated,
+    option,
+)
 from loclin.cli.terminal import counting, show_json, show_table, working
 from loclin.errors import DataError, SettingsError
 from loclin.progress import Progress, say
@@ -22,6 +31,7 @@ if TYPE_CHECKING:
 
 _FIRST_ROWS = (1, 2, 3)
 _ANCHORS, _COLUMNS = 3, 5  # anchors, and columns of each, shown as text; --json has them all
+_LISTED, _EFFECTS = 10, 50  # columns
 _LONGEST_TEXT = 40
 
 
@@ -33,7 +43,10 @@ def explain(
     row: Annotated[
         list[int] | None, option("N", "A row to show. Repeat for more. Default: 1 to 3.", min=1)
     ] = None,
-    top: Annotated[int, option("N", "The most columns to list.", min=1)] = 10,
+    top: Annotated[
+        int | None,
+        option("N", "The most columns to list. Default: 10, and 50 for --effects.", min=1),
+    ] = None,
     label: Annotated[str | None, option("CLASS", "The class whose score to explain.")] = None,
     local: Annotated[
         bool, option("--local", "Give the terms of each row's local linear model.")
@@ -44,6 +57,10 @@ def explain(
     keep: Annotated[
         Repeated, option("COLUMN", "Copy to that file, such as an id. Repeat for more.")
     ] = None,
+    effects: Annotated[
+        Path | None, option("FILE", "The top columns' effects, value by value: .csv or .parquet.")
+    ] = None,
+    cluster: ClusterAddress = None,
     json: Json = False,
 ) -> None:
     """Show why rows got their predictions, and which columns matter most.
@@ -52,17 +69,24 @@ def explain(
     """
     if keep and not output:
         raise SettingsError("--keep copies columns to the file that --output names; give both")
+    if output and effects and output.resolve() == effects.resolve():
+        raise SettingsError("--output and --effects name the same file")
 
+    from loclin.dataset.reservoir import RowSample
     from loclin.explain.explanation import Explainer
     from loclin.explain.overview import ContributionTabulator, Overview
+    from loclin.explain.tables import as_one_table, effect_tables
     from loclin.scoring.output import write_tables
     from loclin.scoring.predict import map_scores
 
     model, threads = machine.load(model_file)
     explainer = Explainer(model, label, local)
     source = reading.scan(data).conform(model.encoder.schema, need_target=False, keep=keep or [])
+    written = [path for path in (output, effects) if path]
+    for path in written:
+        results.refuse_overwriting(path, [model_file, *source.paths])
+    sample, tabulated = RowSample(model.encoder) if effects else None, {}
     if output:
-        results.refuse_overwriting(output, [model_file, *source.paths])
         tabulate = ContributionTabulator(model, keep or [])
 
     overview = Overview(explainer, row or _FIRST_ROWS)
@@ -71,7 +95,8 @@ def explain(
         return raw, scores, tabulate(explainer(raw, scores)) if output else None
 
     def tables(progress: Progress) -> Iterator[Any]:
-        for raw, scores, table in map_scores(model, source, finish, threads, counts, progress):
+        job = finish, threads, counts, progress, cluster
+        for raw, scores, table in map_scores(model, source, *job, sample=sample):
             overview.add(raw, scores)
             yield table
         if overview.n_rows < (last := max(row or [1])):
@@ -82,17 +107,21 @@ def explain(
             write_tables(tables(progress), output)
         else:
             deque(tables(progress), maxlen=0)
-    if output:
-        say(f"Saved {output}.")
+        if effects:
+            progress("Finding effects", None)
+            job = top or _EFFECTS, label, threads, cluster, sample
+            tabulated["effects"] = effect_tables(model, source, None, *job)
+            write_tables(iter([as_one_table(model, tabulated["effects"])]), effects)
+    say(*(f"Saved {path}." for path in written))
     if json:
         explained = [{"row": number} | asdict(row) for number, row in overview.stories.items()]
         far = {"far_rows": overview.n_far, "first_far_rows": overview.first_far}
         figures = {"rows": overview.n_rows, "importance": overview.importance}
-        show_json(figures | far | {"explanations": explained})
+        show_json(figures | far | {"explanations": explained} | tabulated)
         return
     for number, why in overview.stories.items():
-        _show_row(number, why, top, local)
-    _show_overview(overview, top)
+        _show_row(number, why, top or _LISTED, local)
+    _show_overview(overview, top or _LISTED)
 
 
 def _show_row(number: int, why: "RowExplanation", top: int, local: bool) -> None:

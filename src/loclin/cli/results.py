@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from loclin.cli.terminal import cell, show_table
 from loclin.errors import SettingsError
 from loclin.progress import say
-from loclin.scoring.figures import FIGURES, percent, shown_figures
+from loclin.scoring.figures import FIGURES, count, on_costs, percent, shown_figures
 
 if TYPE_CHECKING:
     from loclin.cli.comparison import Trial
@@ -106,12 +106,16 @@ def show_thresholds(summary: dict[str, Any]) -> None:
             percent(each["precision"]),
             percent(each["recall"]),
             None if each["lift"] is None else f"{each['lift']:,.1f}",
+            *([count(each["cost"])] if "cost" in each else []),
         ]
         for each in summary["thresholds"]
     )
     print()
     heading = f"threshold for {str(summary['positive'])!r}"
-    show_table([[heading, "flagged", "precision", "recall", "lift"], *lines])
+    has_costs = "costs" in summary
+    show_table([[heading, "flagged", "precision", "recall", "lift", *["cost"] * has_costs], *lines])
+    if has_costs:
+        print(on_costs(summary))
 
 
 def show_classes(summary: dict[str, Any]) -> None:

@@ -21,7 +21,7 @@ class Reservoir(Generic[Record]):
     def __init__(self, count: int) -> None:
         self._count, self._rng, self._cutoff = count, np.random.default_rng(0), 1.0
         self._parts: list[Record] = []
-        self._ranks, self._n_seen = np.zeros(0), 0
+        self._ranks, self.n_seen = np.zeros(0), 0
 
     @property
     def rows(self) -> Record | None:
@@ -30,16 +30,16 @@ class Reservoir(Generic[Record]):
         return self._parts[0] if self._parts else None
 
     def offer(self, rows: Record, is_eligible: np.ndarray) -> None:
-        self._n_seen += int(np.count_nonzero(is_eligible))
+        self.n_seen += int(np.count_nonzero(is_eligible))
         self._insert(rows, np.where(is_eligible, self._rng.random(len(is_eligible)), 1))
 
     def include(self, other: Self) -> None:
         """Merge a sample of other rows. All reservoirs draw alike, so its ranks are redrawn."""
         if (rows := other.rows) is not None:
-            self._n_seen += other._n_seen
-            # These are the lowest of `_n_seen` uniform numbers, drawn from the gaps between them.
+            self.n_seen += other.n_seen
+            # These are the lowest of `n_seen` uniform numbers, drawn from the gaps between them.
             sums = np.cumsum(self._rng.exponential(size=len(other._ranks)))
-            ranks = sums / (sums[-1] + self._rng.gamma(other._n_seen - len(sums) + 1))
+            ranks = sums / (sums[-1] + self._rng.gamma(other.n_seen - len(sums) + 1))
             self._insert(rows, self._rng.permutation(ranks))
 
     def _insert(self, rows: Record, ranks: np.ndarray) -> None:

@@ -25,6 +25,7 @@ from loclin.errors import ModelFileError, RangeWarning, warn_of_concerns
 from loclin.estimators.inputs import conformed, scoring_source, training_source, validation_source
 from loclin.explain.explanation import Explainer, Explanation
 from loclin.explain.importance import importance_shares
+from loclin.explain.tables import effect_tables
 from loclin.io.memory.dask_collections import is_collection
 from loclin.io.memory.in_memory import as_source
 from loclin.io.memory.polars_lazy import is_lazy_frame
@@ -37,8 +38,9 @@ from loclin.model.history import History
 from loclin.model.migrations import FORMAT, Tensors
 from loclin.model.model import Model
 from loclin.preprocessing.labels import Label
-from loclin.progress import BEYOND_RANGE, bar_line, by_column, progress_bar, say, silent
+from loclin.progress import BEYOND_RANGE, bar_line, by_column, progress_bar, say, silent, totals
 from loclin.rows.raw import RawBlock
+from loclin.scoring.decisions import decision_for
 from loclin.scoring.drift import drift_in
 from loclin.scoring.evaluate import evaluate
 from loclin.scoring.intervals import Intervals
@@ -149,6 +151,61 @@ class Estimator(BaseEstimator):
         model = self.model_
         explainer, source = Explainer(model, label, local), scoring_source(self, model, X)
         return Explanation(explainer, list(map_scores(model, source, explainer, self._threads())))
+
+    def effects(
+        self,
+        X: Any,
+        columns: Sequence[str | int] | None = None,
+        *,
+        top: int = 50,
+        label: Any = None,
+    ) -> dict[str, dict[str, list[Any]]]:
+        """Tabulate the mean prediction over X, with one column set to each of its values in turn.
+
+        Each of `columns`, or of the `top` most important, gets a table of `value`, `prediction`
+        and `rows`. A classifier's predictions are probabilities. See docs/explain.md.
+
+        >>> import loclin
+        >>> X = {"rooms": [1, 2, 2, 3] * 25}
+        >>> table = loclin.LinearRegressor().fit(X, [100, 200, 200, 300] * 25).effects(X)["rooms"]
+        >>> table["value"], [round(mean) for mean in table["prediction"]], table["rows"]
+        ([1.0, 2.0, 3.0], [100, 200, 300], [25, 50, 25])
+        """
+        model = self.model_
+        source = scoring_source(self, model, X, in_order=False)
+        cluster = None if source.in_memory and not is_collection(X) else self.cluster
+        return effect_tables(model, source, columns, top, label, self._threads(), cluster)
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        by: str | None = None,
+        costs: tuple[float, float] | None = None,
+        threshold: float | None = None,
+        positive: Any = None,
+    ) -> dict[str, Any]:
+        """Measure the model on labelled rows, and return the figures of `loclin evaluate --json`.
+
+        `by` names any column of X, and adds the figures of its `segments`. For two classes, the
+        `costs` of a false alarm and of a miss add the `cheapest_threshold`.
+
+        >>> import loclin
+        >>> flats = {"rooms": [1, 2, 3, 4] * 25, "price": [100, 200, 300, 400] * 25}
+        >>> model = loclin.LinearRegressor().fit(flats, "price")
+        >>> segments = model.evaluate(flats, "price", by="rooms")["segments"]
+        >>> [(each["value"], each["rows"], round(each["predicted"])) for each in segments[:2]]
+        [('1', 25, 100), ('2', 25, 200)]
+        """
+        model, counts = self.model_, Counter[Any]()
+        decision = decision_for(model, positive, threshold, costs)
+        if isinstance(y, str) and y == by and not is_lazy_frame(X):
+            y = getattr(as_source(X, y), "target", y)  # a column that `y` names is taken out of X
+        job = model, self._labelled(X, y, sample_weight), self._threads(), counts
+        evaluation = evaluate(*job, cluster=self.cluster, decision=decision, by=by)
+        return evaluation.summary() | {"counts": totals(counts)} | by_column(counts)
 
     def drift(self, X: Any) -> dict[str, dict[str, Any]]:
         """Return the columns whose distribution in X has drifted since training, farthest first.
@@ -305,13 +362,16 @@ class Estimator(BaseEstimator):
         has_markers = y is not None and bool(self.model_.encoder.schema.missing)
         return has_markers or isinstance(y, str) or isinstance(sample_weight, str)
 
+    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Source:
+        model, source = self.model_, as_source(X, y, sample_weight)
+        return conformed(self, source, model.encoder.schema, model.n_columns, need_target=True)
+
     def _score_source(self, X: Any, y: Any, sample_weight: Any, figure: str) -> float:
         model, counts = self.model_, Counter[Any]()
-        source = as_source(X, y, sample_weight)
-        source = conformed(self, source, model.encoder.schema, model.n_columns, need_target=True)
+        source = self._labelled(X, y, sample_weight)
         weighted = sample_weight is not None or WEIGHT.name in source.request.side
         job = model, source, self._threads(), None if weighted else counts
-        metrics = evaluate(*job, cluster=self.cluster, weighted=weighted)
+        metrics = evaluate(*job, cluster=self.cluster, weighted=weighted).metrics
         _warn_if_common(counts, metrics.rows)
         return np.nan if (found := metrics.summary()[figure]) is None else found
 

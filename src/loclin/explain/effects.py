@@ -9,35 +9,65 @@ from typing import Any, Literal
 import numpy as np
 
 from loclin.columns.arrow import from_numbers, strings
+from loclin.explain.grid import candidates_for, even_points, telling_points
 from loclin.model.model import Model
 from loclin.rows.keyed import Cells, sample_columns
 from loclin.rows.ragged import SparseCells
 from loclin.rows.raw import RawBlock
+from loclin.rows.select import take_rows
 
-_POINTS, _TAIL = 21, 0.02  # quantiles, and the share of rows left beyond each end
 _FEW_VALUES = 31
-_CATEGORIES = 8
+_COMMONEST = 4  # categories that are shown whatever their rows' predictions
 _FEWEST_ROWS = 3  # a rarer value is not shown, since it may name a person
+_SCREENING_PASSES = 32  # over the sample: the work of finding where a curve steps
+_CELLS_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
 class Effect:
     name: str  # of the column, and of a date's part
     form: Literal["number", "time", "category"]
-    values: list[Any]  # numbers, seconds since 1970, or texts with None for missing
+    at: int  # among a row's numbers, or its texts
+    values: list[Any]  # rising numbers or seconds since 1970, and then those `apart`; or texts
     predictions: np.ndarray  # (values, outputs): mean predictions, or each class's probability
-    if_missing: np.ndarray | None = None  # (outputs,), for a number that is often missing
+    n_apart: int = 0  # the last values lie off the curve: a placeholder, and None for missing
+    placeholder: float = np.nan
     ticks: tuple[str, ...] = ()  # names for the numbers from 0 on
 
     @property
     def swing(self) -> float:
         return float(np.ptp(self.predictions, axis=0).sum())
 
+    @property
+    def curve(self) -> slice:
+        return slice(len(self.values) - self.n_apart)
 
-def effect_of(model: Model, rows: RawBlock, column: int) -> Effect | None:
-    """Return a column's effect (a date's strongest part's), or None if it does not vary."""
-    varied = [each for each in _effects(model, rows, column) if len(each.values) > 1]
-    return max(varied, key=lambda effect: effect.swing, default=None)
+    def count(self, rows: RawBlock) -> np.ndarray:
+        """Count the rows that have each value. A number counts for the curve's nearest point."""
+        if self.form == "category":
+            texts, counts = (
+                each.to_pylist() for each in rows.texts[self.at].value_counts().flatten()
+            )
+            found = dict(zip(texts, counts, strict=True))
+            return np.array([found.get(value, 0) for value in self.values])
+        cells, points = _numbers(rows, self.at), np.array(self.values[self.curve])
+        is_missing, is_placeholder = np.isnan(cells), _equal(cells, self.placeholder)
+        nearest = np.digitize(
+            cells[~(is_missing | is_placeholder)], points[:-1] / 2 + points[1:] / 2
+        )
+        apart = (is_missing if v is None else is_placeholder for v in self.values[len(points) :])
+        return np.array(
+            [
+                *np.bincount(nearest, minlength=len(points))[: len(points)],
+                *map(np.count_nonzero, apart),
+            ]
+        )
+
+
+def effects_of(model: Model, rows: RawBlock, column: int, n_categories: int) -> list[Effect]:
+    """Return the effects of a column and of a date's parts, if they vary, the strongest first."""
+    varied = (each for each in _effects(model, rows, column, n_categories) if len(each.values) > 1)
+    return sorted(varied, key=lambda effect: -effect.swing)
 
 
 def mean_prediction(model: Model, rows: RawBlock) -> np.ndarray:
@@ -52,15 +82,14 @@ def _predictions(model: Model, rows: RawBlock) -> np.ndarray:
     return readout.predictions(scores)[:, None]
 
 
-def _effects(model: Model, rows: RawBlock, column: int) -> Iterator[Effect]:
+def _effects(model: Model, rows: RawBlock, column: int, n_categories: int) -> Iterator[Effect]:
     schema, name = model.encoder.schema, model.encoder.column_name(column)
-    name = name if schema.named else f"column {name}"
     for at in np.flatnonzero(np.equal(schema.text_columns, column)).tolist():
-        yield _of_text(model, rows, at, name)
+        yield _of_text(model, rows, at, name, n_categories)
     record, first = schema.kind(column), bisect.bisect_left(schema.number_columns, column)
     if not schema.features:
         first = column + (schema.index_base or 0)
-    if record.n_numbers:
+    if record.n_numbers == 1 + len(record.calendar):  # a vector has no values to put in order
         effect = _of_number(model, rows, first, name)
         yield replace(effect, form="time") if record.is_time else effect
     for number, part in enumerate(record.calendar, 1):
@@ -69,27 +98,52 @@ def _effects(model: Model, rows: RawBlock, column: int) -> Iterator[Effect]:
             yield replace(effect, ticks=part.labels)
 
 
-def _of_number(model: Model, rows: RawBlock, at: int, name: str) -> Effect:
+def _of_number(model: Model, rows: RawBlock, key: int, name: str) -> Effect:
+    at = key if rows.sparse else key - (model.encoder.schema.index_base or 0)
+    cells, placeholder = _numbers(rows, at), np.nan
+    if (known := model.encoder.placeholders) and key in known.keys:
+        placeholder = float(str(known.values[known.keys == key][0]))
+    is_missing, is_placeholder = np.isnan(cells), _equal(cells, placeholder)
+    filled = cells[~(is_missing | is_placeholder)]
+    if len(values := np.unique(filled)) > _FEW_VALUES:
+        # A few of the rows are enough to show where the curve steps or bends.
+        even = even_points(filled)
+        tried = candidates_for(model, key, filled, even)
+        few = rows.slice(0, max(1, _SCREENING_PASSES * len(rows) // len(tried)))
+        values = telling_points(tried, _means_with(model, few, at, tried), even)
+    pairs = (placeholder, is_placeholder), (None, is_missing)
+    apart = [value for value, has_it in pairs if has_it.sum() >= _FEWEST_ROWS]
+    means = _means_with(model, rows, at, np.array([*values, *apart], float))
+    return Effect(name, "number", at, [*values.tolist(), *apart], means, len(apart), placeholder)
+
+
+def _numbers(rows: RawBlock, at: int) -> np.ndarray:
     keyed = Cells(rows.sparse, rows.numbers, None)
-    cells = sample_columns(keyed, np.arange(len(rows)), np.array([at]))[:, 0]
-    if placeholders := model.encoder.placeholders:
-        cells = placeholders.blank(np.array([at]), cells)
-    filled = cells[~np.isnan(cells)]
-    values = np.unique(filled)
-    if len(values) > _FEW_VALUES:
-        shares = np.linspace(_TAIL, 1 - _TAIL, _POINTS)
-        middle = np.unique(np.quantile(filled, shares, method="nearest"))
-        values = middle if len(middle) > 2 else np.unique(np.quantile(values, shares))
-    means = [mean_prediction(model, _with_number(rows, at, value)) for value in values]
-    if_missing = None
-    if len(cells) - len(filled) >= max(_FEWEST_ROWS, _TAIL * len(cells)):
-        if_missing = mean_prediction(model, _with_number(rows, at, np.nan))
-    return Effect(name, "number", values.tolist(), np.array(means), if_missing)
+    return sample_columns(keyed, np.arange(len(rows)), np.array([at]))[:, 0]
 
 
-def _of_text(model: Model, rows: RawBlock, at: int, name: str) -> Effect:
+@np.errstate(over="ignore")
+def _equal(cells: np.ndarray, placeholder: float) -> np.ndarray:
+    return cells.astype(np.float32) == np.float32(placeholder)
+
+
+def _means_with(model: Model, rows: RawBlock, at: int, values: np.ndarray) -> np.ndarray:
+    """Return (values, outputs): the mean predictions, with one number set to each value."""
+    n_outputs = len(model.encoder.classes) or 1
+    n_cells = len(rows.sparse.values) if rows.sparse else rows.numbers.size
+    step = max(1, _CELLS_AT_ONCE // (n_cells + len(rows) * (n_outputs + 16 * len(rows.texts))))
+    means = [np.zeros((0, n_outputs))]
+    for start in range(0, len(values), step):
+        some = values[start : start + step]
+        copies = take_rows(rows, np.tile(np.arange(len(rows)), len(some)))
+        predictions = _predictions(model, _with_numbers(copies, at, some.repeat(len(rows))))
+        means.append(predictions.reshape(len(some), len(rows), -1).mean(axis=1))
+    return np.concatenate(means)
+
+
+def _of_text(model: Model, rows: RawBlock, at: int, name: str, count: int) -> Effect:
     cells = rows.texts[at]
-    values = _telling_texts(cells.to_pylist(), _predictions(model, rows))
+    values = _telling_texts(cells.to_pylist(), _predictions(model, rows), count)
 
     def mean_with(text: str | None) -> np.ndarray:
         column = cells.filter(cells.is_null()) if text is None else strings([text])
@@ -97,10 +151,12 @@ def _of_text(model: Model, rows: RawBlock, at: int, name: str) -> Effect:
         texts = (*rows.texts[:at], same, *rows.texts[at + 1 :])
         return mean_prediction(model, replace(rows, texts=texts))
 
-    return Effect(name, "category", values, np.array([mean_with(text) for text in values]))
+    return Effect(name, "category", at, values, np.array([mean_with(text) for text in values]))
 
 
-def _telling_texts(cells: list[str | None], predictions: np.ndarray) -> list[str | None]:
+def _telling_texts(
+    cells: list[str | None], predictions: np.ndarray, count: int
+) -> list[str | None]:
     """Choose the commonest texts, and those whose rows stand out, as rare fraudulent ones do."""
     names = [text for text, _ in Counter(cells).most_common()]
     numbers = {text: number for number, text in enumerate(names)}
@@ -110,20 +166,20 @@ def _telling_texts(cells: list[str | None], predictions: np.ndarray) -> list[str
     sizes = np.bincount(places)
     shown = np.flatnonzero(sizes >= _FEWEST_ROWS)
     standing = np.abs(sums[shown]).sum(axis=1) / np.sqrt(sizes[shown])
-    standing[: _CATEGORIES // 2] = np.inf
-    return [names[n] for n in shown[np.argsort(-standing, kind="stable")[:_CATEGORIES]]]
+    standing[:_COMMONEST] = np.inf
+    return [names[n] for n in np.sort(shown[np.argsort(-standing, kind="stable")[:count]])]
 
 
-def _with_number(rows: RawBlock, at: int, value: float) -> RawBlock:
+def _with_numbers(rows: RawBlock, at: int, cells: np.ndarray) -> RawBlock:
     if not rows.sparse:
-        numbers = rows.numbers.copy()
-        numbers[:, at] = value
+        numbers = rows.numbers.astype(float)
+        numbers[:, at] = cells
         return replace(rows, numbers=numbers)
     indptr, columns, values = rows.sparse
     every, others = np.arange(len(rows)), columns != at
     owners = np.append(np.repeat(every, np.diff(indptr))[others], every)
     columns = np.append(columns[others], np.full(len(rows), at, columns.dtype))
-    values = np.append(values[others], np.full(len(rows), value, values.dtype))
+    values = np.append(values[others], cells.astype(values.dtype))
     order = np.lexsort((columns, owners))
     indptr = np.append(0, np.cumsum(np.bincount(owners)))
     return replace(rows, sparse=SparseCells(indptr, columns[order], values[order]))

@@ -79,7 +79,7 @@ def plan(
             decimal=spelling.decimal or usual,
             date_order=spelling.date_order or model.date_order,
         )
-    kept = tuple(header.position(name, "--keep") for name in request.keep)
+    kept = tuple(header.position(name, request.keep_option) for name in request.keep)
     return TableLayout(schema, names, found, target, form, kept, spelling, notes, side)
 
 

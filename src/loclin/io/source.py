@@ -38,6 +38,7 @@ class Request:
     is_continuation: bool = False  # a later file, whose target must be of the first one's kind
     need_target: bool = True
     keep: tuple[str, ...] = ()
+    keep_option: str = "--keep"  # the option that named them, for messages
     task: Task | None = None  # settles a target that could be numbers or labels
     target_range: RangeName | None = None
     side: dict[str, str] = field(default_factory=dict)  # by role, a column; see columns/roles.py

@@ -29,7 +29,7 @@ from loclin.report.used import used_settings
 from loclin.rows.raw import RawBlock
 from loclin.scoring.decisions import Decision
 from loclin.scoring.evaluate import evaluate
-from loclin.scoring.figures import amount, count, percent, shown_figures
+from loclin.scoring.figures import amount, count, on_costs, percent, segment_table, shown_figures
 from loclin.scoring.means import Means
 from loclin.scoring.metrics import ClassificationMetrics, commonest_mistakes
 from loclin.scoring.ranking import Ranking
@@ -90,12 +90,14 @@ def write_report(
     *,
     trained_on: bool = False,
     decision: Decision | None = None,
+    by: str | None = None,
 ) -> dict[str, Any]:
     """Measure a model on labelled rows, write the page, and return the figures."""
     assessment = _Assessment(model)
-    metrics = evaluate(model, source, threads, counts, progress, None, assessment.add, decision)
+    job = model, source, threads, counts, progress
+    evaluation = evaluate(*job, watch=assessment.add, decision=decision, by=by)
     progress("Drawing", None)
-    figures, importance = metrics.summary(), assessment.importance
+    metrics, figures, importance = evaluation.metrics, evaluation.summary(), assessment.importance
     positive = None
     details: Ranking | Values | None = None
     if isinstance(metrics, ClassificationMetrics):
@@ -116,6 +118,8 @@ def write_report(
         plain=summarize(model, figures, details, importance),
         summary=figures,
         figures=shown_figures(figures),
+        on_costs=on_costs(figures) if "costs" in figures else None,
+        segments=segment_table(figures) if "segments" in figures else None,
         headline=headline_of(model),
         curve=curve,
         quantile=quantile_of(model),
@@ -199,6 +203,6 @@ def _effects(model: Model, assessment: _Assessment, label: int | None) -> dict[s
         return {}
     panels = Panels(model, rows, assessment.ranked_columns, _EFFECTS, label)
     return {
-        effect.name: charts.as_data_url(partial(panels.draw, effect), (4.6, 2.8))
+        panels.title(effect): charts.as_data_url(partial(panels.draw, effect), (4.6, 2.8))
         for effect in panels.effects
     }

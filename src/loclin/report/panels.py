@@ -8,13 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from loclin.explain.effects import Effect, effect_of, mean_prediction
+from loclin.explain.effects import Effect, effects_of, mean_prediction
 from loclin.model.model import Model
 from loclin.report.labels import as_label, log_ticks, percent_ticks, plain_ticks
 from loclin.rows.raw import RawBlock
 
-_MOST_CLASSES = 5
+_MOST_CLASSES, _CATEGORIES = 5, 8
 _RARE = 0.05  # a smaller mean probability gets a logarithmic axis
+_APART = 0.09  # of a panel's width: the room for each value that lies off the curve
 _SKEWED = 0.15  # of the range: with the median below it, a logarithmic axis shows more
 
 
@@ -24,9 +25,12 @@ class Panels:
     def __init__(
         self, model: Model, rows: RawBlock, columns: Iterable[int], count: int, label: int | None
     ) -> None:
-        found = (effect_of(model, rows, column) for column in islice(columns, 4 * count))
-        self.effects: list[Effect] = list(islice(filter(None, found), count))
+        found = (effects_of(model, rows, at, _CATEGORIES) for at in islice(columns, 4 * count))
+        self.effects: list[Effect] = list(islice((own[0] for own in found if own), count))
         self._model, self._label, self._mean = model, label, mean_prediction(model, rows)
+
+    def title(self, effect: Effect) -> str:
+        return effect.name if self._model.encoder.schema.named else f"column {effect.name}"
 
     def draw(self, effect: Effect, ax: Axes) -> None:
         outputs, classes = self._outputs(effect), self._model.encoder.classes
@@ -46,15 +50,15 @@ class Panels:
             ax.locator_params(side, nbins=5)
         ax.set(**{f"{side}lim": (low, high)})
         (percent_ticks if classes else plain_ticks)(shared)
-        own.set_label_text(as_label(effect.name))
+        own.set_label_text(as_label(self.title(effect)))
         shared.set_label_text(self._quantity(outputs))
         if len(outputs) == 1:
             line = ax.axhline if is_curve else ax.axvline
             line(self._mean[outputs[0]], color="0.55", linestyle="--", linewidth=0.8)
         keys = [(line, name) for line in ax.lines if (name := str(line.get_label()))[0] == " "]
         if keys:
-            beside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 1}
-            place = beside if len(outputs) > 1 else {"framealpha": 0.6}
+            corner = 1 + _APART * (effect.n_apart + 0.3), 1
+            place: Any = {"loc": "upper left", "bbox_to_anchor": corner, "handlelength": 1}
             ax.legend(*zip(*keys, strict=True), fontsize="small", handletextpad=0.2, **place)
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(alpha=0.25)
@@ -70,13 +74,25 @@ class Panels:
         return f"probability of {target} = {label}" if target else f"probability of {label}"
 
     def _curves(self, effect: Effect, outputs: list[int], ax: Axes) -> None:
-        values = np.array(effect.values)
+        values = np.array(effect.values[effect.curve])
         places = values.astype("datetime64[s]") if effect.form == "time" else values
+        apart = effect.values[len(values) :]
+        beside, right = 1 + _APART * np.arange(1, 1 + len(apart)), ax.get_yaxis_transform()
         for output, style in zip(outputs, self._styles(outputs), strict=True):
-            ax.plot(places, effect.predictions[:, output], ".-", linewidth=1.4, **style)
-        if effect.if_missing is not None and len(outputs) == 1:
-            ax.axhline(effect.if_missing[outputs[0]], color="C1", linestyle=":", label=" missing")
-        if effect.form == "time":
+            on_curve, off_curve = np.split(effect.predictions[:, output], [len(values)])
+            (line,) = ax.plot(places, on_curve, ".-", linewidth=1.4, markersize=4, **style)
+            marks: Any = {"color": line.get_color(), "transform": right, "clip_on": False}
+            if apart:
+                ax.plot(beside, off_curve, "D", markersize=5, **marks)
+        for x, value in zip(beside, apart, strict=True):
+            text = "missing" if value is None else f"{value:.10g}"
+            ax.plot(
+                [x, x], [0, 1], ":", color="0.7", transform=ax.transAxes, clip_on=False, zorder=1
+            )
+            ax.text(x, -0.02, text, rotation=90, ha="center", va="top", transform=ax.transAxes)
+        if not len(values):
+            ax.set_xticks([])
+        elif effect.form == "time":
             ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
             ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
         elif effect.ticks:
@@ -115,8 +131,7 @@ class Panels:
     def _extremes(self) -> tuple[float, float]:
         heights = []
         for effect in self.effects:
-            extras = [] if effect.if_missing is None else [effect.if_missing]
-            every = np.vstack([effect.predictions, self._mean, *extras])
+            every = np.vstack([effect.predictions, self._mean])
             heights += every[:, self._outputs(effect)].ravel().tolist()
         return min(heights), max(heights)
 

@@ -1,10 +1,12 @@
 """Deciding between two classes: which one is sought, and at what probability a row is flagged."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.errors import SettingsError
+from loclin.errors import SettingsError, hint
 from loclin.model.model import Model
 from loclin.model.readout import best_class
 from loclin.preprocessing.labels import UNSEEN, match_labels
@@ -18,6 +20,7 @@ _THRESHOLDS = (*_STEPS, *(tenths / 10 for tenths in range(1, 10)), 0.95, 0.99)
 class Decision(NamedTuple):
     positive: int = 1  # the class's number
     threshold: float | None = None  # without one, the likeliest class is predicted
+    costs: tuple[float, float] | None = None  # of a false alarm and of a miss
 
     def classes(self, scores: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         if self.threshold is None:
@@ -27,23 +30,39 @@ class Decision(NamedTuple):
 
 
 def decision_for(
-    model: Model, positive: str | None = None, threshold: float | None = None
+    model: Model,
+    positive: Any = None,
+    threshold: float | None = None,
+    costs: Sequence[float | str] | None = None,
 ) -> Decision:
     classes = model.encoder.classes
     if len(classes) != 2:
-        if positive is None and threshold is None:
+        if positive is None and threshold is None and costs is None:
             return Decision()
         has = f"has {len(classes):,}" if classes else "predicts numbers"
-        raise SettingsError(f"--threshold and --positive need two classes, but this model {has}")
+        options = hint("--threshold, --positive and --costs")
+        raise SettingsError(options + f" need two classes, but this model {has}")
     if threshold is not None and not 0 <= threshold <= 1:
-        raise SettingsError(f"--threshold must be a probability from 0 to 1, not {threshold:g}")
-    if positive is None:
-        return Decision(_sought_class(model), threshold)
-    if (number := int(match_labels([positive], classes)[0])) == UNSEEN:
+        problem = f" must be a probability from 0 to 1, not {threshold:g}"
+        raise SettingsError(hint("--threshold", "threshold") + problem)
+    number = _sought_class(model) if positive is None else int(match_labels([positive], classes)[0])
+    if number == UNSEEN:
         raise SettingsError(
             f"the model has no class {positive!r}, only {str(classes[0])!r} and {str(classes[1])!r}"
         )
-    return Decision(number, threshold)
+    return Decision(number, threshold, None if costs is None else _checked_costs(costs))
+
+
+def _checked_costs(costs: Sequence[float | str]) -> tuple[float, float]:
+    with suppress(TypeError, ValueError):
+        false_alarm, miss = map(float, costs)
+        if 0 < false_alarm < 1e100 and 0 < miss < 1e100 and not isinstance(costs, str):
+            return false_alarm, miss
+    raise SettingsError(
+        hint("--costs", "costs")
+        + " must be two positive numbers, for a false alarm and for a miss, such as "
+        + hint("5,100", "(5, 100)")
+    )
 
 
 def _sought_class(model: Model) -> int:
@@ -93,4 +112,6 @@ class ThresholdCounts:
                         "lift": float(right / rows * n_rows / n_positive) if has_lift else None,
                     }
                 )
+                if costs := self._decision.costs:
+                    lines[-1]["cost"] = float(costs[0] * wrong + costs[1] * (n_positive - right))
         return lines

@@ -1,5 +1,7 @@
 """The metrics' names, meanings and formats, which the commands and the report share."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 
@@ -28,6 +30,35 @@ FIGURES = {
 
 def shown_figures(summary: dict[str, Any]) -> dict[str, Figure]:
     return {key: figure for key, figure in FIGURES.items() if summary.get(key) is not None}
+
+
+def segment_table(summary: dict[str, Any]) -> list[list[str]]:
+    """Format the segments' figures: a heading, and a line for each segment."""
+    columns: dict[str, tuple[str, Callable[[Any], str]]] = {"rows": ("rows", count)}
+    level = percent if "positive" in summary else partial(amount, digits=4)
+    columns |= {key: (key, level) for key in ("actual", "predicted")}
+    for key, figure in shown_figures(summary).items():
+        columns[key] = figure.name, percent if figure.is_share else amount
+    columns["flagged_share"] = "flagged", percent
+    columns |= {key: (key, percent) for key in ("precision", "recall")}
+    columns["cost"] = "cost", count
+    segments = summary["segments"]
+    shown = {key: each for key, each in columns.items() if key in segments[0] and key != "ece"}
+    lines = [[summary["by"], *(name for name, _ in shown.values())]]
+    for segment in segments:
+        name = f"({segment['kind']})" if segment["value"] is None else segment["value"]
+        lines.append([name, *(write(segment[key]) for key, (_, write) in shown.items())])
+    return lines
+
+
+def on_costs(summary: dict[str, Any]) -> str:
+    costs = {key: count(value) for key, value in summary["costs"].items()}
+    return (
+        f"If a false alarm costs {costs['false_alarm']} and a miss {costs['miss']}, the cheapest "
+        f"threshold on these rows is {summary['cheapest_threshold']}. Its mistakes cost "
+        f"{costs['cheapest']}, against {costs['in_use']} at the threshold in use, and "
+        f"{costs['baseline']} at best by flagging all rows or none."
+    )
 
 
 def amount(value: float | None, digits: int = 3) -> str:

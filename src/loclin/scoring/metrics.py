@@ -17,7 +17,7 @@ from loclin.preprocessing.moments import pool_moments
 from loclin.scoring.baseline import ValueBaseline
 from loclin.scoring.decisions import Decision, ThresholdCounts
 from loclin.scoring.means import Means, ratio
-from loclin.scoring.ranking import SMALLEST, RankCounts
+from loclin.scoring.ranking import BINS, SMALLEST, RankCounts
 
 CALIBRATION_BINS = 15
 _UNKNOWN_LABELS = 100
@@ -26,7 +26,9 @@ _UNKNOWN_LABELS = 100
 class ClassificationMetrics:
     """Accuracy, log loss, ranking, calibration, per-class figures and confusion."""
 
-    def __init__(self, classes: Sequence[object], decision: Decision | None = None) -> None:
+    def __init__(
+        self, classes: Sequence[object], decision: Decision | None = None, n_bins: int = BINS
+    ) -> None:
         self.classes, self.decision = tuple(classes), decision or Decision()
         n_classes = len(classes)
         self.rows, self.is_weighted = 0, False
@@ -35,7 +37,10 @@ class ClassificationMetrics:
         self.unknown: Counter[str] = Counter()  # the commonest of those labels
         self._means = Means(2)  # accuracy and log loss
         self._calibration = np.zeros((3, CALIBRATION_BINS))  # rows, confidence, hits
-        self.ranks = RankCounts([self.decision.positive] if n_classes == 2 else [*range(n_classes)])
+        self.ranks = RankCounts(
+            [self.decision.positive] if n_classes == 2 else [*range(n_classes)], n_bins
+        )
+        self.levels = Means(2)  # of two classes: being positive, and its probability
         self._thresholds = ThresholdCounts(self.decision) if n_classes == 2 else None
 
     def add(
@@ -59,6 +64,8 @@ class ClassificationMetrics:
         self.ranks.add(truth, probabilities, weights)
         if self._thresholds:
             self._thresholds.add(truth, probabilities, weights)
+            positive = self.decision.positive
+            self.levels.add([truth == positive, probabilities[:, positive]], weights)
         self.rows += len(truth)
 
     def add_unknown(self, labels: Iterable[str], weights: np.ndarray | None = None) -> None:
@@ -77,6 +84,7 @@ class ClassificationMetrics:
         self._means.merge(other._means)
         self._calibration += other._calibration
         self.ranks.merge(other.ranks)
+        self.levels.merge(other.levels)
         if self._thresholds and other._thresholds:
             self._thresholds.merge(other._thresholds)
 
@@ -134,12 +142,24 @@ class ClassificationMetrics:
     def _decisions(self) -> dict[str, Any]:
         if not self._thresholds:
             return {}
-        positive, threshold = self.decision
-        return {
+        positive, threshold, costs = self.decision
+        figures: dict[str, Any] = {
             "positive": self.classes[positive],
             "threshold": 0.5 if threshold is None else threshold,
             "thresholds": self._thresholds.table(),
         }
+        if costs:
+            (false_alarm, miss), rows = costs, self.confusion.tolist()
+            negatives, positives = rows[1 - positive], rows[positive]
+            figures["cheapest_threshold"], least = self.ranks.cheapest(*costs)
+            figures["costs"] = {
+                "false_alarm": false_alarm,
+                "miss": miss,
+                "cheapest": least,
+                "in_use": false_alarm * negatives[positive] + miss * positives[1 - positive],
+                "baseline": min(false_alarm * sum(negatives), miss * sum(positives)),
+            }
+        return figures
 
     def _merge_unknown(self, labels: Counter[str], rows: int) -> None:
         self.unknown = Counter(dict((self.unknown + labels).most_common(_UNKNOWN_LABELS)))
@@ -155,6 +175,7 @@ class RegressionMetrics:
         # The target's weight, mean, and sum of squares about the mean, which keeps its precision.
         self._moments = 0.0, 0.0, 0.0
         self._baseline = ValueBaseline(loss)
+        self.levels = Means(2)  # the target and the prediction
 
     def add(
         self,
@@ -167,6 +188,7 @@ class RegressionMetrics:
             return
         self._baseline.add(truth, exposure, weights)
         truth, weights = truth.astype(float), np.ones(len(truth)) if weights is None else weights
+        self.levels.add([truth, predictions], weights)
         residuals = truth - predictions
         own = [self._loss.measure(predictions, truth)] if self._loss.figure else []
         self._errors.add([np.square(residuals), np.abs(residuals), *own], weights)
@@ -178,6 +200,7 @@ class RegressionMetrics:
     def merge(self, other: "RegressionMetrics") -> None:
         self._moments = pool_moments(self._moments, other._moments)
         self._errors.merge(other._errors)
+        self.levels.merge(other.levels)
         self._baseline.merge(other._baseline)
         self.is_weighted |= other.is_weighted
         self.rows += other.rows

@@ -83,16 +83,23 @@ def map_scores(
 
 
 def map_parts(
-    work: Callable[[Model, Source, Counter[str], RowSample | None], Result],
+    work: Callable[[Model, Source, Any, RowSample | None], Result],
     model: Model,
     source: Source,
     address: Any,
     threads: int,
-    counts: Counter[str] | None,
-    progress: Progress,
-    sample: RowSample | None,
+    counts: Counter[str] | None = None,
+    progress: Progress = silent,
+    sample: RowSample | None = None,
 ) -> Iterator[Result]:
-    """Yield work(model, part, counts, sample) for each part in order, from the workers."""
+    """Yield work(model, part, counts, sample) for each part in order, from the workers.
+
+    Without a cluster's address, the whole source is one part, which is done here.
+    """
+    if address is None:
+        yield work(model, source, counts, sample)
+        return
+
     from loclin.backends.dask_cluster import Future, connect
     from loclin.backends.dask_input import parts_of
 

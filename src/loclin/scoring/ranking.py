@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 SMALLEST = 1e-15  # a probability's floor, so that one row cannot make a logarithm infinite
-_BINS = 2**18  # over all classes; two rows in one bin count as a tie
+BINS = 2**18  # over all classes; two rows in one bin count as a tie
 _SQUASH = 4  # half of the bins lie within these log odds of 0
 
 
@@ -58,9 +58,9 @@ class Ranking(NamedTuple):
 class RankCounts:
     """Two histograms of each listed class's log odds: over the other rows, and over its own."""
 
-    def __init__(self, classes: list[int]) -> None:
+    def __init__(self, classes: list[int], n_bins: int = BINS) -> None:
         self.classes = classes
-        self._counts = np.zeros((len(classes), 2, max(256, _BINS // len(classes))))
+        self._counts = np.zeros((len(classes), 2, max(256, n_bins // len(classes))))
 
     def add(self, truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> None:
         n_ranked, _, n_bins = self._counts.shape
@@ -82,7 +82,30 @@ class RankCounts:
         for number, counts in zip(self.classes, self._counts, strict=True):
             if counts.any(axis=1).all():
                 bins = np.flatnonzero(counts.any(axis=0))[::-1]
-                centered = (2 * bins + 1) / counts.shape[1] - 1
-                log_odds = (_SQUASH * centered / (1 - np.abs(centered))).clip(-50, 50)
-                found[number] = Ranking(1 / (1 + np.exp(-log_odds)), *counts[::-1, bins])
+                found[number] = Ranking(self._probabilities(bins + 0.5), *counts[::-1, bins])
         return found
+
+    def cheapest(self, false_alarm: float, miss: float) -> tuple[float, float]:
+        """Return the threshold for the first class at which mistakes cost least, and that cost.
+
+        Of equally cheap ones it is the nearest to that which is right for true probabilities.
+        """
+        bins = np.flatnonzero(self._counts[0].any(axis=0))
+        negatives, positives = self._counts[0][:, bins]
+        # Cut i flags bins[i:]. It is made by any threshold from lows[i] to highs[i].
+        costs = false_alarm * np.r_[negatives[::-1].cumsum()[::-1], 0]
+        costs += miss * np.r_[0, positives.cumsum()]
+        lows, highs = np.r_[0, self._probabilities(bins + 1)], np.r_[self._probabilities(bins), 1]
+        costs[lows > 1 - SMALLEST] = np.inf  # every threshold flags a row that is certain
+        nearest = np.clip(ideal := false_alarm / (false_alarm + miss), lows, highs)
+        is_cheapest = np.isclose(costs, costs.min(), rtol=1e-9, atol=0)
+        cut = np.where(is_cheapest, np.abs(nearest - ideal), np.inf).argmin()
+        choices = nearest[cut], (lows[cut] + highs[cut]) / 2
+        rounded = (float(f"{each:.{digits}g}") for digits in range(2, 18) for each in choices)
+        return next(t for t in rounded if lows[cut] <= t <= highs[cut]), float(costs[cut])
+
+    def _probabilities(self, places: np.ndarray) -> np.ndarray:
+        """Return the probabilities at places along the histogram, where bin i starts at i."""
+        centered = 2 * places / self._counts.shape[2] - 1
+        log_odds = _SQUASH * centered / np.maximum(1 - np.abs(centered), SMALLEST)
+        return 1 / (1 + np.exp(-log_odds.clip(-50, 50)))

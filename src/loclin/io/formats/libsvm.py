@@ -42,7 +42,7 @@ class LibsvmReader(Reader):
             raise SettingsError(
                 f"{input.name} is a LIBSVM file, whose label comes first and whose columns have "
                 + hint("no names: --target, --categorical, --text")
-                + hint(", --ignore and --keep", " and ignore=")
+                + hint(", --ignore, --keep and --by", ", ignore= and by=")
                 + " do not apply"
             )
         for role in request.side:

@@ -173,7 +173,7 @@ def _source_of(
     source = wrap(piece.X, **given).asking(**vars(request))
     if request.schema is None:
         return source
-    return source.conform(request.schema, need_target=request.need_target)
+    return source.conform(request.schema, need_target=request.need_target, keep=request.keep)
 
 
 def _inferred(source: Source) -> tuple[Schema, list[str]] | None:

@@ -160,7 +160,7 @@ class _ArraySource(_WholeSource):
 
     @property
     def _has_options(self) -> bool:
-        return any(getattr(self.request, name) for name in ("side", *READING_OPTIONS))
+        return any(getattr(self.request, name) for name in ("side", "keep", *READING_OPTIONS))
 
     def _as_table(self, rows: slice) -> "_TableSource":
         table = _TableSource([as_column(column) for column in self.array[rows].T])

@@ -73,6 +73,7 @@ class TableSource(MemorySource):
             tuple(filter(None, map(own, names)))
             for names in (request.categorical, request.text, request.ignore)
         )
+        request = replace(request, keep=tuple(own(name) or name for name in request.keep))
         return replace(request, categorical=categorical, text=text, ignore=ignore, side=side)
 
     @property
