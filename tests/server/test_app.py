@@ -114,7 +114,8 @@ def test_size_is_limited_whether_declared_or_not(client):
 def test_the_page_has_every_route_and_keeps_text_as_text(client):
     page = client.get("/docs").text
     for path in client.get("/openapi.json").json()["paths"]:
-        assert f"data-path={path}" in page
+        assert f"data-path=.{path}" in page
+    assert client.get("/health/").status_code == 404
     assert "&lt;b&gt;city" in page
     assert "<b>" not in page
     assert "://" not in page

@@ -124,7 +124,12 @@ def create_app(service: Service, token: str | None) -> Measured:
 
     # The stock pages would load scripts from another site.
     app = FastAPI(
-        title="loclin", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
+        title="loclin",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        redirect_slashes=False,  # behind a proxy, a redirect would lose its TLS and its prefix
     )
     # The page needs no token, so with one it must not give the columns and classes away.
     example = {"rows": [{"column": 0} if token else service.served.example]}

@@ -50,14 +50,15 @@ def page(openapi: dict[str, Any]) -> str:
                 parts.append(request)
             if "application/json" in (answer := route["responses"]["200"])["content"]:
                 parts.append(fields("Answer", answer)[0])
+            # The path is relative, since a proxy may serve the routes under a prefix.
             parts.append(
-                f"<form data-path={path} data-method={method}>{box}"
+                f"<form data-path=.{path} data-method={method}>{box}"
                 "<button>Send</button><output name=reply></output></form>"
             )
     return (
         f"<!doctype html><html lang=en><meta charset=utf-8><title>loclin</title>"
         f"<style>{_STYLE}</style><h1>loclin {openapi['info']['version']}</h1>"
-        "<p>The full description is <a href=/openapi.json>/openapi.json</a>.</p>"
+        "<p>The full description is <a href=openapi.json>openapi.json</a>.</p>"
         "<label>Token, if the service has one <input id=token type=password></label>"
         f"{''.join(parts)}<script>{_SCRIPT}</script>"
     )
