@@ -48,6 +48,7 @@ def test_warmup_reaches_every_kernel_with_every_type_of_array(request):
         "encode.features.scale_dense": 2,
         "encode.features.add_sparse_sums": 4,
         "encode.features.encode_entries": 4,
+        "interactions.crosses.prepend_features": 2,  # of trees' leaves, and of crosses' keys
         "local.deltas.add_changes": 2,  # of the anchors, and of the projection
     }
 

@@ -142,7 +142,7 @@ def test_trees_that_reach_out_of_bounds_are_refused(fitted, field):
         each for each in (trees, trees.inputs, trees.inputs.factors) if hasattr(each, field)
     )
     getattr(owner, field).flat[0] = 10**6
-    with pytest.raises(ValueError, match="trees"):
+    with pytest.raises(ValueError, match=r"trees|categories do not fit"):
         replace(model, terms=(model.linear, trees))
 
 
