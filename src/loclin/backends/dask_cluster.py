@@ -202,7 +202,11 @@ def _join(address: Any) -> Client:
         )
     try:
         with warnings.catch_warnings(action="ignore"):  # versions are checked with more care later
-            return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            join = partial(Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
+            # Dask asserts that its greeting comes alone, but an event may be sent along with it.
+            with contextlib.suppress(AssertionError):
+                return join()
+            return join()
     except (OSError, ValueError) as error:
         raise ResourceError(
             f"Cannot reach a Dask scheduler at {address}: {error.__cause__ or error}"
