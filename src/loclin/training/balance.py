@@ -5,6 +5,7 @@ large targets. Held-out rows are too few to measure the net effect where most ta
 tail is long or a class is rare, so all rows do.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -28,6 +29,7 @@ from loclin.training.solver import Solution
 _LARGE, _LARGE_SHARE = 4.0, 0.01  # a prediction counts less past so many means, and of the total
 _LONG_TAIL = 8.0  # standard deviations
 _RARE = 0.25  # of an even share of the rows
+_ENOUGH_EVENTS = 2500  # of the rarest class, whose rate is then known to 2%
 _PRIOR_ROWS = 0.5
 _MOST_STEPS, _SHORT_STEP, _LONGEST = 3, 0.4, 2.0  # steps are in log odds
 _MOST_CLASSES = 32  # with more, the pass would need too much memory for its scores
@@ -47,8 +49,9 @@ def balanced(solution: Solution, dataset: Dataset, loss: Loss, deadline: Deadlin
     # Given rows, or subjects that count once each, show the classes' shares in later rows.
     elif 0 < len(counts) <= _MOST_CLASSES and not (dataset.given or solution.weighs_subjects):
         is_rare = counts < _RARE * counts.mean()
+        share = _ENOUGH_EVENTS / max(counts.min(), _ENOUGH_EVENTS)
         for _ in range(_MOST_STEPS * bool(is_rare.any())):
-            shifts = _class_shifts(*_summed(_counts, terms, dataset, deadline)) * is_rare
+            shifts = _class_shifts(*_summed(_counts, terms, dataset, deadline, share)) * is_rare
             terms = _shifted(terms, np.diff(shifts) if len(shifts) == 2 else shifts)
             if np.abs(shifts).max() < _SHORT_STEP:
                 break
@@ -70,12 +73,14 @@ def _summed(
     shared: Any,
     dataset: Dataset,
     deadline: Deadline,
+    share: float = 1.0,
 ) -> Sums:
     blocks = partitions(dataset)
-    if not deadline.is_set or dataset.starts is not None or isinstance(blocks, RemotePartitions):
+    if dataset.starts is not None or isinstance(blocks, RemotePartitions):
         return blocks.sum(function, shared)
-    # Shuffled blocks are random samples, so those that there is time for stand for all.
-    timely = (index for index in range(len(blocks)) if not index or deadline.left)
+    # Shuffled blocks are random samples, so a share, or those that time allows, stand for all.
+    wanted = range(math.ceil(share * len(blocks)))
+    timely = (index for index in wanted if not index or deadline.left)
     parts = ordered_map(lambda at: function(blocks[at], shared), timely, dataset.threads)
     return tuple(np.sum(each, axis=0) for each in zip(*parts, strict=True))
 
