@@ -32,7 +32,7 @@ from loclin.training.trees.split_inputs import BinnedSample, only
 
 _L2 = np.float32(4)  # on each leaf's value, in rows' Hessians
 _SAMPLED_SHARE = 0.4  # of the rows, that choose a tree's splits; all rows give its values
-_MOST_SAMPLED = 120_000  # of those rows, so that a larger pool costs little more
+_MOST_SAMPLED = 60_000  # of those rows, so that a larger pool costs little more
 _SAMPLING_FLOOR = 0.5  # added to each row's absolute gradient, as a fraction of the mean
 _CANDIDATE_SHARE = 0.7  # of the inputs, at most, that a tree chooses among
 _SHARE_FOR_WILD = 0.3  # where a few rows choose each split, trees that differ average better

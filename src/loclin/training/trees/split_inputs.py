@@ -18,11 +18,11 @@ from loclin.training.trees.word_scores import fit_word_scores
 
 _FEW_LEVELS = 8  # so few are each common, and a row's own target hardly moves their means
 _MANY_LEVELS = 16  # columns with so many are crossed, as splits alone cannot single out a pair
-_FEWEST_ROWS = 3  # of a pair; the mean of fewer would give a row's target away
+_FEWEST_ROWS = 3  # of a level or pair; the mean of fewer would give a row's target away
 _MOST_CROSSED = 8
 _PRIOR_ROWS = 5.0  # of the average target, that every level's mean includes
 _MOST_MEANS = 3  # of a level: with more classes, the shares of the commonest
-_MEAN_BINS = 24  # finer bins would only tell rare levels apart
+_FEWEST_MEAN_BINS, _ROWS_A_MEAN_BIN = 24, 2500  # finer bins would only tell rare levels apart
 _EDGE_ROWS = 16_000
 _MOST_SPARSE_INPUTS, _MOST_SPARSE_CELLS = 2048, 2**23
 _CELLS_AT_ONCE = 2**20
@@ -116,11 +116,13 @@ class BinnedSample:
             for levels in self._levels:
                 total += np.bincount(levels + 1, values, len(total))
         sums[:-1] /= sums[-1] + _PRIOR_ROWS
+        sums[:, np.bincount(self._levels.ravel() + 1, minlength=sums.shape[1]) < _FEWEST_ROWS] = 0
         return np.ascontiguousarray(sums[:, 1:].T, np.float32)
 
     def _edges(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         is_number = self.inputs.origins[:, FEATURE] >= 0
-        most_bins = np.where(is_number, MOST_BINS - 1, _MEAN_BINS)
+        mean_bins = max(len(rows.dense) // _ROWS_A_MEAN_BIN, _FEWEST_MEAN_BINS)
+        most_bins = np.where(is_number, MOST_BINS - 1, min(mean_bins, MOST_BINS - 1))
         n_rows = min(_EDGE_ROWS, max(4 * _CELLS_AT_ONCE // max(len(is_number), 1), 500))
         ordered = self._values(rows, 0, n_rows)
         ordered.sort()
