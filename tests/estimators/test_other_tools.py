@@ -36,7 +36,9 @@ def test_skops_has_only_the_estimators_class_to_trust(model):
     for each, own_types in [
         (model, ["estimators.local.LocallyLinearClassifier"]),
         (
-            loclin.LocallyLinearSVC(n_anchors=8, n_neighbors=2).fit(X, y),
+            loclin.LocallyLinearSVC(n_anchors=8, class_weight={False: 2, True: 1}).fit(
+                X, y == "no"
+            ),
             ["estimators.svc.LocallyLinearSVC"],
         ),
         (

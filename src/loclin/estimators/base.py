@@ -285,6 +285,8 @@ class Estimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """Hold the model as JSON and arrays, so that skops has none of our records to trust."""
         state = dict(super().__getstate__())
+        if isinstance(state.get("class_weight"), dict):  # skops loads the key False as True
+            state["_class_weights"] = list(state.pop("class_weight").items())
         if self._fitted is not None:
             tensors: Tensors = {}
             state["_fitted"] = FORMAT, json.dumps(flatten(self.model_, "model", tensors)), tensors
@@ -292,6 +294,8 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        if "_class_weights" in state:
+            vars(self)["class_weight"] = dict(vars(self).pop("_class_weights"))
         if isinstance(saved := state.get("_fitted"), tuple):
             format, document, tensors = saved
             if format > FORMAT:
