@@ -293,9 +293,10 @@ class Estimator(BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        state = dict(state)
         if "_class_weights" in state:
-            vars(self)["class_weight"] = dict(vars(self).pop("_class_weights"))
+            state["class_weight"] = dict(state.pop("_class_weights"))
+        super().__setstate__(state)
         if isinstance(saved := state.get("_fitted"), tuple):
             format, document, tensors = saved
             if format > FORMAT:
