@@ -3,7 +3,7 @@ BIN := .venv/bin
 QUICK_TESTS := tests/cli tests/server tests/io tests/columns tests/export tests/report \
 	tests/model/file tests/model/test_migrations.py tests/kernels/runtime \
 	tests/estimators/test_inputs.py tests/estimators/test_scikit_learn.py \
-	tests/backends/test_dask.py tests/test_precompile.py
+	tests/backends/test_dask.py tests/test_signatures.py
 
 .PHONY: demo test test-lowest benchmark
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 
@@ -180,6 +181,69 @@ def against_vowpal_wabbit(ours, theirs, repeats, folder, scale):
     show((title, "Time", "Peak memory", "Accuracy", "Speed-up"), *rows)
 
 
+def ids(name, codes):
+    return pyarrow.compute.binary_join_element_wise(name, pa.array(codes).cast(pa.string()), "")
+
+
+def mixed_rows(n_rows):
+    """Six measurements, two counts, four categories, a true/false column and a label."""
+    rng = np.random.default_rng(0)
+    for start in range(0, n_rows, BATCH):
+        size = min(BATCH, n_rows - start)
+        x, is_member = rng.normal(size=(6, size)).round(4), rng.random(size) < 0.3
+        sizes = {"plan": 4, "country": 50, "city": 1000, "product": 10_000}
+        codes = {name: (count * rng.random(size) ** 3).astype(int) for name, count in sizes.items()}
+        is_lost = x[0] + is_member + codes["city"] % 2 + rng.logistic(size=size) > 1
+        yield pa.table(
+            {f"x{j}": x[j] for j in range(6)}
+            | {"age": rng.integers(18, 90, size), "visits": rng.poisson(3, size)}
+            | {name: ids(name, codes[name]) for name in sizes}
+            | {"member": is_member, "label": pa.array(["kept", "lost"]).take(1 * is_lost)}
+        )
+
+
+def against_arrow(folder, scale):
+    """Whole processes. Arrow only reads the file, on all cores."""
+    data = write(folder / "rows.csv", mixed_rows(int(5e6 * scale)))
+    os.sync()
+    read = sys.executable, "-c", "import sys, pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1])", data
+    options = "--model", "linear", "--passes", "1"
+    runs = [(run(*read), train(data, folder / "model", *options)) for _ in range(3)]
+    peer, ours = map(min, zip(*runs, strict=True))
+    show(
+        (f"A mixed CSV of {data.stat().st_size / 1e6:,.0f} MB", "Time", "Peak memory", "Ratio"),
+        ("`pyarrow.csv.read_csv`", *costs(peer), ""),
+        ("one linear pass", *costs(ours), f"{ours.seconds / peer.seconds:.2f}x"),
+    )
+
+
+def id_rows(n_rows, counts):
+    """Columns of so many ids each. The label follows the first two, and their interaction."""
+    rng = np.random.default_rng(0)
+    for start in range(0, n_rows, BATCH):
+        size = min(BATCH, n_rows - start)
+        codes = [rng.integers(count, size=size) for count in counts]
+        odds = codes[0] % 3 - 1 + np.sin(codes[1]) + 2 * np.sin(codes[0]) * np.cos(codes[1])
+        table = {f"id{j}": ids("k", column) for j, column in enumerate(codes)}
+        yield pa.table(table | {"label": 1 * (odds + rng.logistic(size=size) > 0)})
+
+
+ID_TABLES = {
+    "a million ids": (4e6, [1_000_000, 20_000, 300, 24]),
+    "100 id columns": (1e5, [5000] * 100),
+}
+
+
+def many_ids(folder, scale):
+    rows = []
+    for name, (n_rows, counts) in ID_TABLES.items():
+        data = write(folder / "rows.csv", id_rows(int(n_rows * scale), counts))
+        for memory in ("1GB", "600MB"):
+            trained = train(data, folder / "model", "--memory", memory)
+            rows.append((f"{name}, {n_rows * scale:,.0f} rows", memory, *costs(trained)))
+    show(("Default model", "--memory", "Time", "Peak memory"), *rows)
+
+
 def sparse(folder, scale):
     trained = train(data_file("sector", "train"), folder / "model")
     score = accuracy(folder / "model", data_file("sector", "test"))
@@ -198,6 +262,8 @@ PARTS = {
     "sorted": sorted_rows,
     "vw-linear": partial(against_vowpal_wabbit, ["--model", "linear"], [], 3),
     "vw-local": partial(against_vowpal_wabbit, ["--anchors", "512"], ["--nn", "32"], 1),
+    "arrow": against_arrow,
+    "ids": many_ids,
     "sparse": sparse,
 }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from loclin.dataset.dataset import Dataset, prepare
 from loclin.io.source import Source
+from loclin.kernels.runtime.workers import WORKER_BYTES, compiling_ahead
 from loclin.losses.losses import loss_of, settled
 from loclin.model.marginals import marginals_of
 from loclin.model.model import Model, term_of
@@ -62,7 +63,9 @@ def fit(
         resumed = read_checkpoint(checkpoint, sources, settings, on_cluster)
     if checkpoint and all(each.repeatable for each in sources):
         writer = CheckpointWriter(checkpoint, settings, fingerprint_of(sources), on_cluster)
+    n_compilers = min(resources.threads - 1, resources.memory // (2 * WORKER_BYTES))
     with (
+        compiling_ahead(n_compilers if settings.is_default_model else 0),
         counting_down(settings.time_limit) as deadline,
         dataset_of(source, settings, resources, progress) as dataset,
     ):

@@ -34,6 +34,7 @@ CELLS = {
     ],
     "note": [LONG.format("x"), LONG.format("y"), '"two\nlines"', "TRUE", '""', "ab", "ab\0"],
     "day": ["2024-03-25", "2023-12-01", ""],
+    "flag": ["true", "False", "TRUE", '"false"', " true", "", "1"],
     "class": ["1", "2", "3"],
 }
 FAULTS = [
@@ -63,7 +64,11 @@ def random_file(rng):
         at = rng.randrange(len(text) // 2, len(text))
         text = text[:at] + rng.choice(FAULTS) + text[at + rng.randrange(3) :]
     header = delimiter.join(f"c{n}" for n in range(len(names)))
-    options = {"delimiter": delimiter, "header": True, "missing": rng.choice([(), "-999"])}
+    options = {
+        "delimiter": delimiter,
+        "header": True,
+        "missing": rng.choice([(), "-999", "true"]),
+    }
     options["ignore"] = ["c0"] * (len(names) > 2 and rng.random() < 0.3)
     return f"{header}\n{text}".encode(errors="surrogateescape"), options
 
@@ -91,6 +96,7 @@ def check_many(count, seed):
 
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(inputs, "CHUNK_BYTES", 700)
+        patch.setattr(delimited, "_CHUNKS_BY_ARROW", 0)
         patch.setattr(delimited, "_BYTES_A_COLUMN", 0)
         patch.setattr(RegularReader, "__call__", counted)
         path = Path(folder, "rows.csv")
@@ -112,6 +118,15 @@ def test_regular_and_faulty_text_is_read_or_refused_as_by_arrow():
 def test_the_same_with_bounds_checks():
     checked = {**os.environ, "NUMBA_BOUNDSCHECK": "1"}
     subprocess.run([sys.executable, __file__], env=checked, check=True)
+
+
+def test_a_true_or_false_column_is_regular():
+    text = b"x,member,y\n" + b"1.5,true,0.5\n2.5,False,1.5\n3.5,,2.5\n" * 20
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "rows.csv")).write_bytes(text)
+        reader = RegularReader(scan(path)._first.layout, ",", 3)
+    block = reader(inputs.TextChunk(text.partition(b"\n")[2], 1, 60))
+    np.testing.assert_array_equal(block.numbers[:3], [[1.5, 1], [2.5, 0], [3.5, np.nan]])
 
 
 def test_a_large_mixed_file_is_iterated_as_pandas_reads_it(tmp_path):

@@ -27,6 +27,8 @@ from loclin.rows.raw import RawBlock
 # Each column of a chunk has a fixed cost, so a wide table is read in larger chunks.
 _BYTES_A_COLUMN, _MOST_BYTES = 1 << 10, 8 << 20
 _MANY_COLUMNS = 500
+# Kernels save a millisecond a chunk and take seconds to compile, so a process begins without them.
+_CHUNKS_BY_ARROW, _large_chunks = 4, itertools.count()
 _TOTALS = re.compile(
     rb"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)( ?:| result)?", re.I
 )
@@ -151,7 +153,8 @@ class DelimitedReader(Reader):
 
     def _block(self, chunk: TextChunk) -> RawBlock:
         try:
-            if len(chunk.text) > FEW_BYTES and (block := self._regular(chunk)):
+            is_large = len(chunk.text) > FEW_BYTES and next(_large_chunks) >= _CHUNKS_BY_ARROW
+            if is_large and (block := self._regular(chunk)):
                 return block
             if (table := self._typed(chunk)) is not None:
                 return self.layout.block(table)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from loclin.columns.arrow import from_numbers, pooled, spelled_out
 from loclin.columns.base import Column
 from loclin.columns.cells import MISSING, without_markers
+from loclin.columns.keys import TRUTHS
 from loclin.io.layout import TableLayout, blank_rows
 from loclin.io.streams import TextChunk
 from loclin.kernels.parse import csv_cells as cells
@@ -30,10 +31,7 @@ class RegularReader:
         spelling, plain, features = layout.spelling, layout.plain_positions, layout.features
         mark = spelling.decimal or "." * spelling.point_is_decimal
         self._mark = ord(mark) if mark else _NO_MARK
-        words = [word.encode(errors="replace") for word in MISSING + spelling.missing]
-        self._markers = np.zeros((len(words), 1 + max(map(len, words))), np.int64)
-        for row, word in zip(self._markers, words, strict=True):
-            row[: 1 + len(word)] = len(word), *word
+        self._words = _words_table(spelling.missing)
         self._n_numbers = sum(column.n_numbers for column in features.values())
         self._places = _pairs({at: start for at, start in layout.starts.items() if at in plain})
         self._parsed = [at for at in features if at not in plain]
@@ -49,7 +47,7 @@ class RegularReader:
         others = np.empty((grid.n_rows, len(self._others)))
         scratch = np.empty((2, _ROWS_AT_ONCE), np.uint64)
         for places, filled in ((self._others, others), (self._places, numbers)):
-            if not cells.read_numbers(grid, places, self._mark, self._markers, scratch, filled):
+            if not cells.read_numbers(grid, places, self._mark, self._words, scratch, filled):
                 return None
         # A stray quote could have moved the cells' bounds, even from a column that is not used.
         unread = self._unread if self._unread and b'"' in chunk.text else []
@@ -121,6 +119,21 @@ def has_tidy_quotes(text: bytes, delimiter: str) -> bool:
     """Tell whether the quotes of these lines leave whole rows, with nothing to mend."""
     view = np.frombuffer(text, np.uint8)
     return IS_LITTLE_ENDIAN and cells.has_tidy_quotes(view, ord(delimiter))
+
+
+def _words_table(missing: tuple[str, ...]) -> np.ndarray:
+    """List the words that may stand among numbers, as `read_numbers` takes them."""
+    values = {
+        spelled(word): float(digit)
+        for spelled in (str.lower, str.title, str.upper)
+        for word, digit in TRUTHS.items()
+        if word not in map(str.lower, missing)
+    } | dict.fromkeys(MISSING + missing, np.nan)
+    words = [word.encode(errors="replace") for word in values]
+    table = np.zeros((len(words), 2 + max(map(len, words))))
+    for row, word, value in zip(table, words, values.values(), strict=True):
+        row[: 2 + len(word)] = value, len(word), *word
+    return table
 
 
 def _pairs(places: dict[int, int]) -> np.ndarray:

@@ -106,15 +106,16 @@ def find_cells(text: np.ndarray, delimiter: int, width: int, starts: np.ndarray)
 
 
 @helper
-def _is_marker(text: np.ndarray, start: int, end: int, markers: np.ndarray) -> bool:
-    for marker in range(len(markers)):
-        if markers[marker, 0] == int64(end - start):
+def _find_word(text: np.ndarray, start: int, end: int, words: np.ndarray) -> int:
+    """Return the row of `words` that spells a cell, or -1."""
+    for word in range(len(words)):
+        if words[word, 1] == int64(end - start):
             at = start
-            while at < end and text[at] == markers[marker, at - start + _ONE]:
+            while at < end and text[at] == words[word, at - start + uint64(2)]:
                 at += _ONE
             if at == end:
-                return True
-    return False
+                return word
+    return -1
 
 
 @helper
@@ -137,14 +138,14 @@ def read_numbers(
     grid: Grid,
     places: np.ndarray,
     mark: int,
-    markers: np.ndarray,
+    words: np.ndarray,
     scratch: np.ndarray,
     numbers: np.ndarray,
 ) -> bool:
     """Fill numbers[:, place] for each (column, place), or give False for an unusual cell.
 
-    A row of markers is a length and then the bytes of a text that stands for NaN. scratch is
-    uint64 (2, the rows to take at once), which stay in the cache while their columns take turns.
+    A row of words is the value of a text such as "true" or "NA", its length, and its bytes. scratch
+    is uint64 (2, the rows to take at once), which stay in the cache while their columns take turns.
     """
     text, starts, width, n_rows = grid
     for first in range(0, n_rows, scratch.shape[1]):
@@ -165,9 +166,13 @@ def read_numbers(
                         start += _ONE
                     while start < end and text[end - _ONE] == _SPACE:
                         end -= _ONE
-                    value = numbers[uint64(row), place] = any_number(text, start, end, mark)
-                    if value != value and not _is_marker(text, start, end, markers):
-                        return False
+                    value = any_number(text, start, end, mark)
+                    if value != value:
+                        word = _find_word(text, start, end, words)
+                        if word < 0:
+                            return False
+                        value = words[word, 0]
+                    numbers[uint64(row), place] = value
     return True
 
 

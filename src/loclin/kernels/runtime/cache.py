@@ -51,34 +51,42 @@ class Cache(NullCache):
     """One kernel's versions. Its qualified name must change whenever its source does."""
 
     n_unsaved = 0  # of all kernels
+    on_miss: Callable[[str, Any], None] | None = None  # may bring the file of a label and signature
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{Path(inspect.getfile(function)).stem}.{function.__qualname__}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        label = self._label(signature, context.codegen())
-        for folder in folders():
-            with contextlib.suppress(Exception):  # a damaged pickle can raise anything
-                found, parts = pickle.loads(self._path(folder, label).read_bytes())
-                if found == label:
-                    return CompileResult._rebuild(context, *parts)
-        return None
+        label = self.label(signature, context.codegen())
+        if (compiled := self._load(label, context)) is None and (on_miss := Cache.on_miss):
+            on_miss(label, signature)
+            return self._load(label, context)
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # addresses that hold in this process alone
             raise TypeError(f"{self._name} cannot be cached: give it its arrays as arguments")
-        label = self._label(signature, compiled.codegen)
+        label = self.label(signature, compiled.codegen)
         content = dumps((label, compiled._reduce()))
-        if not any(_write(self._path(folder, label), content) for folder in folders()):
+        if not any(_write(path, content) for path in self.paths(label)):
             Cache.n_unsaved += 1
             _warn_once()
 
-    def _label(self, signature: Any, codegen: Any) -> str:
+    def label(self, signature: Any, codegen: Any) -> str:
         versions = numba.__version__, sys.implementation.cache_tag, getattr(sys, "abiflags", "")
         return repr((self._name, [*map(str, signature)], codegen.magic_tuple(), versions))
 
-    def _path(self, folder: Path, label: str) -> Path:
-        return folder / f"{self._name}-{hashlib.sha256(label.encode()).hexdigest()[:16]}.nbc"
+    def paths(self, label: str) -> list[Path]:
+        name = f"{self._name}-{hashlib.sha256(label.encode()).hexdigest()[:16]}.nbc"
+        return [folder / name for folder in folders()]
+
+    def _load(self, label: str, context: Any) -> Any:
+        for path in self.paths(label):
+            with contextlib.suppress(Exception):  # a damaged pickle can raise anything
+                found, parts = pickle.loads(path.read_bytes())
+                if found == label:
+                    return CompileResult._rebuild(context, *parts)
+        return None
 
 
 def _write(path: Path, content: bytes) -> bool:

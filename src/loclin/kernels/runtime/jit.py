@@ -12,6 +12,7 @@ import numba
 from numba.core.types import unliteral
 
 from loclin.kernels.runtime.cache import Cache
+from loclin.kernels.runtime.compiler import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,19 +25,20 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+INLINED = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 
 
 def kernel(function: Function) -> Function:
     """Compile at the first call, release the GIL, and keep the machine code on disk."""
     function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
     compiled._cache = Cache(function)
     return compiled
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, to be inlined in them."""
-    compiled = numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+    compiled = numba.njit(**_OPTIONS, **INLINED)(function)
     # Numba would compile it once more for each constant that an argument starts out as.
     template = compiled.get_call_template
     compiled.get_call_template = lambda kinds, named: template(tuple(map(unliteral, kinds)), named)

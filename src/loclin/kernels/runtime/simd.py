@@ -14,6 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from loclin.kernels.runtime.jit import INLINED
 from loclin.kernels.runtime.llvm import INT, broadcast, call
 
 LANES = 16
@@ -247,7 +248,7 @@ higher_tagged = _pick_by_bits(">")
 def _define(instruction: str, *operators: Any) -> None:
     operation = _binary(lambda b, x, y: getattr(b, instruction)(x, y, flags=_FUSABLE))
     for python_operator in operators:
-        overload(python_operator, jit_options={"no_cpython_wrapper": True, "forceinline": True})(
+        overload(python_operator, jit_options=INLINED)(
             lambda x, y: (lambda x, y: operation(x, y)) if _vector in (x, y) else None
         )
 

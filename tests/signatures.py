@@ -1,10 +1,14 @@
-"""Compiling every kernel ahead of need, by running a small job of each kind.
+"""Lists the types that each kernel is called with, by running a small job of each kind.
 
-Real jobs call each kernel with the very types that users' jobs will, so there is no list of
-signatures to keep up. A new kernel needs a job here that reaches it: see tests/test_precompile.py.
+    python -m tests.signatures
+
+Run it after changing a kernel's arguments. A new kernel needs a job here that reaches it.
 """
 
+import importlib
 import itertools
+import json
+import pkgutil
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -14,26 +18,65 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from loclin import kernels
 from loclin.estimators.linear import LinearClassifier, LinearRegressor
 from loclin.estimators.local import LocallyLinearClassifier, LocallyLinearRegressor
 from loclin.estimators.svc import LocallyLinearSVC
+from loclin.io.formats import csv
 from loclin.io.scan import scan
 from loclin.kernels.records import Rows
-from loclin.progress import Progress, silent
+from loclin.kernels.runtime.cache import Cache
+from loclin.kernels.runtime.signatures import PATH, Version, described
 from loclin.rows.encoded import Block
 from loclin.training.local.adasum import Copy, merged
 from loclin.training.local.regions import cut_regions, region_of
 from loclin.training.local.start import start_set
 
 _ROWS = 600
+_called = set()
 _NO_ENTRIES = np.zeros(0, np.int32), np.zeros(0, np.float32)
 
 
-def compile_all(progress: Progress = silent) -> None:
+def all_kernels():
+    return {
+        f"{module.name}:{name}": value
+        for module in pkgutil.walk_packages(kernels.__path__, "loclin.kernels.")
+        for name, value in vars(importlib.import_module(module.name)).items()
+        if hasattr(value, "py_func") and value.__module__ == module.name
+    }
+
+
+def _versions():
+    return [
+        (name, [*map(described, signature)])
+        for name, each in all_kernels().items()
+        for signature in each.signatures
+        if (each._cache, signature) in _called
+    ]
+
+
+def _recording(load):
+    """Note the versions that Python calls, as against those that only other kernels do."""
+
+    def load_overload(cache, signature, context):
+        if not context.typing_context.callstack:
+            _called.add((cache, tuple(signature)))
+        return load(cache, signature, context)
+
+    return load_overload
+
+
+def listing():
+    """Run the jobs, which must be the first in this process, and return the list's text."""
+    Cache.load_overload = _recording(Cache.load_overload)
     with warnings.catch_warnings(action="ignore"):
-        for done, job in enumerate(_JOBS):
-            progress("Compiling", done / len(_JOBS))
+        X, y = _numbers()
+        LocallyLinearClassifier().fit(X, y > 1)
+        in_default_fit = _versions()
+        for job in _JOBS:
             job()
+    versions = (Version(each[0], each in in_default_fit, each[1]) for each in _versions())
+    return "".join(sorted(json.dumps(version) + "\n" for version in versions))
 
 
 def _numbers() -> tuple[np.ndarray, np.ndarray]:
@@ -121,6 +164,7 @@ def _files() -> None:
         "long.csv": "x,city,y\n" + '1.5,"Oslo",1\n2.5,"Lima",2\n' * 15_000,
         "sparse.libsvm": "1 1:1.5\n2 2:2.5\n" * 50,
     }
+    csv._CHUNKS_BY_ARROW = 0
     with tempfile.TemporaryDirectory() as folder:
         for name, text in texts.items():
             (path := Path(folder, name)).write_text(text)
@@ -137,3 +181,6 @@ _JOBS: list[Callable[[], None]] = [
     _regions,
     _online,
 ]
+
+if __name__ == "__main__":
+    PATH.write_text(listing())
