@@ -87,6 +87,11 @@ def tags(rng, n_rows, is_later):
     return with_blanks(rng, cells), np.array(["C++" in cell for cell in cells])
 
 
+def vectors(rng, n_rows, is_later):
+    cells = rng.normal(size=(n_rows, 6)) * (1 + is_later / 2)
+    return with_blanks(rng, list(cells)), np.tanh(cells[:, 0] - cells[:, 4])
+
+
 def dates(rng, n_rows, is_later):
     hours = pd.to_timedelta(rng.integers(24 * (500 + 300 * is_later), size=n_rows), "h")
     cells = with_blanks(rng, pd.Timestamp("2021-01-01") + hours)
@@ -123,6 +128,7 @@ COLUMNS = {
     "item": Column("text", ids),
     "weight": Column("amount", weights),
     "skills": Column("tags", tags, exported_after=("fit",)),
+    "embedding": Column("vector", vectors),
     "sold": Column("date", dates),
     "title": Column("words", phrases, exported_after=("fit",)),
     "review": Column("words", free_text, exported_after=()),
@@ -344,6 +350,8 @@ def explained(estimator, X, folder):
 def in_graph_type(cells):
     if cells.dtype.kind == "M":
         return (cells - pd.Timestamp(0)).dt.total_seconds()
+    if cells.name == "embedding":
+        return cells.map(lambda cell: cell + np.zeros(6))
     return cells.fillna("") if cells.dtype.kind == "O" else cells
 
 

@@ -13,7 +13,6 @@ from loclin.columns.cells import Spelling, full_matches
 from loclin.columns.kinds import KINDS
 from loclin.columns.number import are_numbers
 from loclin.errors import DataError, ExportError
-from tests.export.agreement import run
 
 
 @dataclass(frozen=True)
@@ -33,54 +32,17 @@ class Size(Column):
         return [to_floats(width), to_floats(height), wood]
 
 
-@dataclass(frozen=True)
-class Point(Column):
-    """A list of numbers, whose length is a parameter of the column."""
-
-    kind: str = "point"
-    width: int = 0
-    input_type = np.float64
-    n_numbers = input_width = property(lambda self: self.width)
-
-    @classmethod
-    def infer_from_type(cls, cells):
-        return cls(width=len(cells[0])) if pa.types.is_list(cells.type) else None
-
-    def parse(self, cells, spelling):
-        return [*to_floats(cells.flatten()).reshape(-1, self.width).T]
-
-    def parse_one(self, value, spelling):
-        return [*value]
-
-    def number_name(self, name, number):
-        return f"{name}[{number}]"
-
-
 @pytest.fixture
-def with_new_kinds():
-    """The new kinds come first, since any strings fit the last."""
+def with_a_new_kind():
+    """The new kind comes first, since any strings fit the last."""
     usual = dict(KINDS)
     KINDS.clear()
-    KINDS.update({"size": Size, "point": Point} | usual)
+    KINDS.update({"size": Size} | usual)
     yield
-    del KINDS["size"], KINDS["point"]
+    del KINDS["size"]
 
 
-def test_a_new_kind_may_have_a_width_of_its_own(with_new_kinds):
-    rng = np.random.default_rng(0)
-    a, b, age = rng.normal(size=(200, 3)), rng.normal(size=(200, 2)), rng.normal(size=200)
-    X, y = {"a": a.tolist(), "age": age, "b": b.tolist()}, a @ [1, 2, 3] + age - b[:, 1]
-    model = loclin.LinearRegressor().fit(X, y)
-    names = list(map(model.model_.encoder.feature_name, range(6)))
-    assert names == ["a[0]", "a[1]", "a[2]", "age", "b[0]", "b[1]"]
-    np.testing.assert_allclose(model.predict(X), y, atol=0.1)
-    row = {name: cells[0] for name, cells in X.items()}
-    assert model.predict_one(row) == pytest.approx(y[0], abs=0.1)
-    assert {reason.column for reason in model.explain([row])[0].reasons} == {*X}
-    np.testing.assert_allclose(run(model.to_onnx(), X)["prediction"], model.predict(X), atol=1e-4)
-
-
-def test_a_new_kind_may_give_several_features(with_new_kinds):
+def test_a_new_kind_may_give_several_features(with_a_new_kind):
     width, height, is_oak, age = np.random.default_rng(0).integers([9, 9, 2, 9], size=(500, 4)).T
     woods = np.where(is_oak, "oak", "fir")
     X = {"size": list(map("{}x{} {}".format, width, height, woods)), "age": age}

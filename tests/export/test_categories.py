@@ -87,6 +87,13 @@ def test_spellings(assert_agrees, tmp_path, n_rows):
     assert (b"Oslo" in model.to_onnx().SerializeToString()) == (n_rows == 3)
 
 
+@pytest.mark.parametrize(("name", "read_as"), [("Lima", ""), ("None", "None")])
+def test_pythons_none_is_a_gap_unless_it_names_a_category(run, tmp_path, name, read_as):
+    model = fitted(["Oslo", name, ""], 3, tmp_path)
+    found = run(model.to_onnx(), {"city": [None, "new"]})["prediction"]
+    np.testing.assert_allclose(found, model.predict({"city": [read_as, "new"]}), atol=1e-4)
+
+
 @pytest.mark.parametrize("n_rows", [2, 3])
 def test_spellings_that_recur(assert_agrees, tmp_path, n_rows):
     names = ["mW", "MW", "007", "7", "7.0", "NA", "?", "", "True", "1", "\u00c4b", "\u00e4b"]

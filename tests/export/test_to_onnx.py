@@ -103,6 +103,19 @@ def test_inputs_outputs_and_operators(run):
     }
 
 
+@pytest.mark.parametrize("n_rows", [1, 1024, 2500])
+def test_a_batch_is_whole_whatever_its_last_piece_holds(assert_agrees, n_rows):
+    rows = X[["a", "shop"]]
+    model = loclin.LinearClassifier().fit(rows[:200], GRADES[:200])
+    assert_agrees(model, rows.sample(n_rows, replace=True, random_state=0))
+
+
+def test_a_linear_model_of_plain_numbers_has_no_loop(assert_agrees):
+    model = loclin.LinearClassifier().fit(rows := X[["a", "b", "c"]], GRADES)
+    assert not {"Loop", "If", "Scan"} & {node.op_type for node in model.to_onnx().graph.node}
+    assert_agrees(model, rows)
+
+
 def test_what_cannot_be_expressed_is_refused_by_name():
     reviews = {"review": [f"order number {n} was {n % 2} very good" for n in range(100)]}
     with pytest.raises(ExportError, match=r"Free text.* 'review'"):

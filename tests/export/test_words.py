@@ -42,6 +42,14 @@ def test_known_and_new_phrases(assert_agrees, model):
     assert_agrees(model, rows(titles))
 
 
+def test_pythons_none_has_no_words(assert_agrees):
+    titles = [f"{job} none {rank}" for job in JOBS for rank in RANKS] * 5
+    model = loclin.LinearRegressor(text=["title"]).fit(
+        {"title": [*titles, *[""] * 9]}, [9] * len(titles) + [0] * 9
+    )
+    assert_agrees(model, {"title": [None, titles[0]]})
+
+
 def test_a_cell_that_cannot_be_read_is_an_error(run, model):
     exported = model.to_onnx()
     for title in ("nurse " * 200, "nurse \U00020000"):

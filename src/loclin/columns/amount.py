@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from loclin.columns.arrow import strings
+from loclin.columns.arrow import spelled_list, strings
 from loclin.columns.base import Column
 from loclin.columns.category import CATEGORY, CategoryColumn
 from loclin.columns.cells import SPACES, Spelling
@@ -74,11 +74,14 @@ class AmountColumn(Column):
 
     @staticmethod
     def settle(columns: list[pa.Array], spelling: Spelling) -> Spelling:
+        columns = [cells for cells in columns if not pa.types.is_nested(cells.type)]
         heads = (cells.cast(pa.string()).drop_null().unique()[:_SAMPLED] for cells in columns)
         numbers = (_split(cell.strip())[0] for head in heads for cell in head.to_pylist())
         return NUMBER.settle([strings(numbers)], spelling) if columns else spelling
 
     def parse(self, cells: pa.Array, spelling: Spelling) -> list[Any]:
+        if self == OPEN and pa.types.is_nested(cells.type):
+            cells = strings(spelled_list(cell) or "" for cell in cells.to_pylist())
         (texts,) = CATEGORY.parse(cells, spelling)
         encoded, are_floats = texts.dictionary_encode(), pa.types.is_floating(cells.type)
         pairs = [self._parts(text, are_floats) for text in encoded.dictionary.to_pylist()]
@@ -91,7 +94,7 @@ class AmountColumn(Column):
             number, unit = self._parts(text) if text else ("", None)
             if re.fullmatch(r"-?\d*\.?\d*", number):
                 return [float(number) if number else math.nan, unit]
-        return super().parse_one(value, spelling)
+        return super().parse_one((self == OPEN and spelled_list(value)) or value, spelling)
 
     def _parts(self, cell: str, is_float: bool = False) -> tuple[str, str]:
         number, unit = (cell, "") if is_float else _split(cell)

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+LIST_MARK = "list"  # opens the text of a cell that was a list, and no string
+
 
 def strings(values: Iterable[str]) -> pa.Array:
     encoded = [value.encode(errors="replace") for value in values]
@@ -97,6 +99,9 @@ def to_mask(array: pa.Array) -> np.ndarray:
 def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
     """Convert a column to Arrow. Values of mixed types become text, to be read like a file's."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiu" and values.dtype.isnative:
+        if values.size > len(values):  # a vector in each row
+            width = values.size // len(values)
+            return pa.FixedSizeListArray.from_arrays(from_numbers(values.ravel()), width)
         return from_numbers(values)
     with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
         column = pa.array(values, from_pandas=True)
@@ -111,7 +116,16 @@ def _is_missing(value: Any) -> bool:
     return value is None or unequal or type(value).__name__ in ("NAType", "NaTType")
 
 
+def spelled_list(value: Any) -> str | None:
+    """Spell a list, a tuple or an array as text. Anything else gives None."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    is_list = isinstance(value, list | tuple)
+    return f"{LIST_MARK}[{', '.join(map(str, value))}]" if is_list else None
+
+
 def _spelled(value: Any) -> str:
+    if text := spelled_list(value):
+        return text
     if isinstance(value, dict | list | tuple | set | complex | np.ndarray):
         raise TypeError(
             f"each cell of an argument must be a string, a date or a number, not {type(value)}"

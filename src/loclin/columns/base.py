@@ -30,6 +30,7 @@ class Column(ABC):
     calendar: tuple[Part, ...] = ()  # the numbers after the first, if that is a time
     is_plain = False  # a cell that is a float needs no parsing
     is_time = False
+    is_vector = False  # its numbers mean something only together
     input_type: type | None = None  # of its ONNX input: np.float64, object, or None if it has none
     input_width = 1
 

@@ -24,9 +24,18 @@ from loclin.columns.number import (
 )
 from loclin.columns.tags import TagsColumn
 from loclin.columns.text import TextColumn
+from loclin.columns.vector import VectorColumn
 
 # A column is of the first kind that fits it. A category fits any strings.
-AnyColumn = NumberColumn | DateColumn | AmountColumn | TagsColumn | TextColumn | CategoryColumn
+AnyColumn = (
+    NumberColumn
+    | DateColumn
+    | VectorColumn
+    | AmountColumn
+    | TagsColumn
+    | TextColumn
+    | CategoryColumn
+)
 KINDS: dict[str, type[AnyColumn]] = {option.kind: option for option in get_args(AnyColumn)}
 _SAMPLED = 2000
 _FEWEST_ROWS = 3

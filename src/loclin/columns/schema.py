@@ -1,5 +1,6 @@
 """The columns that a model was trained on."""
 
+import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -84,6 +85,11 @@ class Schema:
         return [at for at, column in enumerate(self.columns) for _ in range(column.n_numbers)]
 
     @cached_property
+    def row_cells(self) -> int:
+        """The cells of a row, counting each of a vector's numbers."""
+        return sum(column.input_width for column in self.columns)
+
+    @cached_property
     def text_columns(self) -> list[int]:
         """For each of a row's texts, the position of the column that it comes from."""
         return [at for at, column in enumerate(self.columns) for _ in column.texts]
@@ -101,6 +107,13 @@ class Schema:
     @cached_property
     def word_columns(self) -> tuple[int, ...]:
         return tuple(self.free_texts)
+
+    @cached_property
+    def vectors(self) -> list[range]:
+        """For each vector, which of a row's numbers are its own."""
+        firsts = itertools.accumulate((column.n_numbers for column in self.columns), initial=0)
+        pairs = zip(self.columns, firsts, strict=False)
+        return [range(first, first + each.n_numbers) for each, first in pairs if each.is_vector]
 
     @cached_property
     def times(self) -> np.ndarray:

@@ -21,7 +21,8 @@ class _Linear(Online):
     def coef_(self) -> Any:
         """A weight for each input column, in the input's units; 0 for text or an exposure.
 
-        (classes, columns); (1, columns) for two classes; (columns,) for regression.
+        (classes, columns); (1, columns) for two classes; (columns,) for regression. A vector
+        takes as many columns as it has numbers.
         """
         encoder = self.model_.encoder
         is_number = encoder.keys >= 0
@@ -34,7 +35,11 @@ class _Linear(Online):
         else:
             coef = np.zeros(shape)
             coef[:, columns] = weights
-            coef = self._by_input(coef)
+            coef, schema = self._by_input(coef), encoder.schema
+            for numbers in reversed(schema.vectors):
+                at = schema.inputs.index(schema.features[schema.number_columns[numbers.start]])
+                own = weights @ (encoder.keys[is_number, None] == np.array(numbers))
+                coef = np.hstack([coef[:, :at], own, coef[:, at + 1 :]])
         return coef if self.model_.is_classifier else coef[0]
 
     @property
@@ -51,11 +56,13 @@ class _Linear(Online):
         """What "city=Oslo" or "age is missing" adds to the score, that column counting as 0."""
         encoder, weights = self.model_.encoder, self._weights
         columns = encoder.feature_columns
-        fill = {columns[j]: weights[:, j] * encoder.centers[j] for j in range(encoder.n_dense)}
-        added = {
-            encoder.feature_name(j): weights[:, j] + fill.get(columns[j], 0)
-            for j in np.flatnonzero(is_level(encoder.keys)).tolist()
-        }
+        fill: dict[int, Any] = {}
+        for j in range(encoder.n_dense):
+            fill[columns[j]] = fill.get(columns[j], 0) + weights[:, j] * encoder.centers[j]
+        added: dict[str, Any] = {}
+        for j in np.flatnonzero(is_level(encoder.keys)).tolist():  # a vector's flags share a name
+            name = encoder.feature_name(j)
+            added[name] = added.get(name, fill.get(columns[j], 0)) + weights[:, j]
         return added if self.model_.is_classifier else {k: float(v[0]) for k, v in added.items()}
 
     @property

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from loclin.columns.base import Column
 from loclin.columns.keys import is_category
 from loclin.model.model import Model
 from loclin.model.summary import TRAITS
@@ -28,7 +29,11 @@ def cell(model: Model, row: RawBlock, column: int) -> Value:
             0, bisect.bisect_left(schema.number_columns, column) if schema.features else column
         ]
     # By way of text, so that a float32's 0.1 stays 0.1.
-    return None if np.isnan(number) else schema.kind(column).show(float(str(number)))
+    return None if np.isnan(number) else _shown(schema.kind(column), float(str(number)))
+
+
+def _shown(kind: Column, number: float, scale: float = 0) -> Value:
+    return f"[{kind.n_numbers} numbers]" if kind.is_vector else kind.show(number, scale)
 
 
 def cells(model: Model, rows: RawBlock, columns: np.ndarray) -> np.ndarray:
@@ -94,7 +99,7 @@ def _decoded(model: Model, features: np.ndarray, values: np.ndarray) -> dict[int
             digits = 5 - math.floor(math.log10(abs(offset))) if offset else 15
             number = round(float(center + offset), digits) + 0.0
             result.setdefault(
-                column, encoder.schema.kind(column).show(number, encoder.scales[feature])
+                column, _shown(encoder.schema.kind(column), number, encoder.scales[feature])
             )
         elif not (is_category(key) and encoder.schema.kind(column).n_numbers):  # not a unit
             # It is a category, or a flag that the cell is missing.

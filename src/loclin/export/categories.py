@@ -23,6 +23,7 @@ from loclin.kernels.encode.features import HASH_BITS
 from loclin.preprocessing.encoder import Encoder
 
 _NOT_LISTED = -2
+_NULL = "None"  # what ONNX Runtime makes of Python's None
 
 
 def category_features(g: Graph, cells: Value, encoder: Encoder, slots: list[int]) -> Value:
@@ -45,6 +46,8 @@ def category_features(g: Graph, cells: Value, encoder: Encoder, slots: list[int]
         found = column.keys_of_cells(listed, slot, schema.spelling)
         features = features_in(table, np.array(found)).tolist()
         by_name |= {f"{slot}:{name}": at for name, at in zip(listed, features, strict=True)}
+        if _is_null(encoder, slot):
+            by_name[f"{slot}:{_NULL}"] = features[0]
         unnamed.difference_update(found)
         letters.update(*names)
         for alias, key in column.aliases(names, slot, schema.spelling).items():
@@ -74,6 +77,12 @@ def category_features(g: Graph, cells: Value, encoder: Encoder, slots: list[int]
     return g.if_any(of_listed.equals(_NOT_LISTED), with_the_others, of_listed)
 
 
+def _is_null(encoder: Encoder, slot: int) -> bool:
+    """Tell whether "None" can only be a gap, since the column has no such category."""
+    key = encoder.schema.texts[slot].keys_of_cells([_NULL], slot, encoder.schema.spelling)
+    return bool(encoder.feature_map.find(np.array(key))[0] < 0)
+
+
 def _names_in(encoder: Encoder, slot: int) -> list[str]:
     keys = encoder.keys[is_category(encoder.keys) & (column_of(encoder.keys) == slot)]
     return [name for key in keys.tolist() if (name := encoder.category_names.get(str(key)))]
@@ -91,7 +100,8 @@ def word_features(g: Graph, cells: Value, encoder: Encoder, slot: int) -> tuple[
     table = np.zeros((len(listed), np.diff(starts).max() + 1), np.int64)  # 0 is no word
     for row, part in zip(table, np.split(found, starts[1:-1]), strict=True):
         row[: len(part)] = part
-    places = g.look_up(cells, {name: at for at, name in enumerate(listed)}, -1)
+    nulls = {_NULL: 0} if _is_null(encoder, slot) else {}
+    places = g.look_up(cells, {name: at for at, name in enumerate(listed)} | nulls, -1)
     of_listed = g.Gather(table, places)
 
     def with_the_others() -> Value:

@@ -85,6 +85,7 @@ def _parsed_numbers(g: Graph, inputs: Inputs, encoder: Encoder) -> tuple[Value, 
 def _scaled(g: Graph, cells: Value, encoder: Encoder, features: np.ndarray) -> Value:
     """Scale in the kernel's steps and precision, since trees compare these with thresholds."""
     centers, factors, lows, highs = encoder.feature_map.scaling[:, features]
-    scaled = g.Min(g.Max((cells - centers) * factors, lows), highs).cast(np.float32)
+    scaled = ((cells - centers) * factors).cast(np.float32)  # rounding keeps the order
+    scaled = g.Min(g.Max(scaled, lows.astype(np.float32)), highs.astype(np.float32))
     scaled = g.Where(g.IsNaN(cells), 0.0, scaled)
     return encoder.later_times.nodes(g, scaled, len(features)) if encoder.later_times else scaled

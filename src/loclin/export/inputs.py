@@ -24,6 +24,19 @@ class Inputs(NamedTuple):
     text_positions: list[int]
     exposure: Value | None  # double (rows, 1)
 
+    @property
+    def n_rows(self) -> Value:
+        cells = self.numbers or self.texts
+        assert cells
+        return cells.graph.Shape(cells, end=1)
+
+    def slice(self, start: Value, stop: Value) -> "Inputs":
+        numbers, texts = (
+            cells and cells.graph.Slice(cells, start, stop, [0])
+            for cells in (self.numbers, self.texts)
+        )
+        return self._replace(numbers=numbers, texts=texts)
+
 
 def add_inputs(g: Graph, model: Model) -> Inputs:
     schema, used = model.encoder.schema, np.unique(model.encoder.feature_columns).tolist()

@@ -39,7 +39,9 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     schema, classes = model.encoder.schema, model.encoder.classes
     g = Graph(schema.inputs)
     inputs = add_inputs(g, model)
-    scores = _in_pieces(g, inputs, model).cast(np.float64)
+    # Many runtimes and converters lack Loop, and a sum of numbers needs little memory anyway.
+    is_plain = not inputs.texts and not any(term.graph_width for term in model.terms)
+    scores = (_scores if is_plain else _in_pieces)(g, inputs, model).cast(np.float64)
     if classes:
         _add_classes(g, scores, model)
     else:
@@ -51,20 +53,18 @@ def to_onnx(model: Model) -> onnx.ModelProto:
 
 
 def _in_pieces(g: Graph, inputs: Inputs, model: Model) -> Value:
-    """float32 (rows, scores)."""
-    size, n_rows = _rows_at_once(model), g.Shape(inputs.numbers or inputs.texts, end=1)
+    """Return what `_scores` does. The loop stacks its pieces, so the last one is padded."""
+    n_rows, n_scores = inputs.n_rows, model.encoder.n_scores
+    size = g.Clip(n_rows, 1, _rows_at_once(model))
 
-    def step(number: Value, done: Value) -> list[Value | bool]:
-        start = number * [size]
-        stop = g.Min(start + size, n_rows)
-        numbers, texts = (
-            cells and g.Slice(cells, start, stop, [0]) for cells in (inputs.numbers, inputs.texts)
-        )
-        piece = inputs._replace(numbers=numbers, texts=texts)
-        return [True, g.join([done, _scores(g, piece, model, stop - start)], axis=0)]
+    def step(number: Value) -> list[Value | bool]:
+        start = number * size
+        piece = inputs.slice(start, start + size)
+        padding = g.join([[0, 0], size - piece.n_rows, [0]], axis=0)
+        return [True, g.Pad(_scores(g, piece, model), padding)]
 
-    nothing = np.zeros((0, model.encoder.n_scores), np.float32)
-    return g.loop(((n_rows + (size - 1)) // size).take(0, 0), step, [(nothing, np.float32)])[0]
+    (pieces,) = g.loop(((n_rows + size - 1) // size).take(0, 0), step, [], [np.float32])
+    return g.Slice(pieces.reshape(-1, n_scores), [0], n_rows, [0])
 
 
 def _rows_at_once(model: Model) -> int:
@@ -72,7 +72,9 @@ def _rows_at_once(model: Model) -> int:
     return int(np.clip(_VALUES_AT_ONCE // max(1, *sizes), 1, _MOST_ROWS))
 
 
-def _scores(g: Graph, inputs: Inputs, model: Model, n_rows: Value) -> Value:
+def _scores(g: Graph, inputs: Inputs, model: Model) -> Value:
+    """Return float32 (rows, scores)."""
+    n_rows = inputs.n_rows
     rows, shape = encode(g, inputs, model.encoder, n_rows), [n_rows, [model.encoder.n_scores]]
     total = g.Sum(*(term.graph_scores(g, rows, model.encoder) for term in model.terms))
     return g.Expand(total, g.join(shape, axis=0))

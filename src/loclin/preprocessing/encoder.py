@@ -123,6 +123,12 @@ class Encoder:
         return np.flatnonzero(np.isin(self.keys[: self.n_dense], self.schema.times))
 
     @cached_property
+    def vector_features(self) -> tuple[np.ndarray, ...]:
+        """The dense features of each vector."""
+        keys = self.keys[: self.n_dense]
+        return tuple(np.flatnonzero(np.isin(keys, numbers)) for numbers in self.schema.vectors)
+
+    @cached_property
     def is_date_part(self) -> np.ndarray:
         """For each feature, whether it is an hour, a weekday or a month."""
         return np.isin(self.keys, self.schema.date_parts)

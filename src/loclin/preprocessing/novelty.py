@@ -16,17 +16,18 @@ from loclin.rows.raw import RawBlock
 
 _LONGEST_EXAMPLE = 60
 _FOLD = 32
+_ODD_SHARE = 0.05  # of a long vector's numbers; a few pass their ranges in ordinary rows
 
 
 def count_in_entries(
     encoder: Encoder, table: np.ndarray, entries: Entries, counts: Counter[Any]
 ) -> None:
     """Count novel values. `table` may have features that a stream has added to the encoder's."""
-    _, keys, cells, text_of = entries[:4]
+    starts, keys, cells, text_of = entries[:4]
     features = features_in(table, keys)
     if encoder.placeholders:
         cells = encoder.placeholders.blank(keys, cells)
-    _count_numbers(encoder, features, cells, counts)
+    _count_numbers(encoder, starts, features, cells, counts)
     _count_categories(encoder, keys, np.flatnonzero(features < 0), text_of, counts)
 
 
@@ -36,9 +37,9 @@ def count_in_block(encoder: Encoder, raw: RawBlock, cells: Cells, counts: Counte
     if encoder.placeholders:
         cells = encoder.placeholders.blank_cells(cells, encoder.schema.index_base or 0)
     if cells.sparse:
-        _, keys, values = cells.sparse
+        starts, keys, values = cells.sparse
         if encoder.n_dense:
-            _count_numbers(encoder, features_in(table, keys), values, counts)
+            _count_numbers(encoder, starts, features_in(table, keys), values, counts)
         return
     if encoder.ranges is not None and encoder.n_dense:
         _count_table(encoder, cells.numbers, counts)
@@ -63,27 +64,41 @@ def _count_table(encoder: Encoder, numbers: np.ndarray, counts: Counter[Any]) ->
         rows, columns = np.nonzero((numbers < bounds[0]) | (numbers > bounds[1]))
         keys = columns + (encoder.schema.index_base or 0)
         features = np.searchsorted(encoder.keys[: encoder.n_dense], keys)
-        _add_beyond(encoder, features, numbers[rows, columns], counts)
+        _add_beyond(encoder, rows, features, numbers[rows, columns], counts)
 
 
 def _count_numbers(
-    encoder: Encoder, features: np.ndarray, cells: np.ndarray, counts: Counter[Any]
+    encoder: Encoder,
+    starts: np.ndarray,
+    features: np.ndarray,
+    cells: np.ndarray,
+    counts: Counter[Any],
 ) -> None:
     if encoder.ranges is not None:
-        is_dense = (features >= 0) & (features < encoder.n_dense)
-        features, cells = features[is_dense], cells[is_dense]
+        dense = np.flatnonzero((features >= 0) & (features < encoder.n_dense))
+        features, cells = features[dense], cells[dense]
         low, high = encoder.bounds()
         if (beyond := (cells < low[features]) | (cells > high[features])).any():
-            _add_beyond(encoder, features[beyond], cells[beyond], counts)
+            rows = starts.searchsorted(dense[beyond], "right")
+            _add_beyond(encoder, rows, features[beyond], cells[beyond], counts)
 
 
 def _add_beyond(
-    encoder: Encoder, features: np.ndarray, cells: np.ndarray, counts: Counter[Any]
+    encoder: Encoder,
+    rows: np.ndarray,
+    features: np.ndarray,
+    cells: np.ndarray,
+    counts: Counter[Any],
 ) -> None:
-    for feature, first, rows in _tally(features):
-        column = int(encoder.feature_columns[feature])
-        example = encoder.schema.kind(column).show(float(str(cells[first])))
-        counts[InColumn(BEYOND_RANGE, encoder.column_name(column), example)] += rows
+    columns = encoder.feature_columns[features]
+    for column, first, n_rows in _tally(columns):
+        kind = encoder.schema.kind(column)
+        if kind.is_vector:
+            sizes = np.bincount(rows[columns == column])
+            n_rows = int(np.count_nonzero(sizes > _ODD_SHARE * kind.n_numbers))
+        if n_rows:
+            example = kind.show(float(str(cells[first])))
+            counts[InColumn(BEYOND_RANGE, encoder.column_name(column), example)] += n_rows
 
 
 def _count_categories(

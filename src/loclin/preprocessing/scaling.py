@@ -29,6 +29,8 @@ _PIXEL_COLUMNS = 32  # an image has at least this many columns that share one ra
 _FAINT, _FEWEST_LIT = 10, 10  # no pixel is so many times dimmer than the range, in so many rows
 _FOREIGN = 100  # a column this many times larger or smaller than the median one has other units
 _SAMPLED_COLUMNS = 512  # placeholders are sought in this many columns at once
+_VECTOR_VARIANCE = 4  # the most that a vector's features have together
+_WIDEST = 30  # no number of an embedding varies so many times as much as the median one
 _SQUASHED = 16  # outliers are extreme if they multiply the standard deviation by this much
 _SAME_REACH = 0.25  # a column and the target may then owe their reach to the same rows
 _LOPSIDED = 10  # the z-score of the rarer of two values, if 1% of the rows have it
@@ -92,6 +94,8 @@ def choose_encoder(
             sample = partial(_blanked_sample, sample, found)
             _leave_out(found, dense, sample, n_rows)
         scaling, target = _standardize(dense, regressed, settings, sample, target, wanted)
+        if not more_may_come:  # a stream restores unit scales
+            _scale_vectors(scaling, dense, schema)
         codes += [
             pair for pair in _merged_outliers(dense, scaling, sample) if pair[0] not in ordered
         ]
@@ -247,6 +251,23 @@ def _standardize(
     if not settings.fit_intercept:
         scaling.centers[:] = target.centers[:] = 0
     return scaling, target
+
+
+def _scale_vectors(scaling: _Scaling, columns: Moments, schema: Schema) -> None:
+    """Let a long vector weigh as a few columns do, in distances and in the linear penalty.
+
+    An embedding's numbers share a unit, and those that vary most matter most, so they share a
+    scale too. Numbers of very different sizes have other units.
+    """
+    for numbers in schema.vectors:
+        own = np.isin(columns.keys, numbers) & (columns.low < columns.high)
+        scales = scaling.scales[own]
+        variances = np.fmin(columns.squares[own] / columns.filled[own] / scales**2, 1)
+        if len(scales) >= _PIXEL_COLUMNS:
+            typical = np.median(scales)
+            is_alike = (scales * _FAINT > typical) & (scales.max() < _WIDEST * typical)
+            scales[is_alike] = np.sqrt(np.mean(scales**2))
+        scaling.scales[own] = scales * max(variances.sum() / _VECTOR_VARIANCE, 1) ** 0.5
 
 
 def _plain_scaling(columns: Moments) -> _Scaling:

@@ -130,7 +130,10 @@ def _in_numbers(encoder: Encoder, known: Marginals, cells: Cells) -> Iterator[_C
 
 def _shown(encoder: Encoder, feature: int, value: float, spread: float) -> str:
     rounded = round(float(value), 3 - math.floor(math.log10(spread))) + 0.0
-    shown = encoder.schema.kind(int(encoder.feature_columns[feature])).show(rounded, spread)
+    kind = encoder.schema.kind(int(encoder.feature_columns[feature]))
+    shown = kind.show(rounded, spread)
+    if kind.is_vector:
+        return f"{shown:.12g} in {encoder.feature_name(feature)}"
     return shown if isinstance(shown, str) else f"{shown:.12g}"
 
 

@@ -51,7 +51,7 @@ def test_types_may_change_and_a_fault_is_located(read):
 
 
 def test_nested_values_become_columns(write, rows_of):
-    source = scan(write(lines([{"user": {"age": 30}, "at": [1, 2], "y": 0}] * 2)))
+    source = scan(write(lines([{"user": {"age": 30}, "at": ["1", 2], "y": 0}] * 2)))
     assert source.schema.features == ("user.age", "at.0", "at.1")
     assert rows_of(source) == [[30, 1, 2, 0]] * 2
 

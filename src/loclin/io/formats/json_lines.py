@@ -4,14 +4,16 @@ import functools
 import itertools
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from loclin.columns.arrow import strings
+from loclin.columns.arrow import spelled_list, strings
 from loclin.columns.cells import BadCell
+from loclin.columns.vector import are_vectors
 from loclin.errors import DataError
 from loclin.io.formats.reader import Job, Reader
 from loclin.io.header import Header, check_width, folded
@@ -43,7 +45,14 @@ class JsonLinesReader(Reader):
     def __init__(self, input: Input, head: TextChunk, request: Request) -> None:
         self.input, self._decimal = input, "."
         self._refuse_document(input.decode_head(head))
-        self.names, telling = self._find_keys(request)
+        model = request.schema
+        known = enumerate(model.features) if model else ()
+        vectors = {folded(name) for at, name in known if model and model.kind(at).is_vector}
+        # A model tells which lists are vectors. In training, any is until it shows otherwise.
+        self._vectors, self._flat = vectors if model else None, set[str]()
+        while not (found := self._find_keys(request)):
+            pass
+        self.names, telling = found
         chunks = input.chunks() if input.repeatable else input.peek()
         surveyed = (
             chunk for at, chunk in enumerate(chunks) if at < _CHUNKS_SURVEYED or at in telling
@@ -78,25 +87,36 @@ class JsonLinesReader(Reader):
                 "pandas writes that with to_json(orient='records', lines=True)"
             )
 
-    def _find_keys(self, request: Request) -> tuple[list[str], set[int]]:
-        """Return the columns, and the numbers of the chunks in which each first has a value."""
+    def _find_keys(self, request: Request) -> tuple[list[str], set[int]] | None:
+        """Return the columns, and the numbers of the chunks in which each first has a value.
+
+        None means that some lists have turned out to be no vectors, so the keys have changed.
+        """
         model = request.schema
         wanted = [*model.inputs, *request.keep] if model else []
         if model and request.need_target:
             wanted += filter(None, [request.target or model.target, *request.side.values()])
         types: dict[str, pa.DataType] = {}
         last_keys: Counter[str] = Counter()
-        telling = set()
+        telling, lists = set(), _Lists()
         chunks = self.input.chunks() if self.input.repeatable else self.input.peek()
         for at, chunk in enumerate(chunks):
-            if types and _parsed(chunk, types, "error") is not None:
-                continue
-            for _, row in self._rows(chunk):
+            if types and (table := _parsed(chunk, types, "error")) is not None:
+                for name, lengths in lists.lengths.items():
+                    lengths.update(pc.list_value_length(table[name]).drop_null().to_pylist())
+                rows: Iterable[tuple[int, Row]] = ()
+            else:
+                rows = self._rows(chunk)
+            for _, row in rows:
                 last_keys.update(itertools.islice(reversed(row), at == 0))
                 for name, cell in row.items():
                     if types.setdefault(name, _NULL) is _NULL and cell:
                         types[name] = _TYPES[type(cell)]
                         telling.add(at)
+                    if cell and (type(cell) is _List or types[name] == _VECTOR):
+                        lists.add(name, cell, is_first_kind=types[name] == _VECTOR)
+            if not model and self._flatten(lists.others()):
+                return None
             check_width(len(types), self.input.name)
             if model and types and set(map(folded, wanted)) <= set(map(folded, types)):
                 break
@@ -104,11 +124,21 @@ class JsonLinesReader(Reader):
             raise NoRows(f"{self.input.name} has no rows")
         # The default target is the key that usually ends a row, and not one that turned up late.
         last = max(last_keys, key=last_keys.__getitem__, default=None)
+        options = *request.categorical, *request.text, *request.ignore, *request.side.values()
+        if not model and self._flatten(_taken_apart(lists, request.target or last, options)):
+            return None
         names = sorted(types, key=lambda name: name == last)
         if model and model.named and (request.is_continuation or self.input.live):
             present = set(map(folded, names))  # a part of the rows need not show every key
             names += [name for name in model.inputs if folded(name) not in present]
         return names, telling
+
+    def _flatten(self, names: set[str]) -> bool:
+        self._flat |= names
+        return bool(names)
+
+    def _is_whole(self, name: str) -> bool:
+        return name not in self._flat if self._vectors is None else folded(name) in self._vectors
 
     def _pieces(self, chunks: Iterable[TextChunk]) -> Iterator[TextChunk]:
         """Cut chunks short, since rows with few of many keys make far more cells than text."""
@@ -141,6 +171,7 @@ class JsonLinesReader(Reader):
             return None
         numeric = layout.plain_positions
         types = {names[at]: pa.float64() if at in numeric else pa.string() for at in names}
+        types |= {names[at]: _VECTOR for at, each in layout.features.items() if each.is_vector}
         self.input.decode(chunk)
         if (table := _parsed(chunk, types, "ignore")) is None:
             return None
@@ -163,7 +194,7 @@ class JsonLinesReader(Reader):
             try:
                 if not isinstance(value := _decode(text), dict):
                     raise json.JSONDecodeError("Expecting an object", text, 0)
-                row = _flattened(value.items(), "", {})
+                row = _flattened(value.items(), "", {}, self._is_whole)
             except json.JSONDecodeError as error:
                 where = f"{self.input.where(line)}, column {error.colno}"
                 raise DataError(f"{where}: the line is not a row of JSON ({error.msg})") from None
@@ -176,19 +207,64 @@ class _Truth(str):
     """A JSON boolean, spelled "true" or "false"."""
 
 
-_NULL = pa.null()
-_TYPES = {str: pa.string(), _Number: pa.float64(), _Truth: pa.bool_()}
+class _List(str):
+    """A JSON list that may be a vector, spelled out."""
+
+    items: list[Any]
 
 
-def _flattened(items: Iterable[tuple[Any, Any]], prefix: str, row: Row) -> Row:
-    """Flatten nested values into `row`: {"a": {"b": 1}, "c": [2]} has the columns a.b and c.0."""
+class _Lists:
+    """The lengths of each key's lists. Any other value counts as the length -1."""
+
+    def __init__(self) -> None:
+        self.lengths: dict[str, Counter[int]] = defaultdict(Counter)
+        self._with_fractions: set[str] = set()
+
+    def add(self, name: str, cell: str, is_first_kind: bool) -> None:
+        items = cell.items if isinstance(cell, _List) and is_first_kind else [False]
+        are_numbers = {*map(type, items)} <= {_Number, type(None)}
+        self.lengths[name][len(items) if are_numbers else -1] += 1
+        if are_numbers and "." in cell:
+            self._with_fractions.add(name)
+
+    def others(self) -> set[str]:
+        """Return the keys whose lists are no vectors."""
+        found = self.lengths.items()
+        return {name for name, each in found if not are_vectors(each, name in self._with_fractions)}
+
+
+def _taken_apart(lists: _Lists, target: str | None, options: Iterable[str]) -> set[str]:
+    """Return the lists that hold the target, or that an option needs in parts, as scores.0."""
+    named = [folded(name) for name in (target or "", *options)]
+    return {
+        name
+        for name in lists.lengths
+        if name == target or any(n.isdecimal() or n.startswith(f"{folded(name)}.") for n in named)
+    }
+
+
+_NULL, _VECTOR = pa.null(), pa.list_(pa.float64())
+_TYPES = {str: pa.string(), _Number: pa.float64(), _Truth: pa.bool_(), _List: _VECTOR}
+
+
+def _flattened(
+    items: Iterable[tuple[Any, Any]], prefix: str, row: Row, is_whole: Callable[[str], bool]
+) -> Row:
+    """Flatten nested values into `row`: {"a": {"b": 1}, "c": [2]} has the columns a.b and c.0.
+
+    A list stays one cell if `is_whole` says so of its name, unless it lies within another.
+    """
     for key, value in items:
         name = f"{prefix}{key}"
         if isinstance(value, str):
             row[name] = value
-        elif isinstance(value, dict | list):
-            inner = value.items() if isinstance(value, dict) else enumerate(value)
-            _flattened(inner, f"{name}.", row)
+        elif isinstance(value, dict):
+            _flattened(value.items(), f"{name}.", row, is_whole)
+        elif isinstance(value, list) and is_whole(name):
+            row[name] = cell = _List(spelled_list(value))
+            cell.items = value
+        elif isinstance(value, list):
+            _flattened(enumerate(value), f"{name}.", row, lambda name: False)
         else:
             row[name] = "" if value is None else _Truth(str(value).lower())
     return row

@@ -53,6 +53,7 @@ class ParquetReader(Reader):
             blank_texts = _blank_text_columns(file) if request.schema is None else []
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             self.group_sizes = [(group.num_rows, group.total_byte_size) for group in groups]
+            self._list_cells = _list_cells(file)
         if not any(n_rows for n_rows, _ in self.group_sizes):
             raise NoRows(f"{input.name} has no rows")
         self.groups = list(range(len(self.group_sizes)))
@@ -101,7 +102,7 @@ class ParquetReader(Reader):
 
     def _tables(self, positions: list[int], of_all_files: bool = False) -> Iterator[Table]:
         """Yield batches. To infer its kind, a folder's key can have the values `of_all_files`."""
-        n_rows = max(1, min(_BATCH_ROWS, _BATCH_CELLS // len(positions)))
+        n_rows = max(1, min(_BATCH_ROWS, _BATCH_CELLS // (len(positions) + self._list_cells)))
         names = {at: self.names[at] for at in positions if at >= len(self.keys)}
         keys = {
             at: strings(key.values if of_all_files else [key.value])
@@ -135,6 +136,15 @@ def _row_labels(schema: pa.Schema) -> list[str]:
     """Return the indexes that only count rows: whole numbers that nobody has named."""
     integers = (field.name for field in schema if pa.types.is_integer(field.type))
     return [name for name in integers if _UNNAMED_INDEX.fullmatch(name)]
+
+
+def _list_cells(file: Any) -> int:
+    """Count a row's values beyond one a column, as the first row group's lists have them."""
+    if not file.num_row_groups:
+        return 0
+    group = file.metadata.row_group(0)
+    lists = (at for at in range(group.num_columns) if file.schema.column(at).max_repetition_level)
+    return sum(group.column(at).num_values for at in lists) // max(group.num_rows, 1)
 
 
 def _blank_text_columns(file: Any) -> list[str]:

@@ -79,6 +79,8 @@ def _in_memory(X: Any) -> "_WholeSource":
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
         table = pa.table(X)
         return _TableSource(list(table.columns), table.column_names)
+    if _are_rows_with_lists(X):
+        return _TableSource([as_column(list(column)) for column in zip(*X, strict=True)])
     array = as_array(X, "X")
     if array.ndim != 2:
         raise DataError(
@@ -88,6 +90,14 @@ def _in_memory(X: Any) -> "_WholeSource":
     if array.dtype.kind in "fiub":
         return _ArraySource(array)
     return _TableSource([as_column(column) for column in array.T])
+
+
+def _are_rows_with_lists(X: Any) -> bool:
+    """Tell whether X is a list of equally long rows, the first of which has a vector."""
+    if not (isinstance(X, list) and X and isinstance(X[0], list | tuple)):
+        return False
+    has_list = any(isinstance(cell, list | tuple | np.ndarray) for cell in X[0])
+    return has_list and all(isinstance(row, list | tuple) and len(row) == len(X[0]) for row in X)
 
 
 def _values_of(series: Any) -> Any:
@@ -243,7 +253,8 @@ class _TableSource(_WholeSource, TableSource):
         return (self._table(slice(at, at + step)) for at in range(0, self.n_rows, step))
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
-        step, _ = self.step, self._layout  # settled here, before the threads need it
+        n_cells = self._layout.schema.row_cells  # settled here, before the threads need it
+        step = min(self.step, _BLOCK_CELLS // max(n_cells, 1) or 1)
         if self.request.schema:  # no score depends on where its block ends
             step = min(step, max(-(-self.n_rows // threads), _FEWEST_SHARED_ROWS))
         return self._blocks(step, threads)

@@ -59,7 +59,7 @@ class LazyFrameSource(TableSource):
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
         stop = 0
-        for table, target in self._batches():
+        for table, target in self._batches(max(self.width, self._layout.schema.row_cells)):
             start, stop = stop, stop + len(table[0])
             if self.n_rows is None or stop <= self.n_rows:
                 yield self._completed(self._read(table, start), start, target)
@@ -72,11 +72,11 @@ class LazyFrameSource(TableSource):
         return uuid.uuid4().hex
 
     def _tables(self) -> Iterator[Table]:
-        return (table for table, _ in self._batches())
+        return (table for table, _ in self._batches(self.width))
 
-    def _batches(self) -> Iterator[tuple[Table, Any]]:
+    def _batches(self, n_cells: int) -> Iterator[tuple[Table, Any]]:
         """Yield each batch's columns, and its targets if they are one of the query's columns."""
-        n_rows = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // max(self.width, 1)))
+        n_rows = max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // max(n_cells, 1)))
         for batch in filter(len, self._frame.collect_batches(chunk_size=n_rows)):
             columns, target = [column.combine_chunks() for column in pa.table(batch).columns], None
             if self._target_at is not None:

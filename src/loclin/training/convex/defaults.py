@@ -1,5 +1,7 @@
 """The convex solvers' defaults: rules of the data's shape, chosen on held-out training rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from loclin.losses.losses import Loss
@@ -11,6 +13,7 @@ from loclin.training.far_targets import reaches_below_gaps
 BATCH_SIZE = 32
 
 _LOCAL_STRENGTH = 0.005  # alpha is this many times the rows' variance, over their number
+_FREE_WIDTH = 64  # a vector's variance counts once more for each so many of its numbers
 _PRECISION = 10.0  # of the prior on a weight under a log link
 
 
@@ -40,7 +43,12 @@ def default_passes(problem: Problem) -> int:
 
 
 def default_alpha(
-    settings: Settings, loss: Loss, n_rows: int, n_features: int, sample: Block
+    settings: Settings,
+    loss: Loss,
+    n_rows: int,
+    n_features: int,
+    sample: Block,
+    vectors: Sequence[np.ndarray],
 ) -> float:
     """In proportion to the rows' variance, so that their unit does not matter."""
     dense = sample.rows.dense
@@ -51,6 +59,10 @@ def default_alpha(
     )
     if settings.kind == "local":
         return _LOCAL_STRENGTH * variance / n_rows
+    # A long vector lets a model fit noise in many more directions than its variance suggests.
+    variance += sum(
+        float(dense[:, own].var(axis=0).sum()) * len(own) / _FREE_WIDTH for own in vectors
+    )
     if settings.kind == "linear":
         variance = min(variance, n_features)  # or one large raw column would silence the others
     # A regression is nearly least squares, unless its features are many and its rows not far more.

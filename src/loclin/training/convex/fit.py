@@ -1,6 +1,6 @@
 """Fitting any model whose anchors are fixed: pose its convex problem, and run the solver."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -44,7 +44,9 @@ def fit_convex(dataset: Dataset, settings: Settings, monitor: Monitor) -> Soluti
     blocks, sample = partitions(dataset), dataset.sample(_SAMPLE_ROWS)
     mean_weight = dataset.total_weight / dataset.n_rows
     rows = blocks, sample, dataset.n_rows, mean_weight
-    problem = pose(fixed_anchors, *rows, settings, held_out, dataset.signs)
+    problem = pose(
+        fixed_anchors, *rows, settings, held_out, dataset.signs, dataset.encoder.vector_features
+    )
     problem = _on_threads(problem, dataset.threads)
     if monitor.deadline.is_set and settings.solver == "auto":
         design = partial(fixed_anchors.design, slice_rows(sample, 0, len(problem.sample.targets)))
@@ -62,9 +64,11 @@ def fit_linear(
     monitor: Monitor,
     threads: int,
     signs: np.ndarray,
+    vectors: Sequence[np.ndarray],
 ) -> Linear:
     """Fit a linear model from blocks alone, as a part of another model."""
-    problem = pose(no_anchors(layout), blocks, sample, n_rows, mean_weight, settings, signs=signs)
+    rows = blocks, sample, n_rows, mean_weight
+    problem = pose(no_anchors(layout), *rows, settings, None, signs, vectors)
     (linear,) = _solve(no_anchors(layout), _on_threads(problem, threads), settings, monitor).terms
     assert isinstance(linear, Linear)
     return linear
@@ -84,6 +88,7 @@ def pose(
     settings: Settings,
     held_out: Block | None = None,
     signs: np.ndarray = NO_SIGNS,
+    vectors: Sequence[np.ndarray] = (),
 ) -> Problem:
     """The sample holds random rows in random order. Settings name the loss or the task."""
     layout = fixed_anchors.layout
@@ -92,7 +97,7 @@ def pose(
     sample = slice_rows(sample, 0, n_sampled)
     loss, alpha = loss_of(settings), settings.alpha
     if alpha is None:
-        alpha = default_alpha(settings, loss, n_rows, fixed_anchors.n_features, sample)
+        alpha = default_alpha(settings, loss, n_rows, fixed_anchors.n_features, sample, vectors)
     constants = ObjectiveConstants(
         loss=loss.code,
         alpha=float(alpha),

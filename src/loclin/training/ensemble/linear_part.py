@@ -115,4 +115,6 @@ def _fit(
     layout = WeightLayout(encoder.n_scores, encoder.n_dense, encoder.n_sparse)
     head, mean_weight = slice_rows(sample, 0, _FEWEST_TRIAL_ROWS), float(sample.weights.mean())
     rows = blocks, head, n_rows, mean_weight or 1.0
-    return fit_linear(layout, *rows, settings, monitor, threads, split.whole.signs)
+    return fit_linear(
+        layout, *rows, settings, monitor, threads, split.whole.signs, encoder.vector_features
+    )
