@@ -1,12 +1,13 @@
 """Whether ONNX Runtime agrees with loclin on the tables, and the time that one row takes.
 
-python -m benchmarks.export [TABLE ...] [--models FOLDER] [--kind linear] [--no-latency]
+python -m benchmarks.export [TABLE ...] [--models FOLDER] [--kind linear] [--no-latency] [--million]
 
 A row agrees if each probability, or its value over the training target's deviation, is within
 0.001. "Spoiled" rows have a tenth of their cells missing, and a tenth of their categories unseen.
 Times are medians over test rows, in microseconds on one thread. LightGBM's booster gets each row
 as an array of floats, with its categories numbered; `predict_one` gets a dict of raw values, and
-where all columns are numbers the same array.
+where all columns are numbers the same array. With --million, the test rows are repeated up to a
+million and scored in one call, and in calls of 10,000 rows.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from benchmarks.tables import helped, make_model, show
 
 TOLERANCE = 1e-3
 TIMED_ROWS, ROWS_A_TURN = 1000, 100
+MILLION, PIECE = 10**6, 10**4
 TIMED = "LightGBM", "`predict_one`, dict", "`predict_one`, array", "ONNX"
 KINDS = {"local": "LocallyLinear", "linear": "Linear"}
 
@@ -120,6 +122,17 @@ def latencies(name, about, split, model, session, options):
     )
 
 
+def batch_seconds(session, feed):
+    """Time a million rows in one call and in pieces, after a call that warms up."""
+    feed = {name: np.resize(cells, (MILLION, 1)) for name, cells in feed.items()}
+    session.run(None, {name: cells[:PIECE] for name, cells in feed.items()})
+    for size in (MILLION, PIECE):
+        before = time.process_time()
+        for start in range(0, MILLION, size):
+            session.run(None, {name: cells[start : start + size] for name, cells in feed.items()})
+        yield time.process_time() - before
+
+
 def main():
     index = sets.table_index()
     parser = argparse.ArgumentParser(
@@ -129,12 +142,14 @@ def main():
     parser.add_argument("--models", type=Path, help="a folder that keeps the fitted models")
     parser.add_argument("--kind", choices=KINDS, default="local")
     parser.add_argument("--no-latency", action="store_true")
+    parser.add_argument("--million", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore", loclin.errors.RangeWarning)
 
     timed = [] if options.no_latency else [f"{label}, µs" for label in TIMED]
-    show("Table", "Rows that agree", "When spoiled", "File, kB", *timed)
-    print("|---|" + "--:|" * (3 + len(timed)))
+    batched = ["One call, s", "In pieces, s"] * options.million
+    show("Table", "Rows that agree", "When spoiled", "File, kB", *timed, *batched)
+    print("|---|" + "--:|" * (3 + len(timed) + len(batched)))
     least, ratios = 1.0, []
     for name in options.tables:
         about, split = index.loc[name], sets.load_table(name)
@@ -154,7 +169,10 @@ def main():
             times = latencies(name, about, split, model, session, options)
             ratios.append(times[1:] / times[0])
         figures = (f"{x:,.0f}" if x == x else "" for x in (len(exported) / 1000, *times))
-        show(name, *(f"{share:.2%}" for share in shares), *figures)
+        seconds = (
+            batch_seconds(session, feed_of(session, split.X_test, about.dates)) if batched else ()
+        )
+        show(name, *(f"{share:.2%}" for share in shares), *figures, *(f"{s:.2f}" for s in seconds))
     print(f"\nThe least share that agrees is {least:.2%}.")
     for label, over in zip(TIMED[1:], np.transpose(ratios), strict=False):
         if not len(over := over[over > 0]):

@@ -134,6 +134,15 @@ def test_a_stream_may_begin_without_its_vector(in_rows):
     assert model.score(pd.DataFrame({"v": cells, "city": "Oslo"})[1:], y[1:]) > 0.9
 
 
+def test_the_effect_of_a_vector_runs_through_its_tenths():
+    X = {"v": CELLS, "age": AGES}
+    table = loclin.LinearRegressor(alpha=1e-8).fit(X, Y).effects(X)["v"]
+    tenths = np.array_split(np.sort(VECTORS[~GAPS] @ WEIGHTS), 10)
+    expected = np.array([*map(np.mean, tenths), 5]) + 2 * AGES.mean()
+    assert (table["value"], sum(table["rows"])) == ([*range(5, 100, 10), None], 300)
+    np.testing.assert_allclose(table["prediction"], expected, atol=0.1)
+
+
 def test_an_embedding_is_one_column_and_learned_as_logistic_regression_learns_it():
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(3000, 384)) / np.arange(1, 385) ** 0.5

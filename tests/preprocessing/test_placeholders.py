@@ -58,6 +58,14 @@ def test_far_values_that_recur_stay_apart_and_squash_nothing(codes, stray, decim
     assert [model.predict_one([code]) for code in codes] == pytest.approx(found, abs=1e-2)
 
 
+def test_each_placeholder_has_its_own_row_among_the_effects():
+    X = {"age": np.r_[[-999, -998] * 4, AGES[8:]]}
+    model = loclin.LinearRegressor(alpha=1e-7).fit(X, np.r_[[10, 70] * 4, AGES[8:]])
+    table = model.effects(X)["age"]
+    assert (table["value"][-2:], table["rows"][-2:]) == ([-999, -998], [4, 4])
+    assert table["prediction"][-2:] == pytest.approx([10, 70], abs=0.1)
+
+
 def test_two_clusters_of_real_values_are_no_placeholders():
     X = np.where(np.arange(900) % 3, AGES, AGES + 1000)[:, None]
     assert loclin.LinearRegressor().fit(X, AGES).model_.encoder.placeholders is None

@@ -4,6 +4,7 @@ import bisect
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -20,18 +21,19 @@ _FEW_VALUES = 31
 _COMMONEST = 4  # categories that are shown whatever their rows' predictions
 _FEWEST_ROWS = 3  # a rarer value is not shown, since it may name a person
 _SCREENING_PASSES = 32  # over the sample: the work of finding where a curve steps
+_VECTOR_POINTS, _RANKING_ROWS = 10, 8
 _CELLS_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
 class Effect:
     name: str  # of the column, and of a date's part
-    form: Literal["number", "time", "category"]
+    form: Literal["number", "time", "category", "vector"]
     at: int  # among a row's numbers, or its texts
     values: list[Any]  # rising numbers or seconds since 1970, and then those `apart`; or texts
     predictions: np.ndarray  # (values, outputs): mean predictions, or each class's probability
-    n_apart: int = 0  # the last values lie off the curve: a placeholder, and None for missing
-    placeholder: float = np.nan
+    n_apart: int = 0  # the last values lie off the curve: placeholders, and None for missing
+    placeholders: tuple[float, ...] = ()
     ticks: tuple[str, ...] = ()  # names for the numbers from 0 on
 
     @property
@@ -51,17 +53,13 @@ class Effect:
             found = dict(zip(texts, counts, strict=True))
             return np.array([found.get(value, 0) for value in self.values])
         cells, points = _numbers(rows, self.at), np.array(self.values[self.curve])
-        is_missing, is_placeholder = np.isnan(cells), _equal(cells, self.placeholder)
-        nearest = np.digitize(
-            cells[~(is_missing | is_placeholder)], points[:-1] / 2 + points[1:] / 2
-        )
-        apart = (is_missing if v is None else is_placeholder for v in self.values[len(points) :])
-        return np.array(
-            [
-                *np.bincount(nearest, minlength=len(points))[: len(points)],
-                *map(np.count_nonzero, apart),
-            ]
-        )
+        masks = _apart(cells, self.placeholders)
+        filled = cells[~np.any([*masks.values()], axis=0)]
+        nearest = np.digitize(filled, points[:-1] / 2 + points[1:] / 2)
+        if self.form == "vector":  # each point stands for an equal share of the rows
+            nearest = np.arange(len(filled)) % len(points)
+        apart = (np.count_nonzero(masks[value]) for value in self.values[len(points) :])
+        return np.array([*np.bincount(nearest, minlength=len(points))[: len(points)], *apart])
 
 
 def effects_of(model: Model, rows: RawBlock, column: int, n_categories: int) -> list[Effect]:
@@ -89,7 +87,9 @@ def _effects(model: Model, rows: RawBlock, column: int, n_categories: int) -> It
     record, first = schema.kind(column), bisect.bisect_left(schema.number_columns, column)
     if not schema.features:
         first = column + (schema.index_base or 0)
-    if record.n_numbers == 1 + len(record.calendar):  # a vector has no values to put in order
+    if record.is_vector:
+        yield from _of_vector(model, rows, slice(first, first + record.n_numbers), name)
+    elif record.n_numbers:
         effect = _of_number(model, rows, first, name)
         yield replace(effect, form="time") if record.is_time else effect
     for number, part in enumerate(record.calendar, 1):
@@ -100,21 +100,40 @@ def _effects(model: Model, rows: RawBlock, column: int, n_categories: int) -> It
 
 def _of_number(model: Model, rows: RawBlock, key: int, name: str) -> Effect:
     at = key if rows.sparse else key - (model.encoder.schema.index_base or 0)
-    cells, placeholder = _numbers(rows, at), np.nan
-    if (known := model.encoder.placeholders) and key in known.keys:
-        placeholder = float(str(known.values[known.keys == key][0]))
-    is_missing, is_placeholder = np.isnan(cells), _equal(cells, placeholder)
-    filled = cells[~(is_missing | is_placeholder)]
+    cells, known = _numbers(rows, at), model.encoder.placeholders
+    codes = tuple(float(str(code)) for code in known.values[known.keys == key]) if known else ()
+    masks = _apart(cells, codes)
+    filled = cells[~np.any([*masks.values()], axis=0)]
     if len(values := np.unique(filled)) > _FEW_VALUES:
         # A few of the rows are enough to show where the curve steps or bends.
         even = even_points(filled)
         tried = candidates_for(model, key, filled, even)
         few = rows.slice(0, max(1, _SCREENING_PASSES * len(rows) // len(tried)))
         values = telling_points(tried, _means_with(model, few, at, tried), even)
-    pairs = (placeholder, is_placeholder), (None, is_missing)
-    apart = [value for value, has_it in pairs if has_it.sum() >= _FEWEST_ROWS]
+    apart = [value for value, has_it in masks.items() if has_it.sum() >= _FEWEST_ROWS]
     means = _means_with(model, rows, at, np.array([*values, *apart], float))
-    return Effect(name, "number", at, [*values.tolist(), *apart], means, len(apart), placeholder)
+    return Effect(name, "number", at, [*values.tolist(), *apart], means, len(apart), codes)
+
+
+def _of_vector(model: Model, rows: RawBlock, own: slice, name: str) -> Iterator[Effect]:
+    """Rank the rows' vectors by what they do to a few fixed rows, and try each tenth of them."""
+
+    def with_vectors(rows: RawBlock, vectors: np.ndarray) -> np.ndarray:
+        numbers = rows.numbers.astype(float)
+        numbers[:, own] = vectors
+        return _predictions(model, replace(rows, numbers=numbers))
+
+    vectors = rows.numbers[~np.isnan(rows.numbers[:, own.start]), own]
+    if len(vectors) < _VECTOR_POINTS * _FEWEST_ROWS:
+        return
+    fixed = (take_rows(rows, np.full(len(vectors), row)) for row in range(_RANKING_ROWS))
+    sums = np.sum([with_vectors(copies, vectors) for copies in fixed], axis=0)
+    order = np.argsort(sums[:, sums.std(axis=0).argmax() if sums.shape[1] > 2 else -1])
+    parts = (vectors[np.resize(part, len(rows))] for part in np.array_split(order, _VECTOR_POINTS))
+    gaps = [None] * (len(rows) - len(vectors) >= _FEWEST_ROWS)
+    means = [with_vectors(rows, part).mean(axis=0) for part in chain(parts, np.array(gaps, float))]
+    percentiles = (np.arange(_VECTOR_POINTS) + 0.5) * 100 / _VECTOR_POINTS
+    yield Effect(name, "vector", own.start, percentiles.tolist() + gaps, np.array(means), len(gaps))
 
 
 def _numbers(rows: RawBlock, at: int) -> np.ndarray:
@@ -123,8 +142,10 @@ def _numbers(rows: RawBlock, at: int) -> np.ndarray:
 
 
 @np.errstate(over="ignore")
-def _equal(cells: np.ndarray, placeholder: float) -> np.ndarray:
-    return cells.astype(np.float32) == np.float32(placeholder)
+def _apart(cells: np.ndarray, placeholders: tuple[float, ...]) -> dict[float | None, np.ndarray]:
+    """Mark the cells that have each placeholder, and under None those that are missing."""
+    singles = cells.astype(np.float32)
+    return {**{code: singles == np.float32(code) for code in placeholders}, None: np.isnan(cells)}
 
 
 def _means_with(model: Model, rows: RawBlock, at: int, values: np.ndarray) -> np.ndarray:

@@ -50,7 +50,9 @@ class Panels:
             ax.locator_params(side, nbins=5)
         ax.set(**{f"{side}lim": (low, high)})
         (percent_ticks if classes else plain_ticks)(shared)
-        own.set_label_text(as_label(self.title(effect)))
+        own.set_label_text(
+            as_label(self.title(effect)) + ", percentile" * (effect.form == "vector")
+        )
         shared.set_label_text(self._quantity(outputs))
         if len(outputs) == 1:
             line = ax.axhline if is_curve else ax.axvline

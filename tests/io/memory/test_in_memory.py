@@ -86,7 +86,7 @@ def test_sparse_rows_take_the_models_base_and_leave_the_matrix_alone(schema_of):
         ([[[1], [2]], [1]], "each of X's 2 rows"),
         ([{"a": [1, 2, "oops"]}], r"row 3, column 1 \('a'\): 'oops'"),
         ([{"a": [1, np.inf]}], "row 2, column 1 .* infinite"),
-        ([{"a": [[1], [2]]}], "cannot learn from"),
+        ([{"a": [["x"], ["y"]]}], "cannot learn from"),
     ],
 )
 def test_bad_input(arguments, message):
