@@ -460,6 +460,17 @@ def test_free_text_is_counted_and_learned_across_workers(workers, tmp_path):
     assert merged.score(*reviews(300, seed=1)) > 0.95
 
 
+def test_workers_learn_and_score_vectors(workers, tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(600, 5))
+    rows = pd.DataFrame({"v": list(vectors), "y": vectors @ np.arange(5)})
+    for start in (0, 300):
+        rows[start : start + 300].to_json(tmp_path / f"{start}.jsonl", orient="records", lines=True)
+    source = loclin.scan(str(tmp_path / "*.jsonl"), target="y")
+    model = loclin.LinearRegressor(cluster=workers.resize(2)).fit(source)
+    np.testing.assert_allclose(model.coef_, np.arange(5), atol=0.01)
+    np.testing.assert_allclose(model.predict(source), rows.y, atol=0.05)
+
+
 def test_workers_keep_targets_with_the_rows_of_a_merge(workers):
     check_targets_stay_in_line(merged(), cluster=workers.resize(2))
 

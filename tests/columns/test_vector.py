@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import loclin
+from loclin.cli.main import run
 from loclin.errors import DataError
 
 rng = np.random.default_rng(0)
@@ -62,6 +63,16 @@ def test_vectors_are_learned_with_gaps_and_a_ragged_one_is_located(form, tmp_pat
     for use in (model.predict, lambda X: loclin.LinearRegressor().fit(X, "y")):
         with pytest.raises(DataError, match=r"(row|line) 30[01], column 1 \('v'\).* 8 .* has 7"):
             use(ragged)
+
+
+@pytest.mark.parametrize("form", ["Parquet", "JSON Lines"])
+def test_a_kept_vector_is_written_as_a_list(form, tmp_path):
+    source = FORMS[form]({"v": CELLS, "y": Y}, tmp_path / "a")
+    loclin.LinearRegressor().fit(source).save(tmp_path / "m")
+    with pytest.raises(SystemExit, match="0"):
+        run(["predict", *(str(tmp_path / n) for n in "ma"), "--keep=v", f"-o{tmp_path}/p.csv"])
+    kept = pd.read_csv(tmp_path / "p.csv").v.fillna("null")
+    assert [*map(json.loads, kept)] == CELLS
 
 
 def test_matrices_arrays_of_a_fixed_size_partitions_and_rows_of_lists_hold_vectors():

@@ -116,6 +116,8 @@ def csv_lines(columns: Sequence[pa.Array | pa.ChunkedArray], delimiter: str) -> 
 def _cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
+    if pa.types.is_nested(column.type):  # such as a kept vector
+        column = strings("" if cell is None else str(cell) for cell in column.to_pylist())
     cells = column.cast(pa.string())
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return cells

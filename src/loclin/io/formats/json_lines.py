@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loclin.columns.arrow import spelled_list, strings
+from loclin.columns.arrow import LIST_MARK, spelled_list, strings
 from loclin.columns.cells import BadCell
 from loclin.columns.vector import are_vectors
 from loclin.errors import DataError
@@ -171,7 +171,8 @@ class JsonLinesReader(Reader):
             return None
         numeric = layout.plain_positions
         types = {names[at]: pa.float64() if at in numeric else pa.string() for at in names}
-        types |= {names[at]: _VECTOR for at, each in layout.features.items() if each.is_vector}
+        vectors = {at for at, each in layout.features.items() if each.is_vector} - {*layout.kept}
+        types |= {names[at]: _VECTOR for at in vectors}
         self.input.decode(chunk)
         if (table := _parsed(chunk, types, "ignore")) is None:
             return None
@@ -184,6 +185,8 @@ class JsonLinesReader(Reader):
             cells: Iterable[str] = (row.get(self.names[at], "") for row in rows)
             if self._decimal != ".":  # JSON numbers must be spelled as those in its strings are
                 cells = (c.replace(".", self._decimal) if type(c) is _Number else c for c in cells)
+            if self._vectors:  # nothing is inferred, and a kept list should look as it did
+                cells = (c.removeprefix(LIST_MARK) if type(c) is _List else c for c in cells)
             table[at] = strings(cells)
         return table
 
