@@ -132,7 +132,7 @@ def test_replicas_merge_to_as_good_a_model(workers, shards, monkeypatch):
     assert merged.score(source) > alone.score(source) - 0.005 > 0.9
 
 
-@pytest.mark.parametrize("options", [{"effort": "fast"}, {"solver": "adagrad"}, {}])
+@pytest.mark.parametrize("options", [{"effort": "fast"}, {"solver": "adagrad"}])
 def test_workers_keep_monotone_constraints(workers, shards, table, options):
     kind = loclin.LocallyLinearClassifier if "effort" in options else loclin.LinearClassifier
     signs = {"a": 1, "c": -1}

@@ -175,6 +175,8 @@ def test_constraints_are_flags_of_train_and_learn(loclin, shop):
     Path("flats.csv").write_text("area,price\n" + "".join(f"{n},{900 - n}\n" for n in range(200)))
     assert "Task: regression" in loclin("learn flats flats.csv --increasing area").err
     assert np.diff(load_estimator("flats").predict({"area": np.arange(200)})).min() >= 0
+    Path("few.svm").write_text("1 1:2\n0 2:1\n")
+    assert "index 3 is beyond" in loclin("train few.svm -o other --increasing 3", status=1).err
     for flags, message in [
         ("--increasing age --decreasing age", "both increasing and decreasing"),
         ("--increasing age --model svc", "svc model cannot keep"),

@@ -183,6 +183,14 @@ def test_other_shapes_of_input(shape, learn):
     assert worst_step(lambda rows: model.predict(given(rows.to_numpy())), frame, {"x0": 1}) == 0
 
 
+def test_they_hold_beside_a_vector_but_not_on_it():
+    X, y = table(600)
+    X["vector"] = list(np.random.default_rng(0).normal(size=(600, 70)) + y[:, None])
+    assert_monotone(LocallyLinearRegressor(monotonic_cst=SIGNS, effort="fast").fit(X, y), X)
+    with pytest.raises(DataError, match="'vector': it is not read as one number"):
+        LinearRegressor(monotonic_cst={"vector": 1}).fit(X, y)
+
+
 def test_a_list_has_an_entry_for_each_column_that_was_passed():
     X, y = table(300)
     model = LinearClassifier(monotonic_cst=[0, 0, 1, -1], ignore="free")

@@ -73,6 +73,8 @@ def survey_of(
         schema = replace(schema, index_base=0)
     sampler = partial(sample, _sample_ranges(n_rows, settings.shuffle))
     ordered = [*signs_by_key(settings, schema)]
+    if schema.index_base is not None and ordered and not (columns.keys >= ordered[-1]).any():
+        raise DataError(f"The constrained index {ordered[-1]} is beyond the input's last.")
     encoder = choose_encoder(statistics, schema, settings, sampler, target_scaling, ordered=ordered)
     encoder, class_counts, total_weight = add_classes(
         encoder, statistics, settings, source.from_file
