@@ -1,9 +1,11 @@
 import itertools
+import threading
 
 import numpy  # noqa: F401 (loads a BLAS)
 import pytest
 from threadpoolctl import threadpool_limits
 
+from loclin import pool
 from loclin.pool import _libraries, one_blas_thread, ordered_map
 
 
@@ -37,3 +39,12 @@ def test_overlapping_fits_hold_blas_to_one_thread_and_then_restore_it():
         assert threads() == {1}
         second.__exit__(None, None, None)
         assert threads() == {2}
+
+
+def test_each_idle_thread_is_called_once(monkeypatch):
+    monkeypatch.setattr(pool, "_pools", {})
+    monkeypatch.setattr(pool, "_PATIENCE_SECONDS", 60)
+    called = []
+    list(pool.ordered_map(abs, range(9), 3))
+    pool.on_idle_threads(lambda: called.append(threading.get_ident()))
+    assert len(set(called)) == len(called) == 3

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -15,7 +15,9 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
+_PATIENCE_SECONDS = 0.1
 _this_thread = threading.local()
+_pools: dict[int, ThreadPoolExecutor] = {}
 
 
 def ordered_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
@@ -41,13 +43,28 @@ def ordered_map(function: Callable[[T], U], items: Iterable[T], threads: int) ->
         wait([future for future in pending if not future.cancel()])
 
 
-@functools.cache
+def on_idle_threads(function: Callable[[], None]) -> None:
+    """Call a function once on each thread of the pools, without waiting long for busy ones."""
+
+    def call(together: threading.Barrier) -> None:
+        function()
+        with suppress(threading.BrokenBarrierError):
+            together.wait(_PATIENCE_SECONDS)  # or one thread would take several calls
+
+    for threads, pool in list(_pools.items()):
+        together = threading.Barrier(threads)
+        wait([pool.submit(call, together) for _ in range(threads)], _PATIENCE_SECONDS)
+
+
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "loclin", setattr, (_this_thread, "pooled", True))
+    if threads not in _pools:
+        pool = ThreadPoolExecutor(threads, "loclin", setattr, (_this_thread, "pooled", True))
+        _pools.setdefault(threads, pool)
+    return _pools[threads]
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_pools.clear)
 
 
 # Finding the libraries takes longer than a small fit.

@@ -117,9 +117,10 @@ def test_the_same_values_give_the_same_blocks_in_any_form(tmp_path):
     for source in forms:
         with prepare(source, Settings(), Resources()) as dataset:
             resident = arrays(dataset)
-            dataset.store.spill(2)
-            dataset.budget.clear()
-            assert all(map(np.array_equal, resident, arrays(dataset)))
+            for size in (1, np.inf):  # the first chunk, and then the others
+                dataset.store.spill(2, size)
+                dataset.budget.clear()
+                assert all(map(np.array_equal, resident, arrays(dataset)))
         for found, wanted in zip(resident, expected, strict=True):
             np.testing.assert_allclose(found, wanted, atol=1e-6)
     assert dataset.counts == {"rows without a target": 1}

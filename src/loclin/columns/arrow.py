@@ -49,6 +49,15 @@ def spelled_out(column: pa.Array) -> pa.Array:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
+def dictionary_of(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Return the distinct values, null included, in order of appearance, and each row's place."""
+    is_coded = pa.types.is_dictionary(column.type) and not column.indices.null_count
+    # The CSV kernels may list a text twice.
+    encoded = (column.dictionary if is_coded else spelled_out(column)).dictionary_encode("encode")
+    places = np.from_dlpack(encoded.indices).astype(np.intp)
+    return encoded.dictionary, places.take(np.from_dlpack(column.indices)) if is_coded else places
+
+
 def simplified(column: pa.Array) -> pa.Array:
     """Cast any type of string, in a dictionary too, to the one that the parsers take."""
     if pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type):

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from loclin.columns.arrow import reuse_freed_memory
 from loclin.dataset.budget import PROCESS_BYTES, parsing_bytes, return_freed_memory, size_of
 from loclin.dataset.order import with_groups_and_times
 from loclin.dataset.shuffle import RankedChunk, Store, chunk_of
 from loclin.io.source import Source
-from loclin.pool import ordered_map
+from loclin.pool import on_idle_threads, ordered_map
 from loclin.preprocessing.statistics import Statistics, StatisticsMerger, count_usable, summarize
 from loclin.progress import Progress, silent
 from loclin.rows.exposure import block_of_rates
@@ -60,7 +61,7 @@ def ingest(
         return chunk, statistics, size_of(chunk) - borrowed * cells.numbers.nbytes
 
     merger, n_rows, reserved = StatisticsMerger(), 0, 0
-    blocks = _numbered(source.blocks(threads))
+    blocks = _numbered(source.coded_blocks(threads))
     for chunk, statistics, size in ordered_map(process, blocks, threads):
         merger.add(statistics)
         store.add(chunk, size, threads)
@@ -72,11 +73,16 @@ def ingest(
             reserved += growth
         share = _share_read(source, n_rows)
         if store.resident_bytes > capacity or len(store.resident) >= _MAX_RESIDENT:
-            store.spill(threads)
+            # If the rows are to stay as they are, only as many leave as the rest need room for.
+            is_partial = share and not budget.is_caching and len(store.resident) < _MAX_RESIDENT
+            to_come = (store.resident_bytes + store.spilled_bytes) * (1 / (share or 1) - 1)
+            store.spill(threads, to_come + capacity / 8 if is_partial else np.inf)
             store.check_room(share or 1)
         progress("Reading", share)
     if store.spilled_bytes and budget.is_caching:
         store.spill(threads)
+    if not source.in_memory:
+        on_idle_threads(pa.default_memory_pool().release_unused)  # each keeps what it has freed
     if store.spilled_bytes or not source.in_memory:
         return_freed_memory()
     budget.release(workspace + reserved)

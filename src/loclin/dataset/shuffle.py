@@ -117,9 +117,10 @@ class Store:
                 + hint("Try another --temp-dir.")
             )
 
-    def spill(self, threads: int) -> None:
-        """Merge the resident chunks into one sorted run on disk."""
-        chunks = [chunk for chunk in self.resident if len(chunk.ranks)]
+    def spill(self, threads: int, size: float = np.inf) -> None:
+        """Merge the resident chunks, or the first `size` bytes of them, into a run on disk."""
+        count = int(np.cumsum([*map(size_of, self.resident)]).searchsorted(size)) + 1
+        chunks = [chunk for chunk in self.resident[:count] if len(chunk.ranks)]
         if chunks:
             while len(self._files) < min(threads, _MOST_FILES):
                 self._files.append(SpillFile(self.folder))
@@ -139,8 +140,10 @@ class Store:
 
             written = list(ordered_map(write, range(len(bounds) - 1), threads))
             self._runs.append(_Run(bounds, written))
-        self.budget.release(self.resident_bytes)
-        self.resident, self._bundles, self.resident_bytes = [], [], 0
+        self.resident, self._bundles = self.resident[count:], []
+        kept = min(size_of(self.resident), self.resident_bytes)
+        self.budget.release(self.resident_bytes - kept)
+        self.resident_bytes = kept
 
     def read(self, low: int, high: int) -> tuple[np.ndarray, Iterator[Selection]]:
         """Return the ranks from low up to high, unsorted, and an iterator of their rows."""

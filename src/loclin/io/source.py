@@ -76,6 +76,10 @@ class Source(ABC):
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
         """Yield the rows in order, in blocks whose bounds do not depend on `threads`."""
 
+    def coded_blocks(self, threads: int) -> Iterator[RawBlock]:
+        """Yield the same blocks, with texts and labels that may still be dictionary arrays."""
+        return self._map(lambda block: block, threads)
+
     def _map(self, function: Callable[[RawBlock], T], threads: int) -> Iterator[T]:
         """Apply a function to each block, whose texts may still be dictionary arrays."""
         return map(function, self.blocks(threads))

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from loclin.columns.arrow import dictionary_of
 from loclin.columns.keys import caseless, hash_text, positions_in
 from loclin.errors import DataError, SettingsError
 from loclin.settings import Task
@@ -34,8 +35,9 @@ class LabelCounts(NamedTuple):
 def label_keys(target: np.ndarray | pa.Array) -> np.ndarray:
     """Return a float64 for each row's target, NaN where it is missing."""
     if not isinstance(target, np.ndarray):
-        hashes = hash_text(target, _KEY_BITS)
-        return np.where(hashes == 0, np.nan, hashes)
+        distinct, places = dictionary_of(target)
+        hashes = hash_text(distinct, _KEY_BITS)
+        return np.where(hashes == 0, np.nan, hashes).take(places)
     if target.dtype.kind in "iu" and len(target) and max(-int(target.min()), target.max()) > 2**53:
         raise DataError("The target has integers beyond 2**53. Give them as strings or floats.")
     return np.add(target, 0.0, dtype=np.float64)  # -0.0 becomes 0.0

@@ -6,13 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.columns.arrow import to_mask
+from loclin.columns.arrow import spelled_out, to_mask
 from loclin.columns.keys import is_gap_category
 from loclin.errors import DataError, hint
 from loclin.preprocessing import labels
 from loclin.preprocessing.labels import LabelCounts
 from loclin.preprocessing.moments import Moments, column_moments, dense_moments, merge_moments
-from loclin.preprocessing.vocabulary import CategoryCounts, count_categories, merge_vocabularies
+from loclin.preprocessing.vocabulary import (
+    CategoryCounts,
+    coded_texts,
+    count_categories,
+    merge_vocabularies,
+)
 from loclin.rows.keyed import Cells, cells_of
 from loclin.rows.raw import RawBlock
 from loclin.rows.select import take_rows
@@ -63,13 +68,14 @@ def summarize(raw: RawBlock, task: Task | None) -> tuple[Cells, Statistics]:
         keys[raw.weights == 0] = np.nan
     limit = labels.label_limit(task, is_text)
     counts = labels.count_labels(raw.target, keys, raw.weights, limit) if limit else None
-    cells = cells_of(raw, keys)
+    texts = coded_texts(raw.texts, raw.schema)
+    cells = cells_of(raw, keys, [text.keys.take(text.places) for text in texts])
     rows = np.flatnonzero(keys == keys)
-    texts = raw.texts
     if len(rows) < len(raw):
-        cells, keys, texts = take_rows((cells, keys, texts), rows)
+        cells, keys = take_rows((cells, keys), rows)
+        texts = [text._replace(places=text.places[rows]) for text in texts]
     columns = column_moments(cells)
-    vocabulary = count_categories(texts, raw.schema, cells.words and cells.words.columns)
+    vocabulary = count_categories(texts, cells.words and cells.words.columns)
     n_blank = vocabulary.rows[is_gap_category(vocabulary.keys)].sum()
     statistics = Statistics(
         n_rows=len(rows),
@@ -95,10 +101,14 @@ def tails_of(values: np.ndarray) -> np.ndarray:
 
 def count_usable(raw: RawBlock) -> int:
     """Count the rows that `summarize` keeps."""
-    target = raw.target
-    if target is None:
+    if (target := raw.target) is None:
         return 0
-    usable = target == target if isinstance(target, np.ndarray) else to_mask(target.is_valid())
+    if isinstance(target, np.ndarray):
+        usable = target == target
+    elif target.null_count or getattr(target, "dictionary", target).null_count:
+        usable = to_mask(spelled_out(target).is_valid())
+    else:
+        usable = np.ones(len(target), bool)
     return int(np.count_nonzero(usable if raw.weights is None else usable & (raw.weights != 0)))
 
 

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from loclin.columns.arrow import from_numbers, to_floats
+from loclin.columns.arrow import dictionary_of, from_numbers
 from loclin.columns.keys import column_of, folded_keys, is_blank_category, is_free_text, is_word
 from loclin.columns.schema import Schema
 
@@ -46,29 +46,48 @@ class CategoryCounts:
         if len(self.keys) <= count:
             return self
         # Ties fall by the hash alone, so that no column is preferred.
-        return self.take(np.sort(np.lexsort((self.keys & 0xFFFFFF, -self.rows))[:count]))
+        ranks = (self.keys & 0xFFFFFF) - self.rows * 2**24
+        last = np.partition(ranks, count - 1)[count - 1]
+        is_kept = ranks < last
+        is_kept[np.flatnonzero(ranks == last)[: count - is_kept.sum()]] = True
+        return self.take(is_kept)
 
 
-def count_categories(
-    texts: Sequence[pa.Array], schema: Schema, words: np.ndarray | None = None
-) -> CategoryCounts:
+class CodedText(NamedTuple):
+    """A column's distinct texts with their keys, and which of them each row has."""
+
+    distinct: pa.Array
+    keys: np.ndarray
+    places: np.ndarray
+
+
+def coded_texts(texts: Sequence[pa.Array], schema: Schema) -> list[CodedText]:
+    return [
+        CodedText(distinct, schema.texts[slot].keys(distinct, slot), places)
+        for slot, (distinct, places) in enumerate(map(dictionary_of, texts))
+    ]
+
+
+def count_categories(texts: Sequence[CodedText], words: np.ndarray | None = None) -> CategoryCounts:
     """Count each key's rows. `words` has the key of each word, once for each row that has it."""
     keys, rows = [np.empty(0, np.int64)], [np.empty(0)]
     if words is not None:
         distinct, counts = np.unique(words, return_counts=True)
         keys, rows = [distinct], [counts.astype(float)]
     spellings: Counter[tuple[int, str]] = Counter()
-    for slot, text in enumerate(texts):
-        distinct, tallies = pc.value_counts(text).flatten()
-        keys.append(schema.texts[slot].keys(distinct, slot))
-        rows.append(counts := to_floats(tallies))
-        named = np.arange(len(counts))
+    for text in texts:
+        counts = np.bincount(text.places)
+        named = np.flatnonzero(counts)
+        keys.append(text.keys[named])
+        rows.append(counts[named])
         if len(named) > _NAMES_A_COLUMN:
-            named = named[counts > 1]
+            named = np.flatnonzero(counts > 1)
             named = named[np.argsort(-counts[named], kind="stable")[:_NAMES_A_COLUMN]]
-        names = distinct.take(from_numbers(named)).to_pylist()
-        for key, name, count in zip(keys[-1][named].tolist(), names, counts[named], strict=True):
-            spellings[key, (name or "")[:LONGEST_NAME]] += int(count)
+        names = text.distinct.take(from_numbers(named)).to_pylist()
+        found = zip(text.keys[named].tolist(), names, counts[named].tolist(), strict=True)
+        for key, name, count in found:
+            spelling = key, (name or "")[:LONGEST_NAME]
+            spellings[spelling] = spellings.get(spelling, 0) + count
     return _summed(keys, rows, spellings)
 
 

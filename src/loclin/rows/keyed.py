@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loclin.columns.arrow import spelled_out
 from loclin.columns.keys import read_only
 from loclin.errors import DataError
 from loclin.kernels.encode.packing import narrow
@@ -24,10 +25,14 @@ class Cells(NamedTuple):
     times: np.ndarray | None = None
 
 
-def cells_of(raw: RawBlock, target: np.ndarray | None = None) -> Cells:
+def cells_of(
+    raw: RawBlock, target: np.ndarray | None = None, keys: list[np.ndarray] | None = None
+) -> Cells:
+    """Turn a block's texts into keys, unless those are given, and into words."""
     schema = raw.schema
-    keys = [schema.texts[slot].keys(texts, slot) for slot, texts in enumerate(raw.texts)]
-    words = [text.words(raw.texts[slot], slot) for slot, text in schema.free_texts.items()]
+    keys = keys or [schema.texts[slot].keys(texts, slot) for slot, texts in enumerate(raw.texts)]
+    free = schema.free_texts.items()
+    words = [text.words(spelled_out(raw.texts[slot]), slot) for slot, text in free]
     categories = np.stack(keys, 1) if keys else None
     joined = SparseCells(*side_by_side(words)) if words else None
     return Cells(

@@ -16,6 +16,7 @@ from loclin.io import streams as inputs
 from loclin.io.formats import csv as delimited
 from loclin.io.formats.regular_csv import RegularReader
 from loclin.io.scan import scan
+from loclin.preprocessing.statistics import count_usable, summarize
 
 LONG = "a long cell whose {} is in the middle of it"
 CELLS = {
@@ -73,6 +74,12 @@ def random_file(rng):
     return f"{header}\n{text}".encode(errors="surrogateescape"), options
 
 
+def counted_as_in_training(block):
+    cells, statistics = summarize(block, None)
+    arrays = cells.categories, cells.target, *vars(statistics.vocabulary).values()
+    return count_usable(block), [np.array(each).tolist() for each in arrays]
+
+
 def outcome(path, options, is_scored):
     try:
         source = scan(path, **options)
@@ -82,6 +89,8 @@ def outcome(path, options, is_scored):
             (b.numbers.tolist(), b.kept and b.kept.to_pydict(), b.blank) for b in source.blocks()
         ]
         texts = [[cells.to_pylist() for cells in block.texts] for block in source.blocks()]
+        if not is_scored:
+            texts += [counted_as_in_training(block) for block in source.coded_blocks(1)]
         return repr((blocks, texts, [(X.tolist(), y is None or y.tolist()) for X, y in source]))
     except DataError as error:
         return str(error)
