@@ -229,16 +229,16 @@ def id_rows(n_rows, counts):
 
 
 ID_TABLES = {
-    "a million ids": (4e6, [1_000_000, 20_000, 300, 24]),
-    "100 id columns": (1e5, [5000] * 100),
+    "a million ids": (4e6, [1_000_000, 20_000, 300, 24], ["1GB", "600MB"]),
+    "100 id columns": (1e5, [5000] * 100, ["1GB"]),
 }
 
 
 def many_ids(folder, scale):
     rows = []
-    for name, (n_rows, counts) in ID_TABLES.items():
+    for name, (n_rows, counts, budgets) in ID_TABLES.items():
         data = write(folder / "rows.csv", id_rows(int(n_rows * scale), counts))
-        for memory in ("1GB", "600MB"):
+        for memory in budgets:
             trained = train(data, folder / "model", "--memory", memory)
             rows.append((f"{name}, {n_rows * scale:,.0f} rows", memory, *costs(trained)))
     show(("Default model", "--memory", "Time", "Peak memory"), *rows)

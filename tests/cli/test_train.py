@@ -159,7 +159,7 @@ def test_a_model_replaces_only_a_model(loclin, trained):
 
 @pytest.mark.parametrize("memory", ["1MB", "365MB"])
 def test_the_memory_that_a_refusal_advises_is_enough(memory, loclin):
-    rows = (f"c{n % 3000},d{n % 2999},e{n % 2998},k{n % 900}\n" for n in range(6000))
+    rows = (f"c{n % 3000},d{n % 2999},e{n % 2998},k{n % 900}\n" for n in range(9000))
     Path("many.csv").write_text("a,b,c,y\n" + "".join(rows))
     line = "train many.csv -o m --model linear --solver adagrad --passes 1 --threads 4 --memory"
     advised = loclin(line, memory, status=1).err.split("--memory ")[-1].strip(".\n")

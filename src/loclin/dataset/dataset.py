@@ -54,6 +54,12 @@ class Dataset(Survey):
             return_freed_memory()
         self.budget.require(int(size), "this model", is_last=is_last)
 
+    def release(self, size: int) -> None:
+        """Give back memory that a finished stage required."""
+        self.budget.release(size)
+        if size > _SAMPLE_BYTES / 4:
+            return_freed_memory()
+
     def sample(self, n: int) -> Block:
         """Draw n rows from the whole input, in random order, or fewer if they are very wide."""
         n = min(n, self.n_rows, self._most_rows)

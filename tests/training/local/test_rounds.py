@@ -13,7 +13,7 @@ from loclin.rows.encoded import Block
 from loclin.settings import Resources, Settings
 from loclin.training import checkpoints
 from loclin.training.fit import fit
-from loclin.training.local import recipe, run
+from loclin.training.local import recipe, rounds, run
 from loclin.training.local.adasum import Copy, merged
 from loclin.training.local.regions import cut_regions, region_of
 from loclin.training.local.sets import with_anchors
@@ -86,6 +86,18 @@ def test_regions_learn_as_well_as_one_learner(has_classes, monkeypatch):
     split = kind(effort="fast", extrapolate=True).fit(X, y)
     assert not np.array_equal(split.model_.local.anchors, whole.model_.local.anchors)
     assert split.score(X_test, y_test) > whole.score(X_test, y_test) - 0.005 > 0.97
+
+
+def test_a_task_that_copies_only_its_own_features_learns_the_same(monkeypatch):
+    count_as_large(monkeypatch)
+    (X, y), ids = waves(12_000), np.random.default_rng(1).integers(2000, size=12_000)
+    table = {"a": X[:, 0], "b": X[:, 1], "id": np.char.add("u", ids.astype(str))}
+    projections = []
+    for many in (0, 2**30):
+        monkeypatch.setattr(rounds, "_MANY_FEATURES", many)
+        model = LocallyLinearRegressor(effort="fast", max_iter=8, tol=None).fit(table, y + ids % 2)
+        projections.append(model.model_.local.projection)
+    np.testing.assert_array_equal(*projections)
 
 
 def test_neither_threads_nor_a_crash_change_the_model(tmp_path, monkeypatch):

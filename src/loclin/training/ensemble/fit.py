@@ -28,7 +28,7 @@ from loclin.training.ensemble.blender import (
     Blender,
 )
 from loclin.training.ensemble.linear_part import refit_linear, try_linear
-from loclin.training.ensemble.tree_part import TreePart, bytes_a_row
+from loclin.training.ensemble.tree_part import TreePart, boosters_for_pool, bytes_a_row
 from loclin.training.interactions.fit import fit_interactions
 from loclin.training.interactions.subjects import fit_subject_effects
 from loclin.training.local.fit import train_sets
@@ -125,8 +125,10 @@ def _local_space(split: Split, boosting: Boosting, settings: Settings) -> LocalS
 
 
 def _bytes_needed(dataset: Dataset, settings: Settings) -> int:
-    """Count the sample and its bins, the boosters, the blend and the linear term's weights."""
+    """Count the sample and its bins, the boosters, the blend, and each feature's tables."""
     encoder, n_rows = dataset.encoder, sample_size(dataset)
-    a_row = bytes_a_row(dataset, spending_of(settings, encoder).n_boosters)
+    n_boosters = spending_of(settings, encoder).n_boosters
+    has_pool = dataset.n_rows > 2 * n_rows
+    a_row = bytes_a_row(dataset, boosters_for_pool(n_boosters) if has_pool else n_boosters)
     blend = 70 * min(dataset.n_rows, max(4000, n_rows // 5), n_rows) * encoder.n_scores
-    return int(n_rows * a_row) + blend + 40 * len(encoder.keys) * encoder.n_scores
+    return int(n_rows * a_row) + blend + (60 + 40 * encoder.n_scores) * len(encoder.keys)

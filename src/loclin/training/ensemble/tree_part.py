@@ -34,7 +34,7 @@ class TreePart:
         self._effort = effort = spending_of(settings, split.whole.encoder)
         self._has_more_rows = split.training.n_rows > _MORE_ROWS * len(split.sample.targets)
         if self._has_more_rows:
-            self._effort = effort._replace(n_boosters=-(-effort.n_boosters // _BOOSTERS_FOR_POOL))
+            self._effort = effort._replace(n_boosters=boosters_for_pool(effort.n_boosters))
         self._pilot: Terms = ()
         self._pool: Pool | None = None
 
@@ -113,6 +113,10 @@ class TreePart:
         limit = _FIRST_STEPS / self._effort.tree_rate * min(1, 4 / len(validation.prior))
         stages.grow(limit, lambda trees: validation.errors(trees.scores), 0, deadline)
         return stages
+
+
+def boosters_for_pool(n_boosters: int) -> int:
+    return -(-n_boosters // _BOOSTERS_FOR_POOL)
 
 
 def bytes_a_row(dataset: Dataset, n_boosters: int) -> float:

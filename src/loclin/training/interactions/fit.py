@@ -34,7 +34,7 @@ _MULTIPLIERS = np.linspace(1, 0, _ROUNDS, endpoint=False).tolist()
 _FINISH_MULTIPLIERS = 0.4, 0.27, 0.13
 _ROUND_ROWS, _FEWEST_PASSES = 2_000_000, 1.5
 _CROSS_VALUES, _FEWEST_CROSSES, _MOST_CROSSES = 8_000_000, 4, 48  # rows of a round × crosses
-_FEATURE_BYTES = 400  # for both rivals
+_FEATURE_BYTES = 170  # for each of the two rivals
 _STAGE = "the interactions"
 
 
@@ -116,12 +116,25 @@ def fit_interactions(
     split: Split, validation: ValidationSet, deadline: Deadline, share: float
 ) -> Interactions | None:
     """Take at most a share of the time left. Returns None as soon as the rows show no gain."""
-    whole, encoder, own_time = split.whole, split.whole.encoder, deadline.share(share)
+    whole, encoder = split.whole, split.whole.encoder
     if whole.n_rows <= _FEWEST_ROWS or encoder.n_scores > MOST_SCORES:
         return None
     if not (fields := fields_of(encoder, split.sample.rows)):
         return None
-    whole.require(_FEATURE_BYTES * len(encoder.keys), is_last=False)
+    whole.require(2 * (size := _FEATURE_BYTES * len(encoder.keys)), is_last=False)
+    found = _fit(split, validation, fields, deadline, deadline.share(share))
+    whole.release(size if found else 2 * size)
+    return found
+
+
+def _fit(
+    split: Split,
+    validation: ValidationSet,
+    fields: Factors,
+    deadline: Deadline,
+    own_time: Deadline,
+) -> Interactions | None:
+    whole, encoder = split.whole, split.whole.encoder
 
     def tried(job: tuple[bool, int]) -> _Trainer:
         has_products, fold = job

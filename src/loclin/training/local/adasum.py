@@ -16,7 +16,7 @@ import numpy as np
 
 from loclin.kernels.local.deltas import add_changes
 from loclin.kernels.local.learn import AnchorSet
-from loclin.kernels.runtime.alignment import aligned
+from loclin.kernels.runtime.alignment import aligned_zeros
 
 # The added arrays and the averaged ones, of the anchors and of the projection.
 _GROUPS = (
@@ -28,26 +28,30 @@ _GROUPS = (
 class Copy(NamedTuple):
     learned: AnchorSet
     anchors: np.ndarray  # those of the whole set that it has
+    features: np.ndarray | None = None  # likewise the rows of the projection; by default all
 
 
 def merged(start: AnchorSet, copies: Sequence[Copy]) -> AnchorSet:
-    features = [np.arange(len(start.projection))] * len(copies)
+    every = np.arange(len(start.projection))
+    features = [every if copy.features is None else copy.features for copy in copies]
     arrays = {}
     for (added, averaged), places in zip(
         _GROUPS, ([copy.anchors for copy in copies], features), strict=True
     ):
         names = *added, *averaged
         before = _by_row(start, names)
-        sums, sizes = tuple(map(np.zeros_like, before)), np.zeros(len(before[0]), np.float32)
+        sums = tuple(aligned_zeros(*array.shape) for array in before)
+        sizes = np.zeros(len(before[0]), np.float32)
         for copy, own in zip(copies, places, strict=True):
             add_changes(before, _by_row(copy.learned, names), own, len(added), sums, sizes)
         sizes += 1e-30
         lengths = sum(np.einsum("ij,ij->i", each, each) for each in sums[: len(added)])
         factor = sizes / np.maximum(lengths, sizes)
         for name, old, total in zip(names, before, sums, strict=True):
-            new = old + total * (factor if name in added else 1 / sizes)[:, None]
-            new = new if name in added else np.maximum(new, 0)
-            arrays[name] = aligned(new.reshape(getattr(start, name).shape))
+            total *= (factor if name in added else 1 / sizes)[:, None]
+            total += old
+            new = total if name in added else np.maximum(total, 0, out=total)
+            arrays[name] = new.reshape(getattr(start, name).shape)
     return start._replace(**arrays)
 
 

@@ -32,7 +32,7 @@ from loclin.training.local.space import LocalSpace
 from loclin.training.local.start import start_set
 from loclin.training.solver import Monitor
 
-_COPIES_OF_THE_SETS = 4  # at work, the best so far, and both again in a checkpoint
+_COPIES_OF_THE_SETS = 3  # at work, the best so far, and the next of either
 _PLACING_ROWS = 30_000  # of the sample, among which anchors are placed
 
 
@@ -68,7 +68,8 @@ def train_sets(
     else:
         sample = slice_rows(sample, 0, _PLACING_ROWS)
         sample, held_out = ordered_map(space.apply, (sample, split.held_out), threads)
-    whole.require(_set_bytes(split.training, sample, space, recipe))
+    kept_bytes, working_bytes = _set_bytes(split.training, sample, space, recipe)
+    whole.require(kept_bytes + working_bytes)
     cycles, finishes = plan_cycles(recipe, settings, split)
 
     def started(s: int) -> AnchorSet:
@@ -83,6 +84,7 @@ def train_sets(
     else:
         state = TrainerState(sets, Recorder(settings.window))
         state.recorder.review(split.mean_loss(recipe.loss, first_scores))
+    del sets  # the state replaces them as it learns
     sizes = recipe.rates, recipe.n_neighbors, space.width
     stepper = SetStepper(recipe.loss.code, *sizes, settings.shuffle, space.noise)
     blocks = partitions(split.training).map(partial(_routed, space, regions))
@@ -92,21 +94,34 @@ def train_sets(
     trainer = kind(recipe, settings, stepper, *rows, validation, blend, threads, monitor)
     if split.finish_with == "whole":
         trainer = replace(trainer, whole=partitions(whole).map(partial(_routed, space, regions)))
-    return TrainedSets(state, trainer.train(state, cycles, finishes), space, recipe.n_neighbors)
+    verdict = trainer.train(state, cycles, finishes)
+    whole.release(working_bytes)
+    return TrainedSets(state, verdict, space, recipe.n_neighbors)
 
 
 def _routed(space: LocalSpace, regions: Regions, block: Block) -> RoutedBlock:
     return regions.route(space.apply(block))
 
 
-def _set_bytes(training: Dataset, sample: Block, space: LocalSpace, recipe: Recipe) -> int:
+def _set_bytes(
+    training: Dataset, sample: Block, space: LocalSpace, recipe: Recipe
+) -> tuple[int, int]:
+    """Count the trained sets, and what is needed beside them only while they learn."""
     encoder, n_sampled = training.encoder, len(sample.targets)
-    n_vectors = len(space.shared) + recipe.n_anchors * (encoder.n_scores + 2)
-    set_bytes = _COPIES_OF_THE_SETS * recipe.most_sets * 4 * n_vectors * (padded(space.width) + 2)
+    vector_bytes, n_features = 4 * (padded(space.width) + 2), len(space.shared)
+    kept = recipe.most_sets * (n_features + recipe.n_anchors * (encoder.n_scores + 2))
+    n_vectors, block_rows = (_COPIES_OF_THE_SETS - 1) * kept, training.n_rows / len(training.blocks)
     n_blocks_held = training.threads + 1
     if recipe.n_regions > 1 and not isinstance(training.blocks, RemotePartitions):
         # A round's blocks, and each thread's region of them. On a cluster the workers hold these.
         gathered = min(training.threads, recipe.n_regions) * 2 / recipe.n_regions
-        n_blocks_held += math.ceil((1 + gathered) * most_blocks_a_round(training, sample))
-    n_rows_held = n_blocks_held * training.n_rows / len(training.blocks) + 2 * n_sampled
-    return set_bytes + int(size_of(sample) / n_sampled * n_rows_held)
+        n_blocks = most_blocks_a_round(training, sample)
+        n_blocks_held += math.ceil((1 + gathered) * n_blocks)
+        # Each task copies the features that its rows have.
+        n_regions = recipe.n_regions // min(recipe.n_sets, 2)
+        entries = sample.rows.indices[sample.rows.indptr[0] : sample.rows.indptr[-1]]
+        n_samples = max(n_blocks * block_rows / n_regions / n_sampled, 1)
+        n_used = n_samples * int(np.count_nonzero(np.bincount(entries)))
+        n_vectors += int(recipe.most_sets * n_regions * min(n_used, n_features))
+    row_bytes = size_of(sample) / n_sampled * (n_blocks_held * block_rows + 2 * n_sampled)
+    return kept * vector_bytes, n_vectors * vector_bytes + int(row_bytes)

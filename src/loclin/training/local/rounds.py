@@ -33,6 +33,7 @@ _ROUND_BYTES, _MOST_BLOCKS = 64 * 2**20, 8
 _LONE_RATE = 0.4  # no other set averages a lone one's noise away
 _SLICE_ROWS = 250_000  # of a cluster's partition, in one round
 _PROBING_ROWS = 1000  # an anchor that none of them is near matters to few others
+_MANY_FEATURES = 2**14  # with more, a task copies only those of its rows
 
 Outcome = tuple[Copy, ReplicaSum]  # the second has only the losses
 
@@ -153,9 +154,22 @@ def _learn_region(
         if rounds.n_regions > 1:
             anchors = _anchors_near(whole, rows, stepper.n_neighbors, seed)
             stepper = _damped(stepper, whole)
+        features = None
+        if len(whole.projection) > rows.rows.dense.shape[1] + _MANY_FEATURES:
+            whole, rows, features = _on_own_features(whole, rows)
         learned = with_anchors(whole, anchors)
         losses = stepper(learned, rows, multipliers, (*seed, region))
-        return Copy(learned, anchors), ReplicaSum.of(losses, [])
+        return Copy(learned, anchors, features), ReplicaSum.of(losses, [])
+
+
+def _on_own_features(whole: AnchorSet, block: Block) -> tuple[AnchorSet, Block, np.ndarray]:
+    """Leave out of the projection the sparse features that no row has, and renumber the others."""
+    n_dense, indices = block.rows.dense.shape[1], block.rows.indices
+    is_used = np.bincount(indices, minlength=len(whole.projection) - n_dense) > 0
+    features = np.flatnonzero(np.append(np.ones(n_dense, bool), is_used)[: len(whole.projection)])
+    rows = block.rows._replace(indices=(np.cumsum(is_used, dtype=np.int32) - 1).take(indices))
+    own = {name: getattr(whole, name)[features] for name in ("projection", "projection_squares")}
+    return whole._replace(**own), block._replace(rows=rows), features
 
 
 def _anchors_near(whole: AnchorSet, block: Block, k: int, seed: Sequence[int]) -> np.ndarray:

@@ -47,16 +47,18 @@ class TrainerState:
         place = np.array([self.best_cycle, self.cycle, self.step, self.stopped])
         state = {"place": place, "best_scores": self.best_scores} | self.recorder.state()
         for group, sets in (("sets", self.sets), ("best_sets", self.best_sets)):
-            if sets:
-                for name, arrays in zip(AnchorSet._fields, zip(*sets, strict=True), strict=True):
-                    state[f"{group}.{name}"] = np.stack(arrays)
+            for s, arrays in enumerate(sets):  # not stacked, since that would copy them
+                state |= {f"{group}.{s}.{name}": each for name, each in arrays._asdict().items()}
         return state
 
     @classmethod
     def resumed(cls, state: State, window: int | None) -> "TrainerState":
         def sets(group: str) -> list[AnchorSet]:
-            stacks = [state.get(f"{group}.{name}", ()) for name in AnchorSet._fields]
-            return [AnchorSet(*map(aligned, arrays)) for arrays in zip(*stacks, strict=True)]
+            count = sum(name.startswith(f"{group}.") for name in state) // len(AnchorSet._fields)
+            return [
+                AnchorSet(*(aligned(state[f"{group}.{s}.{name}"]) for name in AnchorSet._fields))
+                for s in range(count)
+            ]
 
         recorder, place = Recorder(window, state), state["place"].tolist()
         return cls(sets("sets"), recorder, sets("best_sets"), state["best_scores"], *place)

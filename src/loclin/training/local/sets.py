@@ -134,6 +134,8 @@ def as_term(sets: Sequence[AnchorSet], n_neighbors: int, share: float = 1.0) -> 
     def stacked(name: str) -> np.ndarray:
         return aligned(np.stack([getattr(anchor_set, name)[:-1] for anchor_set in sets]))
 
+    projection = aligned_zeros(len(sets), *sets[0].projection.shape)
+    np.stack([anchor_set.projection for anchor_set in sets], out=projection)
     anchors, weights, biases = stacked("anchors"), stacked("weights"), stacked("biases")
     for s, anchor_set in enumerate(sets):
         weights[s] += anchor_set.weights[-1]
@@ -143,7 +145,7 @@ def as_term(sets: Sequence[AnchorSet], n_neighbors: int, share: float = 1.0) -> 
     weights *= share
     biases *= share
     return LocalModels(
-        projection=aligned(np.stack([anchor_set.projection for anchor_set in sets])),
+        projection=projection,
         anchors=anchors,
         metric=stacked("metric"),
         weights=weights,

@@ -74,8 +74,8 @@ class BinnedSample:
     def _leave_out_own_rows(self, weights: np.ndarray) -> None:
         """As a new row would, each row neither counts in its level nor makes it recur."""
         origins, levels = self.inputs.origins, self._levels
-        sizes = np.bincount(levels.ravel() + 1, minlength=self._n_levels + 1)
-        levels[sizes[levels + 1] <= 2] = -1
+        for own in levels:  # one factor at a time, since counting takes four times the memory
+            own[np.bincount(own + 1)[own + 1] <= 2] = -1
         totals = np.append(self.inputs.statistics[:, -1], 0)
         is_count = (origins[:, FEATURE] < 0) & (origins[:, STATISTIC] == len(self._targets))
         for j in np.flatnonzero(is_count).tolist():
