@@ -1,6 +1,6 @@
 """How long the command line takes to start: help, the first run's compilation, and warm runs.
 
-python -m benchmarks.startup [--repeats N]
+python -m benchmarks.startup [--repeats N] [--table FILE]
 """
 
 import argparse
@@ -22,7 +22,9 @@ TRAIN = "train rows.csv -o model --test rows.csv"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=7)
-    repeats = parser.parse_args().repeats
+    parser.add_argument("--table", type=Path, help="Time only first runs, on this file.")
+    options = parser.parse_args()
+    repeats, table = options.repeats, options.table
     with tempfile.TemporaryDirectory() as folder:
         X = np.random.default_rng(0).normal(size=(1000, 10))
         rows = np.column_stack([X, X[:, 0] * X[:, 1] > 0])
@@ -45,6 +47,14 @@ def main() -> None:
             return statistics.median(seconds), compiled
 
         peer, _ = run(PEER, repeats)
+        firsts = []
+        for cache in range(3 * bool(table)):
+            environment["NUMBA_CACHE_DIR"] = str(Path(folder, f"kernels-{cache}"))
+            firsts.append(run([PROGRAM, "train", str(table.absolute()), "-o", "first"], 1)[0])
+        if table:
+            first = statistics.median(firsts)
+            print(f"First `loclin train` on {table}: {first:.2f} s, {first / peer:.2f} imports.")
+            return
         print("| Command, on 1,000 rows | Seconds | Over importing scikit-learn's SVM | Compiled |")
         print("|---|---|---|---|")
         for name, line, times in [

@@ -55,7 +55,9 @@ def dictionary_of(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     # The CSV kernels may list a text twice.
     encoded = (column.dictionary if is_coded else spelled_out(column)).dictionary_encode("encode")
     places = np.from_dlpack(encoded.indices).astype(np.intp)
-    return encoded.dictionary, places.take(np.from_dlpack(column.indices)) if is_coded else places
+    if is_coded:
+        places = places.take(np.from_dlpack(column.indices).astype(np.intp))
+    return encoded.dictionary, places
 
 
 def simplified(column: pa.Array) -> pa.Array:

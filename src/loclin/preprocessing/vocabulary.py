@@ -79,7 +79,7 @@ def count_categories(texts: Sequence[CodedText], words: np.ndarray | None = None
         counts = np.bincount(text.places)
         named = np.flatnonzero(counts)
         keys.append(text.keys[named])
-        rows.append(counts[named])
+        rows.append(counts[named].astype(float))
         if len(named) > _NAMES_A_COLUMN:
             named = np.flatnonzero(counts > 1)
             named = named[np.argsort(-counts[named], kind="stable")[:_NAMES_A_COLUMN]]
