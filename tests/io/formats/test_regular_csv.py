@@ -138,7 +138,8 @@ def test_a_true_or_false_column_is_regular():
     np.testing.assert_array_equal(block.numbers[:3], [[1.5, 1], [2.5, 0], [3.5, np.nan]])
 
 
-def test_a_large_mixed_file_is_iterated_as_pandas_reads_it(tmp_path):
+def test_a_large_mixed_file_is_iterated_as_pandas_reads_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_CHUNKS_BY_ARROW", 0)
     rng, n = np.random.default_rng(0), 40_000
     table = pd.DataFrame(
         {

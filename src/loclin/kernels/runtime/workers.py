@@ -116,7 +116,7 @@ class _Workers:
 
 
 def _new_process() -> subprocess.Popen[bytes]:
-    """Start a worker. It ends with its input, so it cannot outlive even a killed parent."""
+    """Start a worker. It ends with its input, so even a killed parent leaves none for long."""
     settings = {
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         "NUMBA_CACHE_DIR": numba.config.CACHE_DIR,
