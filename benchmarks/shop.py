@@ -32,14 +32,31 @@ def table_of(users, items):
     return {"user": np.take(USERS, users), "item": np.take(ITEMS, items)}
 
 
-def from_a_log(world):
-    chances, rng = generator("shop")(world), np.random.default_rng(world)
+def learned(model, chances, rng):
+    """Learn impressions chosen at random, and return the gain of each visitor's top ten."""
     users, items = (rng.integers(count, size=IMPRESSIONS) for count in chances.shape)
-    clicks = rng.random(IMPRESSIONS) < chances[users, items]
-    model = loclin.LocallyLinearClassifier().partial_fit(table_of(users, items), clicks)
-    scores = model.decision_function(table_of(*np.divmod(np.arange(chances.size), len(ITEMS))))
+    model.partial_fit(table_of(users, items), rng.random(IMPRESSIONS) < chances[users, items])
+    scores = scores = model.decision_function(
+        table_of(*np.divmod(np.arange(chances.size), len(ITEMS)))
+    )
     top = np.argsort(-scores.reshape(chances.shape))[:, :SHOWN]
     return f"gain {gain(chances, np.take_along_axis(chances, top, 1).mean()):.3f}"
+
+
+def from_a_log(world):
+    model, rng = loclin.LocallyLinearClassifier(), np.random.default_rng(world)
+    return learned(model, generator("shop")(world), rng)
+
+
+def drifting(world):
+    """All tastes change at once, after each of three logs."""
+    results = []
+    for tracks in False, True:
+        model = loclin.LocallyLinearClassifier(track_drift=tracks)
+        rng = np.random.default_rng(world)
+        gains = [learned(model, generator("shop")(world + 10 * log), rng) for log in range(4)]
+        results.append(f"track_drift={tracks}: " + ", ".join(gains))
+    return "; ".join(results)
 
 
 def visited(world, choose, learn):
@@ -106,7 +123,13 @@ def pricing(world):
     return f"{every:.1%} of the best revenue; {late:.1%} in the last quarter"
 
 
-PARTS = {"log": from_a_log, "choose": choosing, "vw": vowpal_wabbit, "price": pricing}
+PARTS = {
+    "log": from_a_log,
+    "drift": drifting,
+    "choose": choosing,
+    "vw": vowpal_wabbit,
+    "price": pricing,
+}
 
 
 def main():

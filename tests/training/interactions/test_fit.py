@@ -79,3 +79,15 @@ def test_a_stream_finds_the_tastes_of_ids_that_come_late(has_fit):
     model = fast()
     (model.fit if has_fit else model.partial_fit)(X[is_early], y[is_early])
     assert rmse(model.partial_fit(X[~is_early], y[~is_early]), T, t) < 1.5 * NOISE
+
+
+def test_track_drift_follows_tastes_that_change():
+    """Users and items swap their tastes. Clicks are rare, so a settled model is slow to unlearn."""
+    (X, y), rng = ratings(550_000, 0, n_ids=100), np.random.default_rng(0)
+    clicks = rng.logistic(size=len(y)) < 0.6 * y - 3
+    X[400_000:] = X[400_000:].to_numpy()[:, ::-1]
+    correlations = []
+    for tracks in False, True:
+        model = LocallyLinearClassifier(n_anchors=4, track_drift=tracks).partial_fit(X, clicks)
+        correlations.append(np.corrcoef(model.decision_function(X[-3000:]), y[-3000:])[0, 1])
+    assert correlations[1] > max(correlations[0] + 0.05, 0.75), correlations

@@ -10,6 +10,7 @@ import numpy as np
 
 from loclin.kernels.interactions.products import (
     DEVIATION,
+    EMBEDDING_START,
     Products,
     add_products,
     gather,
@@ -83,7 +84,7 @@ def learn_interactions(
             for entry in range(indptr[i], indptr[i + 1]):
                 score += linear[first_sparse + indices[entry], c, WEIGHT] * values[entry]
             scores[c] = score
-        start_levels(products, levels, i, random)
+        start_levels(products, levels, i, random, EMBEDDING_START)
         gather(levels, i, products.embeddings, vectors)
         for f in range(len(levels)):
             random = next_random(random)

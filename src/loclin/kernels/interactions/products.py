@@ -35,13 +35,15 @@ def random_vector(noise: np.ndarray, random: np.uint64) -> Any:
 
 
 @helper
-def start_levels(products: Products, levels: np.ndarray, i: int, random: np.uint64) -> None:
+def start_levels(
+    products: Products, levels: np.ndarray, i: int, random: np.uint64, squares: np.float32
+) -> None:
     """An embedding is zero until its first row, and then random, as zeros have no gradient."""
     for f in range(len(levels)):
         level, random = levels[f, i], next_random(random)
         if level >= 0 and not products.level_state[level, SQUARES]:
             store(products.embeddings, (level, 0), random_vector(products.noise, random) * _SIZE)
-            products.level_state[level, SQUARES] = EMBEDDING_START
+            products.level_state[level, SQUARES] = squares
 
 
 @helper

@@ -15,6 +15,8 @@ from loclin.kernels.interactions.products import (
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import kernel
 
+_FIRST_SQUARES = np.float32(0.1)  # of AdaGrad's sum, so that no id's first row moves it far
+
 
 class OnlineLowRank(NamedTuple):
     products: Products
@@ -40,7 +42,7 @@ def score_low_rank(term: OnlineLowRank, rows: Rows, i: int, is_learned: bool, se
     gather(levels, 0, products.embeddings, products.vectors)
     add_products(products.pair_weights, products.vectors, term.scores)
     if is_learned:  # new levels start only now, so that a score never depends on being learned
-        start_levels(products, levels, 0, np.uint64(seed))
+        start_levels(products, levels, 0, np.uint64(seed), _FIRST_SQUARES)
 
 
 @kernel

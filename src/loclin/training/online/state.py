@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from loclin.columns.keys import column_of, is_category
+from loclin.kernels.interactions.products import SQUARES
 from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
@@ -49,13 +50,14 @@ _OLD = "old_linear", "old_weights", "old_biases"
 _BY_SCORE = "weights", "biases", "linear", "pair_weights", *_OLD
 _PRODUCT_SUMS = "level_state", "pair_squares"
 _SUMS = (
-    *_PRODUCT_SUMS,
     "weight_squares",
     "anchor_squares",
     "projection_squares",
     "linear_squares",
     "masses",
 )
+# Under drift, at each stop. An id's rows are few, so its sum fades slowly, and never to nothing.
+_LEVEL_MEMORY, _LEAST_LEVEL_SQUARES, _EMBEDDING_MEMORY = 0.95, 0.1, 0.994
 _SQUARE_A_ROW = 3.0  # what a fit's passes are taken to have added to a sum of squared gradients
 _SQUARE_A_VISIT = 0.1
 _NEW_CLASS_SCORE = -2.0
@@ -224,6 +226,10 @@ class OnlineState:
             self.arrays[name] *= share
             self.arrays[name][self.arrays[name] < 1e-20] = 0  # denormal numbers are slow
         self.stream.gauges[SHARPNESS_SQUARES] *= share
+        squares = self.arrays["level_state"][:, SQUARES]
+        squares[squares > _LEAST_LEVEL_SQUARES] *= _LEVEL_MEMORY
+        embeddings = self.arrays["embeddings"]
+        embeddings[np.abs(embeddings) > 1e-3] *= _EMBEDDING_MEMORY  # old tastes fade
 
     def settle(self) -> None:
         """Rows that were already right leave no gradient, yet they too are evidence."""
@@ -251,7 +257,7 @@ class OnlineState:
         self.stream.linear[0] -= shift
         for name in _BY_SCORE:
             self.arrays[name] /= factor
-        for name in _SUMS[:-1]:
+        for name in (*_PRODUCT_SUMS, *_SUMS[:-1]):
             self.arrays[name] /= max(factor, 1) ** 2
 
     def _insert_class(self, slot: int, are_log_odds: bool) -> None:

@@ -26,7 +26,7 @@ _DRIFT_RATES = 0.1, 0.5, 3.0, 20.0, 150.0  # the best one differs a hundredfold 
 # Wide rows have a few small values in many columns, and z holds little of them. The linear term
 # then learns so many times faster, and the local models so many times slower.
 _WIDE = 30
-_SLOWEST = 0.03
+_SLOWEST = 0.003
 _SMALL_SCORES = 0.2  # times the weights' rates, for the losses that want scores near 1
 _SMALL_LOG = 0.5  # under a log link, a category's steps grow once its weight is past this
 _CALIBRATION_RATE = 0.2
