@@ -17,8 +17,11 @@ from loclin.scoring.exploration import draw, inclusion_chances
 
 MOST_CANDIDATES = 10_000
 _MOST_CHARACTERS, _CELL = 2**26, 16  # of the context's copies; and that each of its cells adds
-_LEVEL_VARIANCE, _LEVEL_EVENTS = 0.08, 3.0  # of a new category's effect; the events that halve it
-_MODEL_VARIANCE, _MODEL_EVENTS = 0.03, 30.0  # likewise of all else
+_LEVEL_VARIANCE, _LEVEL_EVENTS = (
+    0.15,
+    10.0,
+)  # of a new category's effect; events that quarter it
+_MODEL_VARIANCE, _MODEL_EVENTS = 0.03, 30.0  # of all else, which fades more slowly
 _REMEMBERED_ROWS = 16_384  # under drift
 
 
@@ -168,7 +171,7 @@ def _wanted_class(readout: Readout, label: Any) -> int | None:
 def _standard_errors(judge: Judge, entries: Entries, information: float) -> np.ndarray:
     """Of the raw scores. They fall with the events seen, in all and for each of a row's ids."""
     events = judge.rows_with(entries.keys) * information
-    by_key = _LEVEL_VARIANCE * is_category(entries.keys) / (1 + events / _LEVEL_EVENTS)
+    by_key = _LEVEL_VARIANCE * is_category(entries.keys) / (1 + events / _LEVEL_EVENTS) ** 2
     by_row = np.diff(np.append(0, np.cumsum(by_key))[entries.starts])
     return np.sqrt(
         by_row + _MODEL_VARIANCE / (1 + judge.n_rows * information / _MODEL_EVENTS) ** 0.5

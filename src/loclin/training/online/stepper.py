@@ -27,6 +27,7 @@ _DRIFT_RATES = 0.1, 0.5, 3.0, 20.0, 150.0  # the best one differs a hundredfold 
 # then learns so many times faster, and the local models so many times slower.
 _WIDE = 30
 _SLOWEST = 0.003
+_SLOWER_WITH_IDS = 0.3  # of the linear term's rate, as its noise hides the products' signal
 _SMALL_SCORES = 0.2  # times the weights' rates, for the losses that want scores near 1
 _SMALL_LOG = 0.5  # under a log link, a category's steps grow once its weight is past this
 _CALIBRATION_RATE = 0.2
@@ -55,7 +56,8 @@ class OnlineStepper:
         share = 1.0 if loss.gives_log_odds else _SMALL_SCORES
         wide = _WIDE if encoder.wide else 1
         # Embeddings learn ids with less noise, so the local models slow down as ids dominate.
-        pace = max(1 - state.n_fields / max(state.n_fields + encoder.n_dense, 1), _SLOWEST) / wide
+        id_share = state.n_fields / max(state.n_fields + encoder.n_dense, 1)
+        pace = max(1 - id_share, _SLOWEST) / wide
         rates = RATES[encoder.task]._replace(
             weights=_LOCAL_RATE * share * pace,
             biases=1.2 * share * pace,
@@ -110,7 +112,7 @@ class OnlineStepper:
         self._work = workspace((k + 1, room, width), k, max(plan.used_width, 1))
         n_rates, distances = len(state.stream.regrets), aligned_zeros(n_sets + 1, budget)
         self._scratch = Scratch(
-            linear_rates=linear_rates(settings) * share * wide,
+            linear_rates=linear_rates(settings) * share * wide * (1 - _SLOWER_WITH_IDS * id_share),
             shares=np.zeros(n_rates),
             by_rate=aligned_zeros(n_rates + 1, self._n_scores),
             by_set=aligned_zeros(n_sets + 1, padded(room)),
