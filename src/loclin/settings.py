@@ -62,6 +62,7 @@ class Settings:
     text: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    time: str | None = None  # the column that orders the rows
     n_anchors: int | None = None
     n_neighbors: int | None = None
     coding: Coding = "softmax"
@@ -105,6 +106,10 @@ class Settings:
             raise SettingsError("exposure must be the name of one of the input's columns")
         for name in READING_OPTIONS:
             _set(self, name, as_words(name, getattr(self, name)))
+        if self.time is not None:
+            if len(names := as_words("time", self.time)) != 1:
+                raise SettingsError(f"time must name one column, not {self.time!r}")
+            _set(self, "time", names[0])
         for name in (each.name for each in fields(self) if each.type is bool):
             _choice(name, getattr(self, name), (True, False))
             _set(self, name, bool(getattr(self, name)))

@@ -165,6 +165,9 @@ class Training:
     validation: Annotated[Validation, _model("NAME", "The rows to hold out: random, or last.")] = (
         "random"
     )
+    time: Annotated[
+        str | None, _column("COLUMN", "Orders the rows. Default: the only date column.")
+    ] = None
     time_limit: Annotated[
         float | None, _model("SECONDS", "End by then with the best finished model.")
     ] = None

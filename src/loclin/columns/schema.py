@@ -37,6 +37,7 @@ class Schema:
     na_is_label: bool = False  # as for North America
     target_range: RangeName | None = None
     side: dict[str, str] = field(default_factory=dict, hash=False)  # by role, a column's name
+    time: str | None = None  # the feature that the user says orders the rows
 
     def __post_init__(self) -> None:
         if len(self.columns) != len(self.features) or self.target_kind not in KINDS:
@@ -45,6 +46,8 @@ class Schema:
             raise ValueError("each feature must be one of the columns")
         if self.side.keys() - ROLES or not {*self.side.values()} <= {*self.header}:
             raise ValueError("each side column must have a known role, and be one of the columns")
+        if self.time not in (None, *self.features):
+            raise ValueError("the time must be one of the features")
         if self.index_base not in (None, 0, 1):
             raise ValueError("indices must start at 0 or 1")
 
@@ -120,6 +123,14 @@ class Schema:
         """Which of a row's numbers are times that calendar parts follow."""
         dates = [at for at, column in enumerate(self.columns) if column.calendar]
         return np.searchsorted(self.number_columns if dates else [], dates)
+
+    @cached_property
+    def clock(self) -> int | None:
+        """Which of a row's numbers orders the rows: that of `time`, or of the only date."""
+        if self.time is None:
+            return int(self.times[0]) if len(self.times) == 1 else None
+        position = self.features.index(self.time)
+        return self.number_columns.index(position) if self.columns[position].n_numbers else None
 
     @cached_property
     def date_parts(self) -> np.ndarray:

@@ -7,16 +7,11 @@ from loclin.rows.keyed import Cells
 from loclin.settings import Settings
 
 
-def date_number(schema: Schema) -> int | None:
-    """Return which of a row's numbers is its date, or None if there are none or several."""
-    return int(schema.times[0]) if len(schema.times) == 1 else None
-
-
 def times_of(numbers: np.ndarray, first_row: int, schema: Schema) -> np.ndarray:
     """Return consecutive rows' dates, or else positions. A missing date is the earliest."""
-    if (date := date_number(schema)) is None:
+    if schema.clock is None:
         return np.arange(first_row, first_row + len(numbers), dtype=np.float64)
-    return np.fmax(numbers[:, date].astype(np.float64), -np.inf)
+    return np.fmax(numbers[:, schema.clock].astype(np.float64), -np.inf)
 
 
 def groups_of(keys: np.ndarray, first_row: int) -> np.ndarray:

@@ -68,6 +68,7 @@ def plan(
             na_is_label=form.na_is_label,
             target_range=request.target_range,
             side={role: names[position] for role, position in side.items()},
+            time=_time_column(header, request, found),
         )
         notes = _notes(schema, names)
     else:
@@ -101,6 +102,19 @@ def _declared(
     if target is not None and given.get(target) == WORDS:
         raise DataError("The target cannot be free text" + hint(" (see --text, --target)."))
     return {position: given.get(position) for position in columns}
+
+
+def _time_column(header: Header, request: Request, features: dict[int, Any]) -> str | None:
+    if request.time is None:
+        return None
+    position = header.position(request.time, "--time")
+    if (column := features.get(position)) is None:
+        problem = "it is the target, is ignored, or has another role"
+    elif column.is_vector or not column.n_numbers:
+        problem = "it is not read as dates or as numbers"
+    else:
+        return header.names[position]
+    raise DataError(f"The rows cannot be ordered by {quoted(header.names[position])}: {problem}.")
 
 
 def _survey(

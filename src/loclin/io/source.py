@@ -28,6 +28,7 @@ class Request:
     text: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    time: str | None = None
     delimiter: str | None = None
     header: bool | None = None
     decimal: str | None = None

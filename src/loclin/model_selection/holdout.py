@@ -8,7 +8,6 @@ import numpy as np
 
 from loclin.columns.cells import quoted
 from loclin.dataset.dataset import Dataset
-from loclin.dataset.order import date_number
 from loclin.kernels.records import Rows
 from loclin.losses.losses import Loss, loss_of, settled
 from loclin.model_selection.duplicates import Duplicates, Marker
@@ -157,10 +156,8 @@ def notes_on_split(dataset: Dataset, settings: Settings) -> tuple[str, ...]:
     if not (settings.is_default_model or settings.early_stopping):
         return ("Validation: with no early stopping, the model learns every row",)
     schema, order = dataset.encoder.schema, "their position"
-    if (date := date_number(schema)) is not None:
-        order = quoted(schema.features[schema.number_columns[date]])
-    elif len(schema.times):
-        order += ", since there are several date columns"
+    if schema.clock is not None:
+        order = quoted(schema.features[schema.number_columns[schema.clock]])
     return (f"Validation: the latest rows, by {order}",)
 
 

@@ -123,6 +123,12 @@ class Encoder:
         return np.flatnonzero(np.isin(self.keys[: self.n_dense], self.schema.times))
 
     @cached_property
+    def clock(self) -> int | None:
+        """The one of `time_features` that orders the rows: the named date, or the only one."""
+        times = self.time_features.tolist()
+        return next((each for each in times if self.keys[each] == self.schema.clock), None)
+
+    @cached_property
     def vector_features(self) -> tuple[np.ndarray, ...]:
         """The dense features of each vector."""
         keys = self.keys[: self.n_dense]

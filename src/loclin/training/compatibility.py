@@ -1,7 +1,9 @@
 """Which settings can work together."""
 
+from loclin.columns.cells import listed
+from loclin.columns.schema import Schema
 from loclin.dataset.constraints import signs_by_key
-from loclin.errors import SettingsError, hint
+from loclin.errors import DataError, SettingsError, hint
 from loclin.io.source import Source
 from loclin.losses.losses import LOSSES, loss_of
 from loclin.settings import READING_OPTIONS, Settings
@@ -19,11 +21,21 @@ def read_for(source: Source, settings: Settings) -> Source:
         for name in READING_OPTIONS
     }
     source = source.for_task(settings.task).asking(
-        target_range=loss_of(settings).target_range, side=side, **options
+        target_range=loss_of(settings).target_range, side=side, time=settings.time, **options
     )
     if settings.monotonic_cst:  # a wrong column is refused before all rows are read
         signs_by_key(settings, source.schema, getattr(source, "width", None))
+    if settings.validation == "last" and source.schema.clock is None:
+        _refuse_several_dates(source.schema)
     return source
+
+
+def _refuse_several_dates(schema: Schema) -> None:
+    if names := [schema.features[schema.number_columns[at]] for at in schema.times]:
+        raise DataError(
+            f"Which rows are the latest? There are several date columns: {listed(names)}. "
+            + hint("Name the one that orders the rows with --time.")
+        )
 
 
 def check_compatible(settings: Settings) -> None:

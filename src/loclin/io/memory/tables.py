@@ -69,6 +69,10 @@ class TableSource(MemorySource):
             if (found := own(name, by_label=not name.isdecimal())) is None:
                 raise DataError(f"{quoted(name)} cannot be both target and {role}")
             side[role] = found
+        if request.time is not None and (time := own(request.time)) != request.time:
+            if time is None:
+                raise DataError(f"{quoted(request.time)} cannot be both target and time")
+            request = replace(request, time=time)
         categorical, text, ignore = (
             tuple(filter(None, map(own, names)))
             for names in (request.categorical, request.text, request.ignore)

@@ -19,7 +19,8 @@ Tensors = dict[str, np.ndarray]
 
 def _add_reading_options(model: Document, tensors: Tensors) -> None:
     model["settings"] |= {"categorical": [], "text": [], "ignore": [], "missing": []}
-    model["settings"]["monotonic_cst"] = None
+    model["settings"] |= {"monotonic_cst": None, "time": None}
+    model["encoder"]["schema"]["time"] = None
 
 
 # For each format, by the name of the saved record, what brings it to the next.
