@@ -57,10 +57,12 @@ class Boosting:
         now: Callable[[], float] = time.monotonic,
         inflation: float = 1.0,
         signs: np.ndarray = NO_SIGNS,
+        offsets: np.ndarray | None = None,
     ) -> None:
         """Each of the sample's rows stands for `inflation` rows, on average.
 
-        The trees keep the monotone constraints that `signs` lists.
+        The trees keep the monotone constraints that `signs` lists. They add to `offsets`, which are
+        (rows, scores) for the sample and then the held-out rows, or else to the prior.
         """
         self._split, self._threads = split, split.training.threads
         self._now, self._round_seconds = now, 0.0
@@ -69,6 +71,8 @@ class Boosting:
         if split.finish_with == "nothing":
             self._weights[len(split.sample.targets) :] = 0
         prior = np.repeat(validation.prior[:, None], len(block.targets), axis=1)
+        if offsets is not None:
+            prior[:] = offsets.T
         gradients, _ = validation.loss.derivatives(
             prior, block.targets, np.ones_like(block.targets)
         )
@@ -86,7 +90,7 @@ class Boosting:
             weights[held_out] = 0
             bins = self._sample.bins(weights, rng, last=fold + 1 == self.count)
             rows = bins, self._sample.n_bins, signs, block.targets, weights, held_out
-            self._boosters.append(_Booster(*rows, validation, effort.tree_rate, rng))
+            self._boosters.append(_Booster(*rows, validation, prior, effort.tree_rate, rng))
 
     def grow(self, n_rounds: int) -> np.ndarray:
         """Go on to so many trees each. Returns the held-out rows' scores."""
@@ -141,17 +145,13 @@ class _Booster:
         weights: np.ndarray,
         held_out: np.ndarray,
         validation: ValidationSet,
+        prior: np.ndarray,
         rate: float,
         rng: np.random.Generator,
     ) -> None:
         self._bins, self._n_bins, self._targets, self._weights = bins, n_bins, targets, weights
-        self._loss, self._prior, self._rate, self._rng = (
-            validation.loss,
-            validation.prior,
-            rate,
-            rng,
-        )
-        self.held_out, self.scores = held_out, np.repeat(self._prior[:, None], len(targets), axis=1)
+        self._loss, self._prior, self._rate, self._rng = validation.loss, prior, rate, rng
+        self.held_out, self.scores = held_out, prior.copy()
         self.splits: list[np.ndarray] = []
         self.values: list[np.ndarray] = []
         self._usable = np.flatnonzero(n_bins > 1)
@@ -196,7 +196,7 @@ class _Booster:
 
     def relearn(self, count: int, weights: np.ndarray) -> np.ndarray:
         """Return the first trees' values (trees, scores, leaves) under other weights."""
-        self.scores[:] = self._prior[:, None]
+        self.scores[:] = self._prior
         return np.stack(
             [
                 self._step(splits, *self._loss.derivatives(self.scores, self._targets, weights))
