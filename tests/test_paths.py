@@ -98,6 +98,17 @@ def dates(rng, n_rows, is_later):
     return cells, (cells.dt.day_of_week == 2) + (cells.dt.hour > 12) / 2 + hours.days / 500
 
 
+def local_times(rng, n_rows, is_later):
+    cells = dates(rng, n_rows, is_later)[0].dt.tz_localize("UTC").dt.tz_convert("America/Denver")
+    return cells, cells.dt.hour > 12
+
+
+def durations(rng, n_rows, is_later):
+    seconds = rng.integers(40_000 * (1 + is_later), size=n_rows)
+    cells = pd.to_datetime(seconds, unit="s").strftime("%H:%M:%S")
+    return with_blanks(rng, cells), np.sin(seconds / 9000)
+
+
 def phrases(rng, n_rows, is_later):
     ranks = ["Senior", "Junior", "\u00c9l\u00e8ve", "\u4e3b\u4efb", *["ACTING"] * is_later]
     teams, jobs = ["north", "south", "east", "West (2)"], ["nurse", "cook", "clerk!", "driver"]
@@ -130,6 +141,8 @@ COLUMNS = {
     "skills": Column("tags", tags, exported_after=("fit",)),
     "embedding": Column("vector", vectors),
     "sold": Column("date", dates),
+    "sent": Column("date", local_times),
+    "opens": Column("duration", durations),
     "title": Column("words", phrases, exported_after=("fit",)),
     "review": Column("words", free_text, exported_after=()),
 }
@@ -349,7 +362,9 @@ def explained(estimator, X, folder):
 
 def in_graph_type(cells):
     if cells.dtype.kind == "M":
-        return (cells - pd.Timestamp(0)).dt.total_seconds()
+        return (cells - pd.Timestamp(0, tz=cells.dt.tz)).dt.total_seconds()
+    if cells.name == "opens":
+        return pd.to_timedelta(cells).dt.total_seconds()
     if cells.name == "embedding":
         return cells.map(lambda cell: cell + np.zeros(6))
     return cells.fillna("") if cells.dtype.kind == "O" else cells

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
@@ -22,6 +23,7 @@ Coding = Literal["softmax", "reconstruction", "inverse_distance"]
 
 Columns = str | int | Iterable[str | int]
 READING_OPTIONS = "categorical", "text", "ignore", "missing"
+EPOCH_UNITS = {"D": 1 / 86_400, "s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # how many make a second
 
 _CHOICES = {"kind": Kind, "coding": Coding, "effort": Effort, "solver": SolverName}
 _CHOICES |= {"validation": Validation, "task": Task, "loss": LossName}
@@ -62,6 +64,7 @@ class Settings:
     text: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    dates: dict[str, str] | None = None  # by column, a `strptime` format or a unit of epoch numbers
     time: str | None = None  # the column that orders the rows
     n_anchors: int | None = None
     n_neighbors: int | None = None
@@ -106,6 +109,7 @@ class Settings:
             raise SettingsError("exposure must be the name of one of the input's columns")
         for name in READING_OPTIONS:
             _set(self, name, as_words(name, getattr(self, name)))
+        _set(self, "dates", as_formats(self.dates) or None)
         if self.time is not None:
             if len(names := as_words("time", self.time)) != 1:
                 raise SettingsError(f"time must name one column, not {self.time!r}")
@@ -158,6 +162,30 @@ def as_words(name: str, given: Any) -> tuple[str, ...]:
         if isinstance(word, bool) or not isinstance(word, str | Real):
             raise SettingsError(f"{name} must hold names or numbers, not {word!r}")
     return tuple(map(str, words))
+
+
+def as_formats(given: Any) -> dict[str, str]:
+    """Return the `dates` option in plain types."""
+    if not isinstance(given, Mapping | None):
+        raise SettingsError(
+            f"dates must give a format for each column, as in {{'sold': '%d/%b/%Y'}}, not {given!r}"
+        )
+    formats = dict(zip(as_words("dates", given), (given or {}).values(), strict=True))
+    for format in formats.values():
+        check_date_format(format)
+    return formats
+
+
+def check_date_format(format: Any) -> None:
+    try:
+        if format not in EPOCH_UNITS:
+            written = datetime(2000, 1, 31, tzinfo=UTC).strftime(format)
+            datetime.strptime(written, format if "%" in format else "%Y")
+    except (TypeError, ValueError, re.error):
+        raise SettingsError(
+            "a date's format must be one that strptime takes, such as '%d/%b/%Y', or the unit of "
+            f"epoch numbers ({', '.join(EPOCH_UNITS)}), not {format!r}"
+        ) from None
 
 
 def as_directions(given: Any) -> dict[str, int] | tuple[int, ...] | None:

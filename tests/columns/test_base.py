@@ -10,6 +10,7 @@ from loclin.columns.arrow import as_column, strings
 from loclin.columns.category import CATEGORY
 from loclin.columns.cells import BadCell, Spelling
 from loclin.columns.date import DateColumn
+from loclin.columns.duration import DurationColumn
 from loclin.columns.keys import category_key, category_keys
 from loclin.columns.text import WORDS
 
@@ -22,7 +23,23 @@ TIMES = [
     pd.Timestamp("2024-03-31 01:30", tz="Asia/Tokyo"),
     *(20240229, 1709164800000, 45351.0, -9, np.nan, None),  # a number could be in any unit
 ]
-CASES = [(CATEGORY, TEXTS + NUMBERS), (WORDS, TEXTS), (DateColumn(), TIMES)]
+TIMES += [
+    *("2024-03-31 02:30", "2024-10-27 02:30", "2024-07-01T12:00Z", "2024-07-01T12:00:00+00:00"),
+    *("2024-07-01 12:00-08", "20240701T120000Z", "2024-07-01 12:00 EDT", "2024-03", "0000-00-00"),
+    *("2024-07-01 12:00 Asia/Tokyo", "31/Jan/2024", "1709164800", "2024-07-01T12:00:00-0330"),
+    *(pd.Timestamp("2024-07-01", tz="UTC"), pd.Period("2024Q3")),
+]
+CLOCKS = [
+    *("13:05:59", "13:05", " 1:05 pm", "-0:00:01.5", "2 days 01:00:00", "3:1", "90", "NA", None),
+    *(90, -9, 0.5, datetime.time(13, 5, 59), datetime.timedelta(days=2)),
+]
+CASES = {
+    "category": (CATEGORY, TEXTS + NUMBERS),
+    "words": (WORDS, TEXTS),
+    "duration": (DurationColumn(), CLOCKS),
+    **{f"date in {zone}": (DateColumn(zone=zone), TIMES) for zone in (None, "CET", "+02:00")},
+    **{form: (DateColumn(format=form, zone="UTC"), TIMES) for form in ("%d/%b/%Y", "%Y%m%d", "s")},
+}
 
 
 def outcome(parse):
@@ -32,7 +49,7 @@ def outcome(parse):
         return error.problem
 
 
-@pytest.mark.parametrize(("kind", "values"), CASES, ids=["category", "words", "date"])
+@pytest.mark.parametrize(("kind", "values"), CASES.values(), ids=CASES)
 @pytest.mark.parametrize(
     "spelling", [Spelling(), Spelling(date_order="mdy"), Spelling(missing=("-9", "2024-02-29"))]
 )

@@ -55,7 +55,11 @@ def test_later_dates_are_not_far_but_much_earlier_ones_are(forecaster):
 
 @pytest.mark.parametrize(
     ("step", "parts"),
-    [("min", []), ("h", ["hour"]), ("6h", ["hour", "weekday"]), ("3D", ["weekday", "month"])],
+    [
+        *(("min", []), ("h", ["hour"]), ("6h", ["hour", "weekday"]), ("D", ["weekday", "day"])),
+        ("2D", ["weekday", "month", "day"]),
+        ("4D", ["weekday", "month", "day", "day of year"]),
+    ],
 )
 def test_a_part_is_used_if_it_varies_and_the_span_shows_its_cycle(step, parts):
     table = pd.DataFrame({"when": pd.date_range("2024-01-01 09:00", periods=200, freq=step)})

@@ -110,6 +110,10 @@ class Reading:
     date_order: Annotated[Literal["dmy", "mdy"] | None, _reading("", "How to read 01/02/2030.")] = (
         None
     )
+    dates: Annotated[
+        Repeated,
+        _reading("--date COLUMN=FORMAT", "Such as at=%d/%b/%Y, or at=ms. Repeat for more."),
+    ] = None
     missing: Annotated[Repeated, _reading("WORD", "Also means missing. Repeat for more.")] = None
     index_base: Annotated[int | None, _reading("0|1", "A LIBSVM file's first index.")] = None
     encoding: Annotated[str, _reading("NAME", "Such as cp1252.")] = "utf-8"
@@ -119,7 +123,8 @@ class Reading:
     ) -> "Source":
         from loclin.io.scan import scan
 
-        return scan(paths, live=live, **given(self), **given(columns or Columns()))
+        reading: dict[str, Any] = given(self) | {"dates": _parse_dates(self.dates)}
+        return scan(paths, live=live, **reading, **given(columns or Columns()))
 
 
 @dataclass(frozen=True)
@@ -263,6 +268,12 @@ def _parse_tolerance(text: str) -> Literal["auto"] | float | None:
         return float(text)
     except ValueError:
         raise SettingsError(f"--tol must be auto, none or a number, not {text!r}") from None
+
+
+def _parse_dates(items: Repeated) -> dict[str, str]:
+    for item in (item for item in items or () if "=" not in item):
+        raise SettingsError(f"--date must be COLUMN=FORMAT, such as at=%d/%b/%Y, not {item!r}")
+    return dict(item.rsplit("=", 1) for item in items or ())
 
 
 def _parse_class_weight(items: Repeated) -> Literal["balanced"] | dict[str, float] | None:

@@ -3,6 +3,7 @@
 import contextlib
 import numbers
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -117,9 +118,18 @@ def as_column(values: Any) -> pa.Array | pa.ChunkedArray:
     with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
         column = pa.array(values, from_pandas=True)
         # Such as pandas' intervals and periods, which Arrow cannot spell.
-        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+        is_own = isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType)
+        if not (is_own or (pa.types.is_timestamp(column.type) and _has_several_zones(values))):
             return column
     return pa.array([None if _is_missing(value) else _spelled(value) for value in values])
+
+
+def _has_several_zones(values: Any) -> bool:
+    """Tell whether Python's datetimes differ in zone. Arrow would give all the first one's."""
+    if not (isinstance(values, list | tuple) or str(getattr(values, "dtype", "")) == "object"):
+        return False
+    moments = (each for each in values if isinstance(each, datetime) and each == each)
+    return len({str(moment.tzinfo) for moment in moments}) > 1
 
 
 def _is_missing(value: Any) -> bool:

@@ -28,6 +28,7 @@ class Column(ABC):
     example: Any  # a cell, for the service's page
     n_numbers = 0
     calendar: tuple[Part, ...] = ()  # the numbers after the first, if that is a time
+    since: tuple[str, ...] = ()  # the numbers after those: the days since these other columns
     is_plain = False  # a cell that is a float needs no parsing
     is_time = False
     is_vector = False  # its numbers mean something only together

@@ -1,4 +1,4 @@
-"""The periodic parts of a date: hour, weekday and month, in UTC.
+"""The periodic parts of a date: hour, weekday, month, day and day of the year.
 
 Each part is integer arithmetic on the hours since 1970, so one formula serves a Python int, an
 array and an ONNX tensor. ONNX's division truncates, so no formula may round a negative quotient.
@@ -16,9 +16,9 @@ FARTHEST = 1e15  # seconds from 1970; a time beyond has the parts of a missing o
 
 class Part(NamedTuple):
     name: str
-    of: Callable[[Any], Any]  # gives the part, counted from 0
+    of: Callable[[Any], Any]
     least_span: float  # in seconds; over less, its cycle cannot be told from the trend
-    labels: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # for the values from 0 on
 
 
 def _hour(hours: Any) -> Any:
@@ -29,23 +29,37 @@ def _weekday(hours: Any) -> Any:
     return (hours + 72) % 168 // 24  # 1970 began on a Thursday
 
 
-def _month(hours: Any) -> Any:
-    """Apply Neri and Schneider's formula, whose eras of 400 years begin on 1 March."""
+def _since_march(hours: Any) -> Any:
+    """Count the days since 1 March, by Neri and Schneider's formula for eras of 400 years."""
     of_era = (hours + 719_468 * 24) % (146_097 * 24) // 24
     of_century = (of_era * 4 + 3) % 146_097 // 4
-    of_year = (of_century * 4 + 3) % 1461 // 4
-    return ((of_year * 5 + 2) // 153 + 2) % 12
+    return (of_century * 4 + 3) % 1461 // 4
+
+
+def _month(hours: Any) -> Any:
+    return ((_since_march(hours) * 5 + 2) // 153 + 2) % 12
+
+
+def _day(hours: Any) -> Any:
+    return (_since_march(hours) * 5 + 2) % 153 // 5 + 1
+
+
+def _day_of_year(hours: Any) -> Any:
+    """Count as in a leap year, so that Christmas has the same number in every year."""
+    return (_since_march(hours) + 60) % 366 + 1
 
 
 PARTS = (
     Part("hour", _hour, 2 * DAY),
     Part("weekday", _weekday, 2 * WEEK, tuple(day_abbr)),
     Part("month", _month, 365 * DAY, tuple(month_abbr)[1:]),
+    Part("day", _day, 90 * DAY),
+    Part("day of year", _day_of_year, 548 * DAY),
 )
 
 
-def with_parts(seconds: np.ndarray, parts: Sequence[Part] = PARTS) -> list[np.ndarray]:
-    """Return the times and then each part. A missing date has a NaN time, and parts of 0."""
+def parts_of(seconds: np.ndarray, parts: Sequence[Part] = PARTS) -> list[np.ndarray]:
+    """Return each part of these wall-clock times. A missing date has parts of 0."""
     is_known = np.abs(seconds) < FARTHEST
     hours = (np.where(is_known, seconds, 0) // HOUR).astype(np.int64)
-    return [seconds, *(np.where(is_known, part.of(hours), 0.0) for part in parts)]
+    return [np.where(is_known, part.of(hours), 0.0) for part in parts]

@@ -12,7 +12,9 @@ from loclin.columns.amount import AmountColumn
 from loclin.columns.arrow import bytes_of, from_numbers, to_floats
 from loclin.columns.category import CATEGORY, CategoryColumn
 from loclin.columns.cells import Spelling, full_matches, is_blank, tally
-from loclin.columns.date import DateColumn, is_date
+from loclin.columns.date import DateColumn
+from loclin.columns.date_text import PERIOD, is_date
+from loclin.columns.duration import DURATION, DurationColumn
 from loclin.columns.number import (
     ALTERED,
     LOOKS_NUMERIC,
@@ -30,6 +32,7 @@ from loclin.columns.vector import VectorColumn
 AnyColumn = (
     NumberColumn
     | DateColumn
+    | DurationColumn
     | VectorColumn
     | AmountColumn
     | TagsColumn
@@ -45,7 +48,14 @@ _ALTERED = re.compile(ALTERED)
 
 def is_value(cell: str) -> bool:
     """Tell whether one cell is a number or a date, in any spelling."""
-    return len(cell) < 400 and (bool(LOOKS_NUMERIC.fullmatch(cell)) or is_date(cell))
+    if len(cell) >= 400 or PERIOD.fullmatch(cell):  # months often name a wide table's columns
+        return False
+    return bool(LOOKS_NUMERIC.fullmatch(cell)) or is_date(cell)
+
+
+def is_quantity(cell: str) -> bool:
+    """Tell whether one cell is a value, a period such as 2024-03, or a time of day."""
+    return is_value(cell) or (len(cell) < 400 and (is_date(cell) or bool(DURATION.fullmatch(cell))))
 
 
 def infer_column(cells: pa.Array, spelling: Spelling) -> AnyColumn | None:

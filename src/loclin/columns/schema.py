@@ -1,19 +1,23 @@
 """The columns that a model was trained on."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from loclin.columns.base import Column
+from loclin.columns.calendar import DAY
 from loclin.columns.category import CategoryColumn
 from loclin.columns.cells import Spelling
+from loclin.columns.date import DateColumn
 from loclin.columns.kinds import KINDS, AnyColumn
 from loclin.columns.number import NUMBER
 from loclin.columns.ranges import RangeName
 from loclin.columns.roles import EXPOSURE, ROLES
 from loclin.columns.text import TextColumn
+
+_NEAREST_DATES = 3  # so up to four dates give every gap, and more add only so many each
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Schema:
             raise ValueError("each side column must have a known role, and be one of the columns")
         if self.time not in (None, *self.features):
             raise ValueError("the time must be one of the features")
+        if later := [column for column in self.columns if column.since]:
+            dates = {name for at, name in enumerate(self.features) if self.columns[at].calendar}
+            if not all(column.calendar and dates.issuperset(column.since) for column in later):
+                raise ValueError("a gap must lie between two dates")
         if self.index_base not in (None, 0, 1):
             raise ValueError("indices must start at 0 or 1")
 
@@ -134,6 +142,38 @@ class Schema:
 
     @cached_property
     def date_parts(self) -> np.ndarray:
-        """Which of a row's numbers are calendar parts."""
+        """Which of a row's numbers are derived from times: calendar parts and gaps."""
         ends = ((at, at + self.kind(self.number_columns[at]).n_numbers) for at in self.times)
         return np.array([part for at, end in ends for part in range(at + 1, end)], np.int64)
+
+    @cached_property
+    def gaps(self) -> list[tuple[int, int, int]]:
+        """For each gap between dates, three of a row's numbers: its own, its end and its start."""
+        times = {self.features[self.number_columns[at]]: at for at in self.times.tolist()}
+        return [
+            (place, at, times[other])
+            for at in times.values()
+            for column in [self.kind(self.number_columns[at])]
+            for place, other in enumerate(column.since, at + 1 + len(column.calendar))
+        ]
+
+    def fill_gaps(self, numbers: np.ndarray) -> None:
+        """Write the days between dates into the numbers of one row, or of each of a block's."""
+        columns = numbers.T
+        for place, end, start in self.gaps:
+            columns[place] = (columns[end] - columns[start]) / DAY
+
+    def count_missing_gaps(self, numbers: np.ndarray) -> int:
+        """Count the NaNs among a block's numbers that are no missing cells."""
+        return sum(int(np.isnan(numbers[:, place]).sum()) for place, _, _ in self.gaps)
+
+    def with_gaps(self) -> "Schema":
+        """Give each date its gaps to the few dates before it, and all of them one to `time`."""
+        columns, earlier = list(self.columns), list[str]()
+        for at, (name, column) in enumerate(zip(self.features, self.columns, strict=True)):
+            if isinstance(column, DateColumn) and column.calendar:
+                near = earlier[-_NEAREST_DATES:]
+                since = (each for each in earlier if each in near or self.time in (each, name))
+                columns[at] = replace(column, since=tuple(since))
+                earlier.append(name)
+        return replace(self, columns=tuple(columns)) if earlier else self

@@ -82,6 +82,7 @@ class Estimator(BaseEstimator):
     text: settings.Columns = ()
     ignore: settings.Columns = ()
     missing: str | float | Iterable[str | float] = ()
+    dates: dict[Any, str] | None = None
     time: str | int | None = None
     solver: settings.SolverName = "auto"
     alpha: float | None = None

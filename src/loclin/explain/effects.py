@@ -92,10 +92,11 @@ def _effects(model: Model, rows: RawBlock, column: int, n_categories: int) -> It
     elif record.n_numbers:
         effect = _of_number(model, rows, first, name)
         yield replace(effect, form="time") if record.is_time else effect
-    for number, part in enumerate(record.calendar, 1):
+    labels = [part.labels for part in record.calendar] + [()] * len(record.since)
+    for number, ticks in enumerate(labels, 1):
         if first + number in model.encoder.keys:
             effect = _of_number(model, rows, first + number, record.number_name(name, number))
-            yield replace(effect, ticks=part.labels)
+            yield replace(effect, ticks=ticks)
 
 
 def _of_number(model: Model, rows: RawBlock, key: int, name: str) -> Effect:

@@ -1,11 +1,11 @@
 """Where rows lie among the anchors, and whether that is far from the training rows."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from loclin.columns.calendar import PARTS, WEEK, with_parts
+from loclin.columns.calendar import WEEK, parts_of
 from loclin.kernels.records import Rows
 from loclin.model.model import Model
 from loclin.model.terms.basis import features
@@ -50,7 +50,9 @@ def brought_back(encoder: Encoder, raw: RawBlock) -> RawBlock:
     is_later = (numbers[:, keys] > lasts) & (numbers[:, keys] <= encoder.bounds()[1, times])
     for key, first, last, rows in zip(keys, firsts, lasts, is_later.T, strict=True):
         moved = np.maximum(last - (last - numbers[rows, key]) % WEEK, first)
-        numbers[rows, key : key + 1 + len(PARTS)] = np.transpose(with_parts(moved))
+        date: Any = encoder.schema.kind(encoder.schema.number_columns[key])
+        parts = parts_of(date.on_the_clock(moved), date.calendar)
+        numbers[rows, key : key + 1 + len(parts)] = np.transpose([moved, *parts])
     return replace(raw, numbers=numbers) if is_later.any() else raw
 
 

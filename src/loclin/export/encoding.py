@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from loclin.columns.base import Column
+from loclin.columns.calendar import DAY
 from loclin.columns.keys import column_of, is_category, is_text, positions_in
 from loclin.columns.schema import Schema
 from loclin.export.categories import category_features, word_features
@@ -78,8 +79,14 @@ def _parsed_numbers(g: Graph, inputs: Inputs, encoder: Encoder) -> tuple[Value, 
         parts.append(column.number_nodes(g, own, schema.spelling))
         if schema.features:
             positions = np.flatnonzero(np.isin(schema.number_columns, positions))
+            positions = np.setdiff1d(positions, [place for place, _, _ in schema.gaps])
         keys += (positions + (schema.index_base or 0)).tolist()
-    return g.join(parts), {key: place for place, key in enumerate(keys)}
+    parsed, place_of = g.join(parts), {key: place for place, key in enumerate(keys)}
+    if gaps := [gap for gap in schema.gaps if gap[0] in encoder.keys]:
+        ends, starts = (parsed.take([place_of[gap[at]] for gap in gaps]) for at in (1, 2))
+        parsed = g.join([parsed, (ends - starts) / np.float64(DAY)])
+        place_of |= {gap[0]: place for place, gap in enumerate(gaps, len(keys))}
+    return parsed, place_of
 
 
 def _scaled(g: Graph, cells: Value, encoder: Encoder, features: np.ndarray) -> Value:

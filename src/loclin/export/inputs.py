@@ -39,7 +39,9 @@ class Inputs(NamedTuple):
 
 
 def add_inputs(g: Graph, model: Model) -> Inputs:
-    schema, used = model.encoder.schema, np.unique(model.encoder.feature_columns).tolist()
+    schema, keys = model.encoder.schema, model.encoder.keys
+    starts = [schema.number_columns[start] for place, _, start in schema.gaps if place in keys]
+    used = sorted({*model.encoder.feature_columns.tolist(), *starts})
     if others := [at for at in used if not _is_expressible(model, at)]:
         heading, names = schema.kind(others[0]).heading, [schema.features[at] for at in others]
         raise ExportError(

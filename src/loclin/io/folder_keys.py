@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from loclin.columns.kinds import is_value
+from loclin.columns.kinds import is_quantity
 from loclin.io.locations import public_name
 
 KEY_FOLDER = re.compile(r"([^=.][^=]*)=(.*)")
@@ -27,7 +27,7 @@ class FolderKey(NamedTuple):
         """
         values = [value for value in self.values if value]
         digits = [value for value in values if value.isdecimal()]
-        return len(set(map(int, digits))) < len(digits) or not all(map(is_value, values))
+        return len(set(map(int, digits))) < len(digits) or not all(map(is_quantity, values))
 
 
 def folder_keys(paths: Sequence[str]) -> list[list[FolderKey]]:

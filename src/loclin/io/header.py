@@ -13,6 +13,7 @@ from loclin.io.source import Request
 
 MAX_COLUMNS = 100_000
 _FOR_TABLES = {"--weight": "sample_weight=", "--group": "groups="}
+_IN_PYTHON = {"--date": "dates="}
 
 
 class Roles(NamedTuple):
@@ -62,9 +63,8 @@ class Header:
                 have = "it has no header" + hint(" (see --header)", in_memory="")
                 have += f", so they are 1 to {len(self.names)}"
             problem = f"{quoted(name)} is none of {self.origin}'s columns; "
-            raise DataError(
-                hint(f"{option} ", hint(option), _FOR_TABLES.get(option)) + problem + have
-            )
+            in_python = _IN_PYTHON.get(option) or hint(option)
+            raise DataError(hint(f"{option} ", in_python, _FOR_TABLES.get(option)) + problem + have)
         return position
 
     def for_training(self, request: Request, unused: Sequence[int], has_target: bool) -> Roles:

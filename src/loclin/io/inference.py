@@ -7,6 +7,7 @@ from typing import Any
 from loclin.columns.arrow import simplified
 from loclin.columns.category import CATEGORY
 from loclin.columns.cells import Spelling, listed, quoted
+from loclin.columns.date import DateColumn
 from loclin.columns.kinds import KINDS, column_of_gaps, infer_column
 from loclin.columns.number import NUMBER
 from loclin.columns.roles import ROLES
@@ -47,7 +48,7 @@ def plan(
         form = Target(form.column, model.target_unit, model.na_is_label)
     # Where a model knows numbers, 007 is 7.
     task: Task | None = request.task if model is None or request.is_continuation else "regression"
-    spelling, form = _survey(tables, columns, target, spelling, form, task)
+    spelling, form = _survey(tables, columns, target, spelling, form, task, model is None)
 
     found = {position: columns[position] or NUMBER for position in features}
     if model is None:
@@ -69,7 +70,8 @@ def plan(
             target_range=request.target_range,
             side={role: names[position] for role, position in side.items()},
             time=_time_column(header, request, found),
-        )
+        ).with_gaps()
+        found = dict(zip(found, schema.columns, strict=True))
         notes = _notes(schema, names)
     else:
         schema, notes = model, ()
@@ -90,17 +92,32 @@ def _declared(
     """Return the columns that the model or the user names, with None for those to be inferred."""
     model = request.schema
     columns = dict.fromkeys([*features, *([] if target is None else [target])])
+    formats = {header.position(name, "--date"): format for name, format in request.dates.items()}
     if model is not None:
         columns.update((position, model.kind(at)) for at, position in enumerate(features))
+        for position in formats.keys() & features:  # this input may spell its dates otherwise
+            if not isinstance(column := columns[position], DateColumn):
+                raise DataError(
+                    f"The model does not read {quoted(header.names[position])} as dates."
+                )
+            columns[position] = replace(column, format=formats[position])
         # Words where a model knows numbers are labels that it has not seen, and no mistake yet.
         known = KINDS[model.target_kind]()
         if target is not None and (known.texts or model.target_unit or request.is_continuation):
             columns[target] = known
         return columns
-    given = {header.position(name, "--categorical"): CATEGORY for name in request.categorical}
+    given: dict[int, Any] = {}
+    given |= {header.position(name, "--categorical"): CATEGORY for name in request.categorical}
     given |= {header.position(name, "--text"): WORDS for name in request.text}
     if target is not None and given.get(target) == WORDS:
         raise DataError("The target cannot be free text" + hint(" (see --text, --target)."))
+    for position, format in formats.items():
+        if position in given or position == target:
+            raise DataError(
+                f"{quoted(header.names[position])} cannot be read as dates: "
+                "it is the target, or is named as categories or as text."
+            )
+        given[position] = DateColumn(format=format)
     return {position: given.get(position) for position in columns}
 
 
@@ -124,6 +141,7 @@ def _survey(
     spelling: Spelling,
     form: Target,
     task: Task | None,
+    is_training: bool,
 ) -> tuple[Spelling, Target]:
     """Fill in the columns that are None, and settle the spelling and the target's form."""
     unsettled, table = list(columns), {}
@@ -134,6 +152,10 @@ def _survey(
                 columns[position] = infer_column(cells, spelling)
             elif columns[position] is None and (found := infer_target(cells, spelling, task)):
                 columns[position], form = found.column, found
+        for position in [at for at in table if getattr(columns[at], "format", None)]:
+            cells = table.pop(position)  # a format of its own says nothing of the input's spelling
+            if is_training:
+                columns[position] = columns[position].suited_to(cells, spelling)
         if target in table:  # its numbers too may show the decimal mark
             table[target] = without_unit(table[target], form.unit)
             if columns[target]:
@@ -171,4 +193,7 @@ def _notes(schema: Schema, names: Sequence[str]) -> tuple[str, ...]:
         notes.append("Numbers have a decimal comma")
     if schema.date_order:
         notes.append(f"Dates have the {'day' if schema.date_order == 'dmy' else 'month'} first")
+    for name, column in zip(schema.features, schema.columns, strict=True):
+        if isinstance(column, DateColumn):
+            notes += column.notes(quoted(name))
     return tuple(notes)

@@ -115,7 +115,7 @@ class TableLayout:
         for role, position in self.side.items():
             parse = partial(ROLES[role].parse, idle=_idle_rows(target, blank))
             side[ROLES[role].field] = self._convert(table[position], position, parse)
-        schema = self.schema
+        (schema := self.schema).fill_gaps(numbers)
         return RawBlock(numbers, texts, None, target, kept=kept, blank=blank, schema=schema, **side)
 
     def _convert(self, cells: pa.Array, position: int, parse: Callable[..., Any]) -> Any:

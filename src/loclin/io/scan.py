@@ -4,8 +4,9 @@ import codecs
 import hashlib
 import os
 import pkgutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
@@ -22,7 +23,7 @@ from loclin.io.source import Request, Source, T
 from loclin.io.streams import Input, NoRows, TextChunk
 from loclin.pool import ordered_map
 from loclin.rows.raw import RawBlock
-from loclin.settings import Columns, as_words
+from loclin.settings import Columns, as_formats, as_words
 
 Path = str | os.PathLike[str]
 Column = str | int
@@ -38,6 +39,7 @@ def scan(
     categorical: Columns = (),
     text: Columns = (),
     ignore: Columns = (),
+    dates: Mapping[Any, str] | None = None,
     weight: Column | None = None,
     group: Column | None = None,
     missing: str | Iterable[str] = (),
@@ -62,6 +64,8 @@ def scan(
         categorical: Columns to read as categories even if they hold numbers.
         text: Columns to read as free text, and so to split into words.
         ignore: Columns to leave out.
+        dates: By column, a `strptime` format such as "%d/%b/%Y", or the unit of epoch numbers:
+            "s", "ms", "us", "ns" or "D". Common spellings need none.
         weight: The column of each row's weight in training. It is no feature.
         group: The column that names each row's group, such as its customer. The rows of a group
             are held out together. It is no feature.
@@ -104,6 +108,7 @@ def scan(
         categorical=as_words("categorical", categorical),
         text=as_words("text", text),
         ignore=as_words("ignore", ignore),
+        dates=as_formats(dates),
         side={role: str(column) for role, column in side.items() if column is not None},
         missing=as_words("missing", missing),
         delimiter=delimiter,

@@ -28,6 +28,7 @@ class Request:
     text: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    dates: dict[str, str] = field(default_factory=dict)  # by column, a format
     time: str | None = None
     delimiter: str | None = None
     header: bool | None = None

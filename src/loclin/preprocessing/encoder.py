@@ -136,7 +136,7 @@ class Encoder:
 
     @cached_property
     def is_date_part(self) -> np.ndarray:
-        """For each feature, whether it is an hour, a weekday or a month."""
+        """For each feature, whether it is a calendar part of a date, or a gap between two."""
         return np.isin(self.keys, self.schema.date_parts)
 
     @cached_property
@@ -203,6 +203,8 @@ class Encoder:
             n_blank = int(np.count_nonzero(is_gap_category(cells.categories)))
             counts.update(+Counter({"missing cells": n_blank}))
         sparse = self.feature_map.encode_cells(cells, rows, dense, rows, counts)
+        if counts is not None and (n_gaps := self.schema.count_missing_gaps(cells.numbers)):
+            counts["missing cells"] -= n_gaps
         if self.later_times:
             self.later_times.replace_in(dense)
         return Rows(dense, *sparse)

@@ -42,6 +42,7 @@ class GrowingEncoder:
         self._limits = base.limits if clips else unlimited(base.n_dense)
         self.names, self._has_texts = dict(base.category_names), bool(base.schema.text_columns)
         self._unused_parts = np.setdiff1d(base.schema.date_parts, base.keys[base.is_date_part])
+        self._gaps = [place for place, _, _ in base.schema.gaps]
         self._keys, self._scales, self._uses = base.keys, base.scales, uses
         self._make_room()
 
@@ -112,6 +113,8 @@ class GrowingEncoder:
         before, keys, cells = self.count, entries.keys, entries.cells
         if len(self._unused_parts):
             cells = np.where((keys[:, None] == self._unused_parts).any(axis=1), 0, cells)
+        if self._gaps and (is_nan := cells != cells).any():  # the missing date has the flag
+            cells = np.where(is_nan & np.isin(keys, self._gaps), 0, cells)
         firsts, done = np.empty(len(keys), np.int64), 0
         while True:
             arrays = keys, cells, self.feature_map.table, self._keys, self._uses

@@ -71,7 +71,8 @@ def choose_encoder(
     n_rows = statistics.n_rows
     task = settings.task or infer_task(statistics.labels, schema, sample)
     columns = statistics.columns.including(ordered).with_zeros(n_rows)
-    flags = ~columns.keys[columns.missing > 0]
+    # A gap between dates is missing where one of them is, which has its own flag.
+    flags = ~columns.keys[(columns.missing > 0) & ~np.isin(columns.keys, schema.date_parts)]
     is_local = settings.kind == "local"
     is_used = (columns.nonzero > 0) | np.isin(columns.keys, ordered)
     if not is_local:  # a straight line cannot follow a cycle
@@ -89,7 +90,9 @@ def choose_encoder(
     target = _Scaling(np.zeros(1), np.ones(1), np.array([[-np.inf], [np.inf]]))
     regressed = statistics if task == "regression" else None
     if settings.standardize:
-        free = dense.take(~np.isin(dense.keys, ordered))  # a flag would have no place in the order
+        # A flag would have no place in an order, and no cell holds a date's parts.
+        unflagged = [*ordered, *schema.date_parts.tolist()]
+        free = dense.take(~np.isin(dense.keys, unflagged))
         if found := Placeholders.of(codes := _find_placeholders(free, sample)):
             sample = partial(_blanked_sample, sample, found)
             _leave_out(found, dense, sample, n_rows)
@@ -97,7 +100,7 @@ def choose_encoder(
         if not more_may_come:  # a stream restores unit scales
             _scale_vectors(scaling, dense, schema)
         codes += [
-            pair for pair in _merged_outliers(dense, scaling, sample) if pair[0] not in ordered
+            pair for pair in _merged_outliers(dense, scaling, sample) if pair[0] not in unflagged
         ]
         if placeholders := Placeholders.of(codes):
             flags = np.append(flags, placeholders.flags)
@@ -166,10 +169,12 @@ def add_classes(
 
 
 def _shows_cycle(columns: Moments, schema: Schema) -> np.ndarray:
-    """Tell which calendar parts vary, over a long enough time."""
-    spans = columns.high - columns.low
-    dates = ((at, schema.kind(schema.number_columns[at])) for at in schema.times)
-    is_long = [spans[at] >= part.least_span for at, date in dates for part in date.calendar]
+    """Tell which calendar parts and gaps vary, the parts over a long enough time."""
+    spans, is_long = columns.high - columns.low, []
+    for at in schema.times:
+        date = schema.kind(schema.number_columns[at])
+        is_long += [spans[at] >= part.least_span for part in date.calendar]
+        is_long += [True] * len(date.since)
     return np.array(is_long, bool) & (spans[schema.date_parts] > 0)
 
 

@@ -81,7 +81,8 @@ def summarize(raw: RawBlock, task: Task | None) -> tuple[Cells, Statistics]:
         n_rows=len(rows),
         n_skipped=n_skipped,
         n_weightless=len(raw) - len(rows) - n_skipped,
-        n_missing=int(columns.missing.sum() + n_blank),
+        n_missing=int(columns.missing.sum() + n_blank)
+        - raw.schema.count_missing_gaps(cells.numbers),
         weight=len(rows) if cells.weights is None else float(cells.weights.sum(dtype=np.float64)),
         weighted_target=0 if cells.weights is None else float(np.sum(cells.weights * keys)),
         columns=columns,

@@ -1,5 +1,7 @@
 """Which settings can work together."""
 
+from typing import Any
+
 from loclin.columns.cells import listed
 from loclin.columns.schema import Schema
 from loclin.dataset.constraints import signs_by_key
@@ -16,12 +18,13 @@ _IF_CLASSES = "If the target holds classes, " + hint(
 def read_for(source: Source, settings: Settings) -> Source:
     """Return the source, read as a new model with these settings needs it."""
     side = source.request.side | ({"exposure": settings.exposure} if settings.exposure else {})
-    options = {
+    options: dict[str, Any] = {
         name: tuple(dict.fromkeys(getattr(source.request, name) + getattr(settings, name)))
         for name in READING_OPTIONS
     }
+    options |= {"dates": source.request.dates | (settings.dates or {}), "time": settings.time}
     source = source.for_task(settings.task).asking(
-        target_range=loss_of(settings).target_range, side=side, time=settings.time, **options
+        target_range=loss_of(settings).target_range, side=side, **options
     )
     if settings.monotonic_cst:  # a wrong column is refused before all rows are read
         signs_by_key(settings, source.schema, getattr(source, "width", None))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from loclin.columns.cells import is_blank
-from loclin.columns.kinds import is_value
+from loclin.columns.kinds import is_quantity, is_value
 from loclin.io.header import MAX_COLUMNS, check_width, folded
 from loclin.io.source import Request
 from loclin.io.streams import NoRows
@@ -113,7 +113,7 @@ def sniff(text: str, request: Request, origin: str) -> Dialect:
 def _are_row_labels(cells: list[str], text: str, delimiter: str) -> bool:
     """Tell whether an unnamed column only counts or names the rows. An index may also be data."""
     if not all(cell.isdecimal() for cell in cells):  # frames that are joined each count from 0
-        if any(map(is_value, cells)):
+        if any(map(is_quantity, cells)):
             return False
         cells = [line.partition(delimiter)[0] for line in text.splitlines()]
     return 2 * len(set(cells)) > len(cells)

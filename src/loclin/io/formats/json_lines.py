@@ -125,6 +125,7 @@ class JsonLinesReader(Reader):
         # The default target is the key that usually ends a row, and not one that turned up late.
         last = max(last_keys, key=last_keys.__getitem__, default=None)
         options = *request.categorical, *request.text, *request.ignore, *request.side.values()
+        options += (*request.dates, *filter(None, [request.time]))
         if not model and self._flatten(_taken_apart(lists, request.target or last, options)):
             return None
         names = sorted(types, key=lambda name: name == last)

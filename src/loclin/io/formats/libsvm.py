@@ -45,7 +45,7 @@ class LibsvmReader(Reader):
                 + hint(", --ignore, --keep and --by", ", ignore= and by=")
                 + " do not apply"
             )
-        for role in (*request.side, *["time"] * bool(request.time)):
+        for role in (*request.side, *["date"] * bool(request.time or request.dates)):
             raise SettingsError(f"{input.name} is a LIBSVM file, which has no {role} column")
         if not any(_A_ROW.search(chunk.text) for chunk in itertools.chain([head], input.peek())):
             raise NoRows(f"{input.name} has no rows")

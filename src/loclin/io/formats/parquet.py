@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from loclin.columns.arrow import from_numbers, strings
 from loclin.errors import DataError
+from loclin.io.formats.periods import period_columns, starts_of
 from loclin.io.formats.reader import Job, Reader
 from loclin.io.header import Header
 from loclin.io.inference import plan
@@ -49,13 +50,17 @@ class ParquetReader(Reader):
         self.input = input
         with self._opened() as file:
             stored, pandas = file.schema_arrow.names, file.schema_arrow.pandas_metadata or {}
-            row_labels = _row_labels(file.schema_arrow)
+            self._periods = period_columns(pandas)
+            row_labels = {*_row_labels(file.schema_arrow)} - self._periods.keys()
             blank_texts = _blank_text_columns(file) if request.schema is None else []
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             self.group_sizes = [(group.num_rows, group.total_byte_size) for group in groups]
             self._list_cells = _list_cells(file)
         if not any(n_rows for n_rows, _ in self.group_sizes):
             raise NoRows(f"{input.name} has no rows")
+        if model := request.schema:  # one from an earlier release has learned their counts
+            numbers = {n for n, c in zip(model.features, model.columns, strict=True) if c.is_plain}
+            self._periods = {n: p for n, p in self._periods.items() if n not in numbers}
         self.groups = list(range(len(self.group_sizes)))
         # They come first, so that the default target is still the file's last column.
         self.keys = [key for key in input.keys if key.name not in stored]
@@ -113,6 +118,9 @@ class ParquetReader(Reader):
         with self._opened(pre_buffer=False, buffer_size=buffer) as file:
             for batch in file.iter_batches(n_rows, self.groups, list(names.values())):
                 table = {at: _readable(batch[name]) for at, name in names.items()}
+                for at, name in names.items():
+                    if name in self._periods:
+                        table[at] = starts_of(table[at], *self._periods[name])
                 for at, values in keys.items():
                     table[at] = values.take(from_numbers(np.arange(len(batch)) % len(values)))
                 yield table

@@ -170,9 +170,8 @@ class _ArraySource(_WholeSource):
 
     @property
     def _has_options(self) -> bool:
-        return any(
-            getattr(self.request, name) for name in ("side", "keep", "time", *READING_OPTIONS)
-        )
+        names = "side", "keep", "dates", "time", *READING_OPTIONS
+        return any(getattr(self.request, name) for name in names)
 
     def _as_table(self, rows: slice) -> "_TableSource":
         table = _TableSource([as_column(column) for column in self.array[rows].T])
@@ -203,7 +202,7 @@ class _SparseSource(_WholeSource):
     def _infer(self) -> Schema:
         for role in self.request.side:
             raise DataError(f"X is sparse, so it has no {role} column: give a data frame")
-        for name in ("categorical", "text", "ignore", "time"):
+        for name in ("categorical", "text", "ignore", "dates", "time"):
             if getattr(self.request, name):
                 raise DataError(f"X is sparse, so it cannot take {name}=: give a data frame")
         return Schema(missing=self.request.missing)

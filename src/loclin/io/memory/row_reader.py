@@ -128,6 +128,8 @@ class RowReader:
 
     def _entries(self, numbers: Sequence[Any], texts: Sequence[Any]) -> Entries:
         cells = self._cells(numbers)
+        if self._schema.gaps:
+            self._schema.fill_gaps(cells)
         return self._with_texts(cells, texts) if texts else Entries(self._starts, self._keys, cells)
 
     def _with_texts(self, cells: np.ndarray, texts: Sequence[Any]) -> Entries:

@@ -64,15 +64,14 @@ class TableSource(MemorySource):
                 return name  # which the header will refuse
             return None if at == target else header.names[at - (target is not None and at > target)]
 
-        side = {}
-        for role, name in request.side.items():
-            if (found := own(name, by_label=not name.isdecimal())) is None:
+        def as_role(name: str, role: str, by_label: bool = True) -> str:
+            if (found := own(name, by_label)) is None:
                 raise DataError(f"{quoted(name)} cannot be both target and {role}")
-            side[role] = found
-        if request.time is not None and (time := own(request.time)) != request.time:
-            if time is None:
-                raise DataError(f"{quoted(request.time)} cannot be both target and time")
-            request = replace(request, time=time)
+            return found
+
+        side = {role: as_role(n, role, not n.isdecimal()) for role, n in request.side.items()}
+        dates = {as_role(name, "date"): format for name, format in request.dates.items()}
+        request = replace(request, dates=dates, time=request.time and as_role(request.time, "time"))
         categorical, text, ignore = (
             tuple(filter(None, map(own, names)))
             for names in (request.categorical, request.text, request.ignore)

@@ -19,7 +19,7 @@ Tensors = dict[str, np.ndarray]
 
 def _add_reading_options(model: Document, tensors: Tensors) -> None:
     model["settings"] |= {"categorical": [], "text": [], "ignore": [], "missing": []}
-    model["settings"] |= {"monotonic_cst": None, "time": None}
+    model["settings"] |= {"monotonic_cst": None, "dates": None, "time": None}
     model["encoder"]["schema"]["time"] = None
 
 

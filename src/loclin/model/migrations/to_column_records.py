@@ -26,7 +26,8 @@ def make_column_records(model: dict[str, Any], tensors: dict[str, np.ndarray]) -
     schema["header"], schema["columns"] = schema["columns"], columns
     for column in columns:
         if column["kind"] == "date":
-            column["parts"] = parts
+            column |= {"parts": parts, "since": [], "zone": "UTC", "format": None}
+            column |= {"last_year": 2068, "has_short_years": False}
         elif column["kind"] == "number":
             column["currency"] = None
     for slot, column in enumerate(each for each in columns if each["kind"] in ("text", "words")):

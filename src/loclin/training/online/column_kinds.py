@@ -29,6 +29,7 @@ def with_open_columns(schema: Schema, row: Any, settings: Settings) -> Schema:
     """Leave open each column that is blank in the first row, or may yet show other currencies."""
     cells = RowReader(schema)(row).cells
     blank = {at for at, cell in zip(schema.number_columns, cells, strict=False) if cell != cell}
+    blank = {at for at in blank if not schema.kind(at).is_time}  # its kind is known
     priced = {at for at, column in enumerate(schema.columns) if _has_currency(column)}
     return _opened(schema, blank | priced, settings)
 
@@ -78,9 +79,12 @@ def read_again(
     schema = replace(
         schema, columns=tuple(columns), decimal=spelling.decimal, date_order=spelling.date_order
     )
-    numbers = [part for own in parts for part in own if isinstance(part, np.ndarray)]
+    schema, numbers = schema.with_gaps(), []
+    for column, old, own in zip(schema.columns, columns, parts, strict=True):
+        numbers += own[: old.n_numbers - len(old.since)] + own[:1] * len(column.since)
     strings = tuple(part for own in parts for part in own if isinstance(part, pa.Array))
     block = RawBlock(np.reshape(numbers, (-1, len(texts))).T, strings, schema=schema)
+    schema.fill_gaps(block.numbers)
     return schema, *entries_and_texts(block, schema)
 
 
