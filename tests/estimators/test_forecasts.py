@@ -73,6 +73,14 @@ def test_a_stream_learns_the_cycles():
     assert model.score(X[FUTURE][:168], CYCLES[FUTURE][:168]) > 0.6
 
 
+def test_a_stream_takes_the_day_only_if_its_first_rows_span_months():
+    mixed = np.random.default_rng(0).permutation(len(X))
+    for rows, has_day in ((slice(None), False), (mixed, True)):
+        names = names_in(LocallyLinearRegressor().partial_fit(X.iloc[rows], CYCLES[rows]))
+        assert "when (month)" in names
+        assert ("when (day)" in names) == has_day
+
+
 def test_a_linear_model_has_one_slope_a_date():
     seconds = MOMENTS.as_unit("s").asi8
     model = LinearRegressor().fit(X, CYCLES + seconds / 1e6)

@@ -69,7 +69,7 @@ def test_the_calendar_is_right_far_from_the_training_years(assert_agrees):
     days = pd.date_range("2020-01-01", periods=900, freq="23h")
     y = days.month + days.hour / 5 + days.day_of_week
     model = loclin.LocallyLinearRegressor(effort="fast", **SMALL).fit({"day": days}, y)
-    assert model.model_.encoder.is_date_part.sum() == 3
+    assert model.model_.encoder.is_date_part.sum() == 5
     edges = ["1900-02-28T23:59:59", "1900-03-01", "1969-12-31T23:59:59", "2400-02-29", "2100-03-01"]
     drawn = np.random.default_rng(0).integers(-(10**10), 10**10, 500).astype("datetime64[s]")
     times = np.append(np.array(edges, "datetime64[s]"), drawn)

@@ -19,6 +19,9 @@ class Part(NamedTuple):
     of: Callable[[Any], Any]
     least_span: float  # in seconds; over less, its cycle cannot be told from the trend
     labels: tuple[str, ...] = ()  # for the values from 0 on
+    # A stream uses it before its rows span enough. In rows that come in order, a part that rises
+    # day by day would be learned as a second trend.
+    is_presumed: bool = True
 
 
 def _hour(hours: Any) -> Any:
@@ -53,8 +56,8 @@ PARTS = (
     Part("hour", _hour, 2 * DAY),
     Part("weekday", _weekday, 2 * WEEK, tuple(day_abbr)),
     Part("month", _month, 365 * DAY, tuple(month_abbr)[1:]),
-    Part("day", _day, 90 * DAY),
-    Part("day of year", _day_of_year, 548 * DAY),
+    Part("day", _day, 90 * DAY, is_presumed=False),
+    Part("day of year", _day_of_year, 548 * DAY, is_presumed=False),
 )
 
 

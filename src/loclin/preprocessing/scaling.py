@@ -77,8 +77,8 @@ def choose_encoder(
     is_used = (columns.nonzero > 0) | np.isin(columns.keys, ordered)
     if not is_local:  # a straight line cannot follow a cycle
         is_used[schema.date_parts] = False
-    elif not more_may_come:
-        is_used[schema.date_parts] &= _shows_cycle(columns, schema)
+    else:
+        is_used[schema.date_parts] &= _shows_cycle(columns, schema, more_may_come)
     columns = columns.take(np.flatnonzero(is_used))
     columns.low[columns.filled == 0] = columns.high[columns.filled == 0] = 0
     vocabulary, words = recurring(statistics.vocabulary, schema, None if more_may_come else n_rows)
@@ -168,14 +168,15 @@ def add_classes(
     return encoder, class_rows, total
 
 
-def _shows_cycle(columns: Moments, schema: Schema) -> np.ndarray:
-    """Tell which calendar parts and gaps vary, the parts over a long enough time."""
+def _shows_cycle(columns: Moments, schema: Schema, more_may_come: bool) -> np.ndarray:
+    """Tell which calendar parts and gaps vary or may yet, the parts over a long enough time."""
     spans, is_long = columns.high - columns.low, []
     for at in schema.times:
         date = schema.kind(schema.number_columns[at])
-        is_long += [spans[at] >= part.least_span for part in date.calendar]
+        for part in date.calendar:
+            is_long.append(spans[at] >= part.least_span or (more_may_come and part.is_presumed))
         is_long += [True] * len(date.since)
-    return np.array(is_long, bool) & (spans[schema.date_parts] > 0)
+    return np.array(is_long, bool) & (more_may_come or spans[schema.date_parts] > 0)
 
 
 def _zero_column(statistics: Statistics, schema: Schema) -> Moments:
