@@ -134,3 +134,12 @@ def test_duplicates_beyond_the_sample_stay_together_too(loclin, monkeypatch, blu
         assert len(learned) + len(scored) == 750
         assert len(scored) > 180
         assert not set(learned) & set(scored)
+
+
+def test_date_gives_a_format_and_time_names_one_of_several_dates(loclin, sales):
+    table = pd.read_csv("sales.csv", parse_dates=["day"])
+    table.insert(0, "paid", table.day.dt.strftime("%d|%m|%Y"))
+    table.to_csv("sales.csv", index=False)
+    command = f"{TRAIN} --validation last --early-stopping --date paid=%d|%m|%Y"
+    assert "with --time" in loclin(command, status=1).err
+    assert "the latest rows, by 'paid'" in loclin(f"{command} --time paid").err

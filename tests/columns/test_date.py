@@ -88,10 +88,10 @@ def test_two_digit_years_stay_together_and_in_the_past(years, values):
 
 def test_two_digit_years_may_run_into_the_future(values, trained_on):
     now = datetime.now().year
-    years = range(now - 20, now + 8)
+    years = range(now - 2, now + 11)
     cells = [f"05/13/{year % 100:02}" for year in years]
     assert values(*cells) == at(*(f"{year}-05-13" for year in years))
-    assert values(cells[-1], model=trained_on(*cells[:10])) == at(f"{years[-1]}-05-13")
+    assert values(cells[-1], model=trained_on(*cells[:3])) == at(f"{years[-1]}-05-13")
 
 
 def test_later_two_digit_years_follow_the_whole_ones_of_training(values, trained_on):

@@ -101,4 +101,5 @@ def test_the_graph_and_one_row_agree_across_a_clock_change(keeps_offsets, tmp_pa
     in_graph = graph_outputs(model, {"at": cells.tolist()})["prediction"]
     singly = [model.predict_one({"at": cell}) for cell in spell(SPRING)]
     np.testing.assert_allclose([in_graph, singly], [predicted] * 2, atol=1e-3)
-    assert model.explain({"at": spell(SPRING)})[8].reasons[0].value == "2024-03-29T08:00:00"
+    shown = model.explain({"at": spell(SPRING)})[8].reasons[0].value
+    assert shown == "2024-03-29T08:00:00" + "+01:00" * keeps_offsets

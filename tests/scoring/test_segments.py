@@ -53,6 +53,8 @@ def test_many_numbers_and_dates_become_ranges_that_their_names_describe():
     assert (found[0]["rows"], len(found) <= 10) == ((amounts == 0).sum(), True)
     days = segments(pd.date_range("2020-01-01", periods=3000))
     assert (days[0]["value"], days[0]["rows"]) == ("under 2020-10-27", 300)
+    hours = segments(pd.date_range("2020-01-01", periods=3000, freq="5h", tz="Asia/Tokyo"))
+    assert hours[0]["value"] == "under 2020-03-03"
     by_target = model.evaluate(X, "x", by="x")["segments"]
     assert np.all(np.diff([each["actual"] for each in by_target]) > 0)
 

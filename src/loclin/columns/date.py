@@ -218,7 +218,9 @@ class DateColumn(Column):
 
     def show(self, number: float, scale: float = 0) -> str:
         unit, wall = DAY if scale > 10 * DAY else 1, self.on_the_clock(number)
-        return str(np.datetime64(round(wall / unit) * unit, "s")).removesuffix("T00:00:00")
+        shown = str(np.datetime64(round(wall / unit) * unit, "s")).removesuffix("T00:00:00")
+        # The cell's own offset may have been another.
+        return f"{shown}{self.zone}" if self.keeps_offsets and "T" in shown else shown
 
     def on_the_clock(self, times: Any) -> Any:
         return times + zone_named(self.zone or UTC).offset_at(times)

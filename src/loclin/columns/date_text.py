@@ -53,7 +53,9 @@ PERIOD = re.compile(r"((?:1[89]|20)\d\d)(?:-(\d\d)(?:-(\d\d)/\d{4}-\d\d-\d\d)?|-
 # Databases write these where there is no date.
 ZERO_DATE = re.compile(r"(?:0000[-/.]00[-/.]00|00[-/.]00[-/.]0000)(?:[T ]00:00[0:.]*Z?)?")
 _TWO_DIGITS = re.compile(r"\d\d")
-_FEWEST_ABSENT, _MOST_AHEAD = 4, 20  # years
+_FEWEST_ABSENT = 4  # years without a date, which end a run of years
+_SOON = 12  # a run of years may well reach so far into the future
+_MOST_AHEAD = 20  # years are left for later rows
 
 
 class Reading(NamedTuple):
@@ -119,7 +121,7 @@ def read_moment(moment: datetime) -> Reading:
     if (offset := moment.utcoffset()) is None:
         return Reading(seconds_of(moment))
     zone = UTC if not offset and moment.tzname() == UTC else None
-    return Reading(seconds_of(moment.replace(tzinfo=None)), offset.total_seconds(), zone)
+    return Reading(moment.timestamp() + offset.total_seconds(), offset.total_seconds(), zone)
 
 
 def seconds_of(moment: datetime) -> float:
@@ -152,15 +154,15 @@ def last_year_for(years: Iterable[int], are_whole: bool) -> int:
     If these years had only two digits themselves, the century is cut in the stretch without any
     that is nearest to the present. So a run of years is never torn, and a lone 55 is in the past.
     """
-    if are_whole:
-        known = [year for year in years if 1900 < year < 2100] or [POSIX_LAST_YEAR - _MOST_AHEAD]
-        return max(*known, min(max(known) + _MOST_AHEAD, min(known) + 99))
     now = date.today().year
+    if are_whole:  # years such as 1900 and 9999 are placeholders
+        known = [year for year in years if 1900 < year < 2100] or [now]
+        return max(*known, min(max(now, *known) + _MOST_AHEAD, min(known) + 99))
     shown = sorted({_up_to(now, year) + shift for year in years for shift in (-100, 0, 100)})
     stretches = list(pairwise(shown))
     least = min(_FEWEST_ABSENT, max(end - start for start, end in stretches))
     wide = [(start, end) for start, end in stretches if end - start >= least]
-    start, end = min(wide, key=lambda ends: max((ends[0] - now) / 2, now - ends[1], 0))
+    start, end = min(wide, key=lambda ends: max(ends[0] - now - _SOON, now - ends[1], 0))
     start = max(start, now) if now < end else start
     return min((start + end) // 2, start + _MOST_AHEAD)
 

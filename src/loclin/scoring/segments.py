@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from loclin.columns.arrow import from_numbers, spelled_out, strings, to_floats
 from loclin.columns.base import Column
 from loclin.columns.cells import BadCell, Spelling, nulled, quoted
+from loclin.columns.date import DateColumn
 from loclin.columns.kinds import infer_column
 from loclin.columns.schema import Schema
 from loclin.dataset.reservoir import Reservoir
@@ -98,7 +99,7 @@ class Survey:
                 numbers = column.parse(sample, spelling)[0]
             except BadCell:
                 return Segments(tuple(values))
-            if edges := _edges(numbers[numbers == numbers], column.is_time):
+            if edges := _edges(numbers[numbers == numbers], column):
                 return Segments(_range_names(edges, column), edges, column, spelling)
         order = np.argsort(_parsed(strings(values), column, spelling)[0], kind="stable")
         return Segments(tuple(values[at] for at in order))
@@ -128,15 +129,17 @@ def _parsed(texts: pa.Array, column: Column, spelling: Spelling) -> tuple[np.nda
             strays[error.row] = True
 
 
-def _edges(numbers: np.ndarray, is_time: bool) -> tuple[float, ...]:
+def _edges(numbers: np.ndarray, column: Column) -> tuple[float, ...]:
     """Return the deciles, each rounded down as far as moves it past few rows."""
     if len(distinct := np.unique(numbers)) < 2:
         return ()
     numbers, edges = np.sort(numbers), set()
     for at in np.arange(1, _RANGES) * len(numbers) // _RANGES:
         decile = float(max(numbers[at], distinct[1]))  # so that a pile of zeros stands alone
-        if is_time:
-            choices = [decile // unit * unit for unit in (86_400, 3600, 60, 1)]
+        if isinstance(column, DateColumn):
+            choices = [
+                decile - column.on_the_clock(decile) % unit for unit in (86_400, 3600, 60, 1)
+            ]
         else:
             choices = [
                 float(Context(n, ROUND_FLOOR).create_decimal(str(decile))) for n in range(2, 16)
