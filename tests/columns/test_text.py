@@ -12,21 +12,22 @@ import loclin
 from loclin.columns.cells import Spelling
 from loclin.columns.keys import column_of, is_category, is_word
 from loclin.columns.kinds import infer_column
-from loclin.columns.text import WORDS
+from loclin.columns.text import WORDS, TextColumn
 from loclin.errors import DataError
 
 NOUNS = ["clerk", "nurse", "driver", "cook", "guard", "judge", "pilot", "baker"]
 PAIRS = [(first, second) for first in NOUNS for second in NOUNS]
 
 
-def keys_of(text):
-    return set(WORDS.words(pa.array([text]), 0)[1].tolist())
+def keys_of(text, column=WORDS):
+    return set(column.words(pa.array([text]), 0)[1].tolist())
 
 
 def twin(text):
     """For the letters of the property test."""
     text = unicodedata.normalize("NFKC", text).casefold()
-    words = set(re.findall("[a-z0-9éжω]+", text))
+    runs = re.findall("[a-z0-9éжω]+", text)
+    words = {*runs, *map(" ".join, pairwise(runs))}
     for run in re.findall("[好吃の!😀]+", text):
         words |= {*run, *map("".join, pairwise(run))}
     return words
@@ -50,11 +51,15 @@ def test_texts_share_the_words_that_a_plain_twin_finds(texts):
 
 def test_a_words_key_is_the_documented_hash():
     """Model files hold these keys, so they may never change."""
-    state = 0xCBF29CE484222325
-    for letter in "größe".casefold():
-        state = (state ^ ord(letter)) * 0x100000001B3 % 2**64
-    mixed = (state ^ state >> 32) * 0x9E3779B97F4A7C15 % 2**64
-    assert keys_of("Größe.") == {-(2**62) + (mixed >> 20)}
+    states, prime = [0xCBF29CE484222325] * 2, 0x100000001B3
+    for at, word in enumerate(["grösse", "xl"]):
+        for letter in word:
+            states[at] = (states[at] ^ ord(letter)) * prime % 2**64
+    states.append((states[0] * prime ^ states[1]) * prime % 2**64)
+    mixed = [(state ^ state >> 32) * 0x9E3779B97F4A7C15 % 2**64 for state in states]
+    keys = [-(2**62) + (each >> 20) for each in mixed]
+    assert keys_of("Größe: XL.") == set(keys)
+    assert keys_of("Größe: XL.", TextColumn(has_pairs=False)) == set(keys[:2])
 
 
 @pytest.mark.parametrize(
@@ -73,9 +78,10 @@ def test_a_word_is_found_in_its_sentence_in_any_script(word, sentence):
     assert set() < keys_of(word) < keys_of(sentence)
 
 
-def test_a_huge_cell_gives_its_first_words():
-    starts, _, _ = WORDS.words(pa.array([" ".join(map(str, range(9000))), "two words"]), 0)
-    assert np.diff(starts).tolist() == [2048, 2]
+@pytest.mark.parametrize(("has_pairs", "sizes"), [(False, [2048, 2]), (True, [2049 + 2048, 3])])
+def test_a_huge_cell_gives_its_first_words(has_pairs, sizes):
+    texts = pa.array([" ".join(map(str, range(9000))), "two words"])
+    assert np.diff(TextColumn(has_pairs=has_pairs).words(texts, 0)[0]).tolist() == sizes
 
 
 @pytest.mark.parametrize(

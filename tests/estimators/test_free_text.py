@@ -58,12 +58,28 @@ def test_words_are_learned_and_no_rare_one_is_saved(kind, way, tmp_path):
     assert [again.predict_one(row) for row in X_new[:20].to_dict("records")] == [
         *model.predict(X_new[:20])
     ]
-    *rare, common = WORDS.words(strings(["zanzibar quentin thrice"]), 0)[1]
+    *rare, common = WORDS.words(strings(["zanzibar", "quentin", "thrice"]), 0)[1]
+    rare.append(WORDS.words(strings([X.review[402]]), 0)[1][-1])  # a pair that ends in "thrice"
     for saved in (tmp_path / "model").read_bytes(), pickle.dumps(model):
         assert common.tobytes() in saved
         assert b"Quentin" not in saved
         for key in *rare, *category_keys(strings(["Quentin"]), 0):
             assert key.tobytes() not in saved
+
+
+@pytest.mark.parametrize("way", ["fit", "partial_fit", "learn_one"])
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_not_counts_against_the_word_that_follows_it(kind, way):
+    """Both labels have the same words, so only their order tells."""
+    X, y = reviews(900)
+    rests = reviews(900, seed=1)[0].review
+    X["review"] = np.where(y, "not bad but good ", "not good but bad ") + rests
+    model = learned(kind, way, X[:700], y[:700])
+    assert model.score(X[700:], y[700:]) > 0.95
+    assert [model.predict_one({"size": 0, "review": f"Not {it}"}) for it in ("good", "bad")] == [
+        0,
+        1,
+    ]
 
 
 def test_a_text_column_alone_will_do():

@@ -7,7 +7,8 @@ import pytest
 
 import loclin
 from loclin.columns.category import CategoryColumn
-from loclin.columns.keys import caseless, category_keys, hash_text
+from loclin.columns.keys import caseless, category_keys, first_word_key, hash_text
+from loclin.preprocessing.vocabulary import CategoryCounts, merge_vocabularies
 
 CITIES = ["M\u00fcnchen", "Oslo", "Oslo", "Oslo", "A", "a"] * 20
 Y = np.array([0, 10, 10, 10, 20, 30] * 20)
@@ -115,3 +116,12 @@ def test_a_model_file_holds_no_text_of_fewer_than_three_rows(how, tmp_path):
     saved = (tmp_path / "m").read_bytes()
     assert {name for name in names if name.encode() in saved} == {"thrice", "often"}
     assert len(model.model_.encoder.keys) == 4
+
+
+def test_many_words_do_not_crowd_out_the_count_of_a_category():
+    key = category_keys(pa.array(["Oslo"]), 0)
+    keys = np.append(key, first_word_key(1) + np.arange(1, 600_000))
+    part = CategoryCounts(keys, np.where(keys == key, 1, 2))
+    merged = merge_vocabularies([merge_vocabularies([part])] * 3)
+    assert (merged.keys[0], merged.rows[0]) == (key[0], 3)
+    assert len(merged.keys) < len(keys)

@@ -1,4 +1,4 @@
-"""Free text: each cell is a category, in case it recurs, and a set of words."""
+"""Free text: each cell is a category, in case it recurs, and a set of words and their pairs."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from loclin.graph.builder import Graph, Value
 
 TEXT_LENGTH = 2.0  # the L2 norm of a cell's word values; at 1, a stream learns words too slowly
-_MOST_WORDS = 2048  # a cell is read only up to this many distinct words
+_MOST_WORDS = 2048  # a cell is read only up to this many distinct words, or twice that with pairs
 _SAMPLED, _HEAD = 100, 200  # the kind is inferred from this many values, cut to this length
 _MANY_VALUES = 50  # with fewer, each is learned well enough as a category
 _PHRASE, _SENTENCE = 2, 4  # the least mean number of words
@@ -37,6 +37,7 @@ EMPTY = np.array("", object)
 @dataclass(frozen=True)
 class TextColumn(CategoryColumn):
     kind: Literal["words"] = "words"  # type: ignore[assignment]
+    has_pairs: bool = True  # two adjacent words count as one more word, as in "not good"
 
     heading, example, normalizes = "Free text", "some words", False
     has_fixed_norm = True  # a long text weighs no more than a short one
@@ -69,11 +70,13 @@ class TextColumn(CategoryColumn):
         if texts.null_count:  # a null may still have bytes
             texts = pc.coalesce(texts, strings([""]).cast(texts.type)[0])
         offsets, characters = bytes_of(respelled(texts, folded))
-        sizes = np.minimum(2 * np.diff(offsets), _MOST_WORDS + 3)
-        room = min(4 << int(sizes.max(initial=0)).bit_length(), 2 * _MOST_WORDS)
+        most = _MOST_WORDS << self.has_pairs
+        sizes = np.minimum(2 * np.diff(offsets), most + 3)
+        room = min(4 << int(sizes.max(initial=0)).bit_length(), 2 * most)
         seen = np.zeros((room, 2), np.uint64)
         starts, hashes = np.zeros(len(texts) + 1, np.int64), np.empty(sizes.sum(), np.uint64)
-        hash_words(read_only(offsets, np.int64), read_only(characters), seen, starts, hashes)
+        text = read_only(offsets, np.int64), read_only(characters)
+        hash_words(*text, self.has_pairs, seen, starts, hashes)
         counts = np.diff(starts)
         values = (TEXT_LENGTH / np.sqrt(np.maximum(counts, 1))).astype(np.float32)
         return starts, word_keys(hashes[: starts[-1]], slot), np.repeat(values, counts)
@@ -93,17 +96,22 @@ class TextColumn(CategoryColumn):
         is_letter, is_unspaced = sorts.equals(LETTER), sorts.equals(UNSPACED)
         goes_on = is_letter & (chars.shifted(g, is_letter, 1) > 0)
 
-        def step(at: Value, state: Value) -> list[Value | bool]:
+        ends_run = is_letter & chars.shifted(g, is_letter, -1).equals(0)
+
+        def step(at: Value, state: Value, last: Value) -> list[Value | bool]:
             state = g.BitwiseXor(g.Where(goes_on.take(at), state, START), codes.take(at)) * PRIME
-            return [True, state, state]
+            return [True, state, g.Where(ends_run.take(at), state, last), state, last]
 
         first = g.zeros(g.Shape(texts), np.int64), np.int64
-        states = g.Transpose(g.loop(g.Shape(codes).take(1, 0), step, [first], [np.int64])[1])
-        ends_word = is_unspaced | (is_letter & chars.shifted(g, is_letter, -1).equals(0))
+        scanned = g.loop(g.Shape(codes).take(1, 0), step, [first] * 2, [np.int64] * 2)
+        states, lasts = map(g.Transpose, scanned[2:])
         ends_pair = is_unspaced & (chars.shifted(g, is_unspaced, 1) > 0)
-        pairs = g.BitwiseXor(chars.shifted(g, states, 1), codes) * PRIME
-        ends = g.join([ends_word, ends_pair])
-        return distinct_word_nodes(g, g.Where(ends, finished(g, g.join([states, pairs])), 0), slot)
+        pairs = g.BitwiseXor(chars.shifted(g, states, 1), codes)
+        if self.has_pairs:
+            ends_pair = ends_pair | (ends_run & ~lasts.equals(0))
+            pairs = g.Where(ends_run, g.BitwiseXor(lasts * PRIME, states), pairs)
+        ends, states = g.join([is_unspaced | ends_run, ends_pair]), g.join([states, pairs * PRIME])
+        return distinct_word_nodes(g, g.Where(ends, finished(g, states), 0), slot)
 
 
 def distinct_word_nodes(g: Graph, hashes: Value, slot: int) -> Value:

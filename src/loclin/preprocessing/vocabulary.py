@@ -14,6 +14,7 @@ from loclin.columns.keys import column_of, folded_keys, is_blank_category, is_fr
 from loclin.columns.schema import Schema
 
 MAX_CATEGORIES, _MAX_WORDS = 2**18, 2**16
+_MOST_COUNTED = 2**19  # categories, and as many words, while the rows are read
 _FEW_ROWS = 100  # a smaller table cannot spare its rare categories
 _SMALL_VOCABULARY = 32  # there, up to this many have a feature even if they are seen once
 FEWEST_NAMED_ROWS = 3  # a rarer text may be a person's, so no model file holds it
@@ -97,7 +98,11 @@ def merge_vocabularies(parts: Sequence[CategoryCounts]) -> CategoryCounts:
         if len(spellings) < _MAX_NAMES:
             spellings.update(part.spellings)
     merged = _summed([part.keys for part in parts], [part.rows for part in parts], spellings)
-    return merged.commonest(2 * MAX_CATEGORIES)
+    # Each kind has its own room, or the many rare pairs of words would crowd categories out.
+    are_words = is_word(merged.keys)
+    kinds = (merged.take(own).commonest(_MOST_COUNTED) for own in (~are_words, are_words))
+    keys, rows = map(np.concatenate, zip(*((kind.keys, kind.rows) for kind in kinds), strict=True))
+    return replace(merged, keys=keys, rows=rows)
 
 
 def recurring(

@@ -26,5 +26,7 @@ def test_only_telling_columns_are_scored_and_as_by_ridge_regression():
     own = matrix[:, encoder.feature_columns[encoder.n_dense :] == 2]
     expected = Ridge(10, fit_intercept=False).fit(own, targets).predict(own)
     assert np.abs(scores[0] - expected).mean() < 0.02
-    # A row's own target is not in the score that tables learn from.
-    assert np.square(found.left_out[0] - targets).mean() > 1.2 * np.square(scores - targets).mean()
+    # A row's own target is not in the score that trees learn from.
+    targets[0] += 10
+    changes = fit_word_scores(encoder, rows, targets[None], weights).left_out - found.left_out
+    assert abs(changes[0, 0]) < 1e-6 < 0.1 < np.abs(changes).max()

@@ -55,18 +55,34 @@ def _add(state: np.uint64, row: int, seen: np.ndarray, hashes: np.ndarray, count
     return count + 1
 
 
+@helper
+def _add_with_pair(
+    state: np.uint64, last: np.uint64, row: int, seen: np.ndarray, hashes: np.ndarray, count: int
+) -> int:
+    """Append a word, and its pair with the last word unless that is 0."""
+    count = _add(state, row, seen, hashes, count)
+    return _add((last * _PRIME ^ state) * _PRIME, row, seen, hashes, count) if last else count
+
+
 @kernel
 def hash_words(
-    offsets: np.ndarray, text: np.ndarray, seen: np.ndarray, starts: np.ndarray, hashes: np.ndarray
+    offsets: np.ndarray,
+    text: np.ndarray,
+    has_pairs: bool,
+    seen: np.ndarray,
+    starts: np.ndarray,
+    hashes: np.ndarray,
 ) -> None:
     """Hash the distinct words of each UTF-8 string, with ASCII letters lowered.
 
-    A word is a run of letters and digits. In scripts without spaces, it is each character and each
-    pair of them. `seen` is zeros (a power of two, 2), and a row stops once it fills half of that.
+    A word is a run of letters and digits, and with `has_pairs` also each two adjacent runs. In
+    scripts without spaces, it is each character and each pair of them. `seen` is zeros (a power of
+    two, 2), and a row stops once it fills half of that.
     """
     count = 0
     for row in range(len(offsets) - 1):
         at, end, state, before = offsets[row], offsets[row + 1], _START, SEPARATOR
+        last = np.uint64(0)
         while at < end and count - starts[row] < len(seen) // 2:
             code = np.int64(text[at])
             at += 1
@@ -80,7 +96,8 @@ def hash_words(
                 code += 0x20
             sort = sort_of(code)
             if before == LETTER and sort != LETTER:
-                count = _add(state, row, seen, hashes, count)
+                count = _add_with_pair(state, last, row, seen, hashes, count)
+                last = state if has_pairs else last
             if sort == LETTER:
                 state = ((state if before == LETTER else _START) ^ np.uint64(code)) * _PRIME
             elif sort == UNSPACED:
@@ -90,7 +107,7 @@ def hash_words(
                 count = _add(state, row, seen, hashes, count)
             before = sort
         if before == LETTER and at == end:
-            count = _add(state, row, seen, hashes, count)
+            count = _add_with_pair(state, last, row, seen, hashes, count)
         starts[row + 1] = count
 
 

@@ -30,6 +30,8 @@ def make_column_records(model: dict[str, Any], tensors: dict[str, np.ndarray]) -
             column |= {"last_year": 2068, "has_short_years": False}
         elif column["kind"] == "number":
             column["currency"] = None
+        elif column["kind"] == "words":
+            column["has_pairs"] = False
     for slot, column in enumerate(each for each in columns if each["kind"] in ("text", "words")):
         column |= {"keeps_spelling": False, "folds_case": keys is None, "known_hashes": None}
         if keys is not None:  # a key is 2 bits, its slot in 18 more, and its hash in 44
