@@ -76,10 +76,8 @@ def test_not_counts_against_the_word_that_follows_it(kind, way):
     X["review"] = np.where(y, "not bad but good ", "not good but bad ") + rests
     model = learned(kind, way, X[:700], y[:700])
     assert model.score(X[700:], y[700:]) > 0.95
-    assert [model.predict_one({"size": 0, "review": f"Not {it}"}) for it in ("good", "bad")] == [
-        0,
-        1,
-    ]
+    for review, label in ("Not good", 0), ("Not bad", 1):
+        assert model.predict_one({"size": 0, "review": review}) == label
 
 
 def test_a_text_column_alone_will_do():

@@ -32,6 +32,7 @@ from loclin.training.given_rows import with_given_rows
 from loclin.training.imputed_times import later_times_of
 from loclin.training.leaks import notes_on_leaks, rows_for_leaks
 from loclin.training.solver import Monitor, Solution
+from loclin.training.stray_values import ranges_without_strays
 from loclin.training.summary import rows_wanted, summarize_training
 
 _SOLVERS_SHARE = 0.9  # of the time that is left once the rows are read
@@ -114,8 +115,8 @@ def _assemble(
 ) -> Model:
     """Add to the terms what forecasts, intervals and explanations need of the training rows."""
     terms, loss, n_rows = solution.terms, loss_of(settings), dataset.n_rows
-    later_times = later_times_of(terms, dataset, loss)
-    encoder = replace(dataset.encoder, target=target, later_times=later_times)
+    later_times, ranges = later_times_of(terms, dataset, loss), ranges_without_strays(dataset)
+    encoder = replace(dataset.encoder, target=target, ranges=ranges, later_times=later_times)
     residuals, local = None, term_of(terms, LocalModels)
     if solution.held_out and not encoder.classes:
         with one_blas_thread():
