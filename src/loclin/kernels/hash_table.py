@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from loclin.kernels.runtime.jit import helper, kernel
+from loclin.kernels.runtime.simd import prefetch
 
 SPELLED, SPELLING_BITS = -3, 12  # the first three bits as a signed number, and the hash's length
 
@@ -24,6 +25,11 @@ def _first_slot(table: np.ndarray, key: Any) -> np.uint64:
     bits = np.uint64(_folded(key))
     mixed = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return (mixed >> np.uint64(32)) & np.uint64(len(table) - 1)
+
+
+@helper
+def prefetch_slot(table: np.ndarray, key: Any) -> None:
+    prefetch(table, (_first_slot(table, key), 0))
 
 
 @helper

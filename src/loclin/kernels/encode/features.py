@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from loclin.kernels.hash_table import SPELLING_BITS, feature_of
+from loclin.kernels.hash_table import SPELLING_BITS, feature_of, prefetch_slot
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.simd import LANES, load, prefetch, store
@@ -19,6 +19,7 @@ FNV_START, FNV_PRIME, MIXER = 0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7
 PLACEHOLDER = 2**60  # added to a number's key where its cell was a placeholder
 RANK_SHIFT = 52  # the bits between this one and that tell which of the column's placeholders it was
 _AHEAD = 8  # rows
+_CACHED_SLOTS = 2**14  # a larger table's slots are fetched early
 
 
 @kernel
@@ -175,6 +176,10 @@ def encode_entries(
             if first < len(keys):
                 prefetch(keys, first)
                 prefetch(cells, first)
+            if len(table) > _CACHED_SLOTS:
+                soon = rows[position + 2]
+                for entry in range(starts[soon], starts[soon + 1]):
+                    prefetch_slot(table, keys[entry])
         row, place = np.uint64(rows[position]), np.uint64(places[position])
         whole = len(blank) - len(blank) % LANES
         for column in range(0, whole, LANES):
