@@ -7,7 +7,9 @@ import numpy as np
 
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import kernel
+from loclin.kernels.runtime.simd import LANES, prefetch
 
+_AHEAD = 6  # rows
 Labelled = tuple[Rows, np.ndarray, np.ndarray]  # the rows, their targets and their weights
 
 
@@ -29,7 +31,16 @@ def find_inside(
 def gather(chosen: np.ndarray, source: Labelled, into: Labelled, at: int) -> int:
     """Append the chosen rows from row `at` on. Returns the row after the last."""
     (rows, targets, weights), (out, out_targets, out_weights) = source, into
-    for i in chosen:
+    for n, i in enumerate(chosen):
+        ahead = chosen[min(n + _AHEAD, len(chosen) - 1)]
+        prefetch(rows.indptr, chosen[min(n + 2 * _AHEAD, len(chosen) - 1)])
+        prefetch(targets, ahead)
+        prefetch(weights, ahead)
+        for j in range(0, rows.dense.shape[1], LANES):
+            prefetch(rows.dense, (ahead, j))
+        for entry in range(rows.indptr[ahead], rows.indptr[ahead + 1], LANES):
+            prefetch(rows.indices, entry)
+            prefetch(rows.values, entry)
         out_targets[at], out_weights[at] = targets[i], weights[i]
         for j in range(rows.dense.shape[1]):
             out.dense[at, j] = rows.dense[i, j]
