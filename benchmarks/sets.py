@@ -63,19 +63,19 @@ def _table(name: str, path: Path) -> tuple[Any, np.ndarray]:
     return table.rename(columns=str), y
 
 
-def table_index() -> pd.DataFrame:
+def table_index(folder: str = "tables") -> pd.DataFrame:
     """A row a table: its task, lists of its special columns, and the peers' recorded errors."""
-    index = pd.read_csv(data_folder() / "tables" / "index.csv", index_col="name")
+    index = pd.read_csv(data_folder() / folder / "index.csv", index_col="name")
     for kind in ("categorical", "dates", "text"):
         index[kind] = [[] if pd.isna(names) else names.split("|") for names in index[kind]]
     return index
 
 
-def load_table(name: str) -> Split:
+def load_table(name: str, folder: str = "tables") -> Split:
     """Frames as people have them. Codes are declared as categories; dates and text stay strings."""
     train, test = (
         pd.read_csv(
-            data_file(f"tables/{name}", part),
+            data_file(f"{folder}/{name}", part),
             keep_default_na=False,
             na_values=["", " "],
             low_memory=False,
@@ -85,6 +85,6 @@ def load_table(name: str) -> Split:
     # Joined, a column has one type in both parts even where only one part has blanks.
     rows = pd.concat([train, test], ignore_index=True)
     y = rows.pop(rows.columns[-1]).to_numpy()
-    codes = dict.fromkeys(table_index().categorical[name], "category")
+    codes = dict.fromkeys(table_index(folder).categorical[name], "category")
     n = len(train)
     return Split(rows[:n].astype(codes), y[:n], rows[n:].astype(codes), y[n:])

@@ -28,7 +28,7 @@ from tests.server.running import client_of
 SEED = 0
 N_LEARNED, N_SCORED = 1300, 150
 USUAL = {"linear", "trees", "local"}
-TERMS = USUAL | {"crosses", "low_rank"}
+TERMS = USUAL | {"crosses", "low_rank", "forecast"}
 
 # Each of these draws a column's cells, and their effect on the target. Later rows go beyond what
 # the first ones showed.
@@ -210,6 +210,15 @@ def subjects(rng, n_rows, is_later):
     return np.c_[facts[:, 1:], rng.normal(size=n_rows)], facts[:, 0] + rng.normal(size=n_rows) / 10
 
 
+def series(rng, n_rows, is_later):
+    """Draw shops that grow at their own rates, and a season that the last day does not show."""
+    days, shops = rng.integers(800 + 300 * is_later, size=n_rows), rng.integers(6, size=n_rows)
+    X = pd.DataFrame({"shop": np.char.add("s", shops.astype(str)), "x": rng.normal(size=n_rows)})
+    X["day"] = with_blanks(rng, pd.Timestamp("2021-01-01") + pd.to_timedelta(days, "D"))
+    signal = (shops - 1) * days / 1500 + X.x * np.sin(days / 58.1) - 0.5
+    return X, signal.to_numpy() + rng.normal(size=n_rows) / 10
+
+
 # A graph cannot read the whole table, and is slow to export for categories and phrases.
 for_graph = partial(table, keeps=lambda column: "fit" in column.exported_after)
 for_stream = partial(table, keeps=lambda column: "partial_fit" in column.exported_after)
@@ -248,7 +257,7 @@ def published(coding):
 INTERACTING, LARGE_FIT = {"crosses", "low_rank"}, [("fit", 7000)]
 LINEAR, NO_TREES = {"linear"}, {"linear", "local"}
 CASES = {
-    "values": Case(Regressor(), for_graph, "values"),
+    "values": Case(Regressor(), for_graph, "values", USUAL | {"forecast"}),
     "two classes": Case(Classifier(**FAST), numeric, "flags"),
     "three classes": Case(Classifier(n_anchors=70, **FAST), for_graph, "grades"),
     "free text": Case(Regressor(**FAST), table, "values"),
@@ -262,6 +271,8 @@ CASES = {
     ),
     "one-hot": Case(Regressor(**FAST), one_hot, "values", INTERACTING, LARGE_FIT + MORE),
     "subjects": Case(Regressor(**FAST), subjects, "values", {"crosses"}),
+    "series": Case(Regressor(**FAST), series, "values", {"forecast"}),
+    "series of classes": Case(Classifier(**FAST), series, "grades", {"forecast"}),
     "stream of ids": Case(Classifier(), clicks, "flags", {"low_rank"}, STREAM + MORE),
     "fixed anchors": Case(Classifier(solver="lbfgs", **FIXED), for_stream, "grades", NO_TREES),
     "reconstruction": Case(published("reconstruction"), for_stream, "grades", {"local"}, FIT),

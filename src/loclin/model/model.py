@@ -20,6 +20,7 @@ from loclin.model.readout import Readout
 from loclin.model.summary import TrainingSummary, assumed_summary
 from loclin.model.terms.base import LookupTerm, Term, score
 from loclin.model.terms.crosses import Crosses
+from loclin.model.terms.forecast import Forecast
 from loclin.model.terms.linear import Linear
 from loclin.model.terms.local.term import LocalModels
 from loclin.model.terms.low_rank import LowRank
@@ -32,7 +33,7 @@ from loclin.rows.keyed import cells_of
 from loclin.rows.raw import RawBlock
 from loclin.settings import Settings
 
-Terms = tuple[Linear | ObliviousTrees | Crosses | LowRank | LocalModels, ...]
+Terms = tuple[Linear | ObliviousTrees | Crosses | LowRank | LocalModels | Forecast, ...]
 T = TypeVar("T", bound=Term)
 
 

@@ -34,6 +34,8 @@ class GrowingEncoder:
         if base.ranges is not None:  # copied, since they widen in place
             base = replace(base, ranges=base.ranges.copy())
             self._low, self._high = cast(np.ndarray, base.ranges)[:, None]
+            if (later := base.later_times) and later.is_squeezing:
+                self._high[0, later.features] = later.ends
         self.base, self.count, self._late_scale = base, len(base.keys), float(n_settled > 0)
         alike = base.scales[:n_settled][base.keys[:n_settled] >= 0]
         if base.common_scale and len(alike):
@@ -79,7 +81,10 @@ class GrowingEncoder:
         rows = self.feature_map.encode(entries)
         if self.base.ranges is None:
             return rows
-        dense, low, high = rows.dense, self._low, self._high
+        dense, low, high, later = rows.dense, self._low, self._high, self.base.later_times
+        if later and later.is_squeezing:  # the forecast goes on, so the other terms stay held
+            later.replace_in(dense)
+            later = None
         held = np.minimum(np.maximum(dense, low), high)
         if held.tobytes() != dense.tobytes():  # the quickest test for one row
             at = np.flatnonzero((held != dense).any(axis=0))
@@ -88,7 +93,7 @@ class GrowingEncoder:
             if self.base.holds_ranges:
                 dense[:, at] = np.clip(dense[:, at], lows[:-1], highs[:-1])
             low[0, at], high[0, at] = lows[-1], highs[-1]
-            if (later := self.base.later_times) and (high[0, later.features] > later.lasts).any():
+            if later and (high[0, later.features] > later.lasts).any():
                 self.base = replace(self.base, later_times=None)  # its imputed times are now stale
         return rows
 

@@ -28,14 +28,15 @@ from loclin.training.deadline import Deadline, counting_down, notes_on_time
 from loclin.training.ensemble.fit import fit_ensemble
 from loclin.training.far_targets import find_far_targets
 from loclin.training.fit_intervals import fit_residual_model, rows_for_residuals
+from loclin.training.forecast.fit import fit_forecast, may_forecast
 from loclin.training.given_rows import with_given_rows
-from loclin.training.imputed_times import later_times_of
 from loclin.training.leaks import notes_on_leaks, rows_for_leaks
 from loclin.training.solver import Monitor, Solution
 from loclin.training.stray_values import ranges_without_strays
 from loclin.training.summary import rows_wanted, summarize_training
 
 _SOLVERS_SHARE = 0.9  # of the time that is left once the rows are read
+_SHARE_BEFORE_FORECAST = _FORECASTS_SHARE = 0.7
 
 
 def fit(
@@ -83,13 +84,14 @@ def fit(
             dataset = capping.applied(dataset)
         progress("Preparing", None)
         with writer or nullcontext(), one_blas_thread():
-            offer, time = writer.offer if writer else None, deadline.share(_SOLVERS_SHARE)
+            share = _SHARE_BEFORE_FORECAST if may_forecast(dataset, loss) else _SOLVERS_SHARE
+            offer, time = writer.offer if writer else None, deadline.share(share)
             solution = _solve(dataset, settings, Monitor(progress, offer, resumed, time), deadline)
         target = dataset.encoder.target
         if capping:
             solution, dataset = capping.restored(solution, dataset)
             target = capping.loaded(target, loss)
-        model = _assemble(solution, dataset, target, settings)
+        model = _assemble(solution, dataset, target, settings, deadline)
         for note in (late := model.notes + notes_on_time(deadline, settings.time_limit)):
             tell(note)
         n_columns = len(dataset.encoder.schema.features) or getattr(source, "width", None)
@@ -111,17 +113,26 @@ def _solve(dataset: Dataset, settings: Settings, monitor: Monitor, deadline: Dea
 
 
 def _assemble(
-    solution: Solution, dataset: Dataset, target: TargetEncoder, settings: Settings
+    solution: Solution,
+    dataset: Dataset,
+    target: TargetEncoder,
+    settings: Settings,
+    deadline: Deadline,
 ) -> Model:
     """Add to the terms what forecasts, intervals and explanations need of the training rows."""
-    terms, loss, n_rows = solution.terms, loss_of(settings), dataset.n_rows
-    later_times, ranges = later_times_of(terms, dataset, loss), ranges_without_strays(dataset)
-    encoder = replace(dataset.encoder, target=target, ranges=ranges, later_times=later_times)
+    terms, held_out, loss = solution.terms, solution.held_out, loss_of(settings)
+    ranges, n_rows = ranges_without_strays(dataset), dataset.n_rows
+    encoder = replace(dataset.encoder, target=target, ranges=ranges)
     residuals, local = None, term_of(terms, LocalModels)
-    if solution.held_out and not encoder.classes:
-        with one_blas_thread():
+    with one_blas_thread():
+        if forecast := fit_forecast(solution, dataset, loss, deadline.share(_FORECASTS_SHARE)):
+            terms, held_out = (*terms, forecast.term), forecast.held_out
+            encoder = replace(encoder, later_times=forecast.later_times)
+        if held_out and not encoder.classes:
             readout = Readout(loss, encoder, solution.temperature)
-            residuals = fit_residual_model(terms, readout, dataset, solution.held_out)
+            residuals = fit_residual_model(terms, readout, dataset, held_out)
+    if residuals and forecast:
+        residuals = replace(residuals, widening=forecast.widening)
     n_summarized = rows_wanted(local.n_anchors if local else 0, dataset.row_bytes)
     drawn = dataset.sample(max(n_summarized, rows_for_leaks(dataset)))
     sample = drawn.rows.slice(0, n_summarized)
@@ -133,7 +144,7 @@ def _assemble(
         history=solution.history,
         n_rows=n_rows,
         class_rows=dataset.class_counts.astype(float),
-        notes=notes_on_leaks(encoder, drawn),
+        notes=((forecast.note,) if forecast else ()) + notes_on_leaks(encoder, drawn),
         alpha=solution.alpha,
         first_rate=solution.first_rate,
         training_summary=summarize_training(encoder, local, sample, n_rows),

@@ -44,6 +44,29 @@ class Scale:
 
 
 @dataclass(frozen=True, eq=False)
+class Widening:
+    """A factor on the scale of rows later than training, whose level is itself uncertain."""
+
+    clock: int  # the dense feature that is the time
+    last: float
+    ahead: np.ndarray  # float64, rising: encoded times, less the last
+    variances: np.ndarray  # float64: of the errors there, over that of the held-out rows
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        ahead = rows.dense[:, self.clock] - self.last
+        return np.where(ahead > 0, np.sqrt(np.interp(ahead, self.ahead, self.variances)), 1)
+
+    def fits(self, n_dense: int) -> bool:
+        return bool(
+            0 <= self.clock < n_dense
+            and abs(self.last) <= np.finfo(np.float32).max
+            and self.ahead.shape == self.variances.shape == (max(self.ahead.size, 1),)
+            and np.isfinite([self.ahead, self.variances]).all()
+            and np.all(self.variances >= 1)
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class ResidualModel:
     """In the target's own units, so it stays valid when the encoder's scales change."""
 
@@ -53,6 +76,7 @@ class ResidualModel:
     levels: np.ndarray  # float64, rising: the chance that a new row falls below each quantile
     quantiles: np.ndarray  # float64 (groups, levels), of the residuals over their scales
     sign: int  # 1 if no target was negative, -1 if none was positive, or else 0
+    widening: Widening | None = None
 
     @property
     def most_coverage(self) -> float:
@@ -62,6 +86,8 @@ class ResidualModel:
     def bounds(self, rows: Rows, predictions: np.ndarray, coverage: float) -> np.ndarray:
         """Return float64 (rows, 2)."""
         scales, ends = self.scale(rows, predictions), []
+        if self.widening:
+            scales *= self.widening(rows)
         for level, outward in (((1 - coverage) / 2, np.minimum), ((1 + coverage) / 2, np.maximum)):
             by_group = [np.interp(level, self.levels, each) for each in self.quantiles]
             ends.append(outward(np.interp(predictions, self.centers, by_group), 0) * scales)
@@ -80,6 +106,7 @@ class ResidualModel:
             and self.quantiles.shape == (len(self.centers), len(self.levels))
             and self.sign in (-1, 0, 1)
             and not encoder.classes
+            and (not self.widening or self.widening.fits(encoder.n_dense))
             and (not trees or (trees.n_scores == 1 and trees.is_finite))
         ):
             raise ValueError("the record of the residuals is out of range")

@@ -15,7 +15,8 @@ def make_column_records(model: dict[str, Any], tensors: dict[str, np.ndarray]) -
     if placeholders := encoder["placeholders"]:
         placeholders["have_own_flags"] = False
     if later := encoder["later_times"]:
-        later["imputed"] = later.pop("stand_ins")
+        later["imputed"], later["ends"] = later.pop("stand_ins"), {"tensor": "later_times.ends"}
+        tensors["later_times.ends"] = tensors[later["imputed"]["tensor"]].copy()
 
     # A model that began as format 1 has no calendar parts, and keys that keep their letter case.
     schema = encoder["schema"]

@@ -42,6 +42,7 @@ def make_terms(model: Document, tensors: Tensors) -> None:
     if residuals:
         trees, logs = residuals["scale"].pop("tables"), residuals["scale"].pop("logs")
         residuals["scale"]["trees"] = trees and trees | {"kind": "trees", "weights": logs}
+        residuals["widening"] = None
 
 
 def type_state(model: Document, tensors: Tensors) -> None:
@@ -100,7 +101,8 @@ def _intervals(pairs: np.ndarray, tensors: Tensors) -> Document | None:
         return {name: _saved(tensors, name, getattr(record, name)) for name in names}
 
     scale = {"curve": saved(found.scale.curve, "knots", "sizes"), "trees": None}
-    return saved(found, "centers", "levels", "quantiles") | {"scale": scale, "sign": found.sign}
+    others = {"scale": scale, "sign": found.sign, "widening": None}
+    return saved(found, "centers", "levels", "quantiles") | others
 
 
 def type_warm_up_file(file: Document, tensors: Tensors) -> None:

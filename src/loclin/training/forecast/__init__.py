@@ -1,0 +1,1 @@
+"""What the default model adds for rows later than its training. `fit.py` has the steps."""

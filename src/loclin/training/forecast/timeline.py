@@ -1,0 +1,102 @@
+"""Which date orders the rows, and which features tell the time."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from loclin.columns.calendar import DAY
+from loclin.kernels.records import Rows
+from loclin.preprocessing.encoder import Encoder
+from loclin.preprocessing.later_times import SQUEEZE, LaterTimes
+
+YEAR = 365.2425 * DAY
+_STRAY, _MARGIN = 0.002, 0.5  # such a share of the rows may lie so many spans beyond the others
+_IN_STEP = 0.9  # the correlation of two dates that tell the same time
+
+
+class Timeline(NamedTuple):
+    """Times are counted in spans of the training rows, from 0 to 1."""
+
+    encoder: Encoder
+    features: np.ndarray  # the clock, and then the dates that keep in step with it
+    lasts: np.ndarray  # float32: of those
+    span: float  # in the clock's encoded units
+
+    @classmethod
+    def of(cls, encoder: Encoder, rows: Rows) -> Self | None:
+        """Unless one is named, the clock is the date whose latest tenth is shortest.
+
+        The day on which a table was made cuts its clock off sharply, where birthdays and due dates
+        trail away.
+        """
+        assert encoder.ranges is not None
+        dates = encoder.time_features
+        times, lasts = rows.dense[:, dates].astype(float), encoder.ranges[1, dates]
+        firsts, lates, ends = np.quantile(
+            times, [_STRAY, 0.9, 1 - _STRAY], axis=0, method="nearest"
+        )
+        # A mistyped year must not make all real dates earlier than the last.
+        bounds = ends + _MARGIN * (ends - firsts)
+        lasts = np.where(lasts > bounds, np.where(times > bounds, ends, times).max(axis=0), lasts)
+        tails = np.where(np.ptp(times, axis=0), (lasts - lates) * encoder.scales[dates], np.inf)
+        at = tails.argmin() if encoder.clock is None else dates.searchsorted(encoder.clock)
+        if firsts[at] >= ends[at]:
+            return None
+        times -= times.mean(axis=0)
+        norms = np.linalg.norm(times, axis=0)
+        is_in_step = (times[:, at] @ times > _IN_STEP * norms * norms[at]) & (dates != dates[at])
+        kept, span = np.append(at, np.flatnonzero(is_in_step)), float(lasts[at] - firsts[at])
+        return cls(encoder, dates[kept], lasts[kept].astype(np.float32), span)
+
+    @property
+    def clock(self) -> int:
+        return int(self.features[0])
+
+    @property
+    def seconds(self) -> float:
+        return self.span * float(self.encoder.scales[self.clock])
+
+    @property
+    def year(self) -> float:
+        return YEAR / self.seconds
+
+    @property
+    def later_times(self) -> LaterTimes:
+        return LaterTimes.squeezing(self.features, self.lasts, self.span)
+
+    @property
+    def later_span(self) -> float:
+        """A span as the times of later rows are encoded."""
+        return self.span * SQUEEZE
+
+    @property
+    def seasons(self) -> np.ndarray:
+        """The dense features that follow the time of year."""
+        schema, keys = self.encoder.schema, self.encoder.keys[: self.encoder.n_dense]
+        yearly = [
+            key
+            for at in schema.times
+            for key, part in enumerate(schema.kind(schema.number_columns[at]).calendar, at + 1)
+            if part.least_span >= 365 * DAY
+        ]
+        return np.flatnonzero(np.isin(keys, yearly))
+
+    @property
+    def other_numbers(self) -> np.ndarray:
+        """The dense features that tell neither the time nor the season."""
+        return np.delete(np.arange(self.encoder.n_dense), [*self.seasons, *self.features])
+
+    def is_dated(self, rows: Rows) -> np.ndarray:
+        """Mark the rows whose date is neither stray nor missing, which is encoded as 0."""
+        times, keys = rows.dense[:, self.clock], self.encoder.keys
+        return (times <= self.lasts[0]) & ((times != 0) | (~keys[self.clock] not in keys))
+
+    def times(self, rows: Rows) -> np.ndarray:
+        ahead = rows.dense[:, self.clock].astype(float) - self.lasts[0]
+        return np.clip(1 + ahead / self.span, 0, 1)
+
+
+def with_values(rows: Rows, features: np.ndarray, values: np.ndarray | float) -> Rows:
+    dense = rows.dense.copy()
+    dense[:, features] = values
+    return rows._replace(dense=dense)
