@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import loclin
+from loclin.columns.text import TextColumn
 from tests.export.rows import SMALL
 from tests.twins import trees_of
 
@@ -40,6 +41,14 @@ def test_known_and_new_phrases(assert_agrees, model):
     drawn = [rng.choice([" ", ""]).join(rng.choice(parts, rng.integers(5))) for _ in range(300)]
     titles = known + [title.upper() for title in known] + drawn
     assert_agrees(model, rows(titles))
+
+
+def test_an_older_model_has_no_pairs_of_words(assert_agrees, monkeypatch):
+    monkeypatch.setattr("loclin.io.inference.WORDS", older := TextColumn(has_pairs=False))
+    titles = [f"{rank} {job}" for job in JOBS for rank in RANKS] * 5
+    model = loclin.LinearRegressor(text=["title"]).fit({"title": titles}, [*map(len, titles)])
+    assert model.model_.encoder.schema.columns == (older,)
+    assert_agrees(model, {"title": [f"{title} North" for title in titles]})
 
 
 def test_pythons_none_has_no_words(assert_agrees):
