@@ -23,15 +23,17 @@ if TYPE_CHECKING:
     from loclin.graph.encoded import Encoded
 
 AT_ONCE = 1e12  # a rate at which the earliest of later rows has the whole of a part
+_STEP = np.float32(0.5)  # a step's value as a feature, which sets how fast it learns
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast(LookupTerm):
-    """score = Σ_p (1 − exp(−rates[p] × h)) × part_p(x) @ weights[p]
+    """score = Σ_p (1 − exp(−rates[p] × h)) × part_p(x) @ weights[p] + the steps that h passes
 
     h is how far the row's encoded time is beyond `last`, so earlier rows get nothing. Each part
     sets in at its own rate: a correction at once, a trend slowly. It has a value for each of the
-    fit's scores. A fit leaves each weights[p] the identity; online they alone learn.
+    fit's scores. A fit leaves each weights[p] the identity, and the steps' weights 0. Only these
+    learn online, where the steps give the level its course, in whatever order the rows come.
     """
 
     clock: int  # the dense feature that is the time
@@ -40,21 +42,24 @@ class Forecast(LookupTerm):
     constants: np.ndarray  # float32 (parts, the fit's scores)
     # Each adds its scores to the flattened constants: trees to the first part, crosses to all.
     terms: tuple[ObliviousTrees | Crosses, ...]
-    weights: np.ndarray  # float32 (parts × the fit's scores, scores)
+    steps: np.ndarray  # float32, rising: the values of h beyond which each counts
+    weights: np.ndarray  # float32 (parts × the fit's scores + steps, scores)
     kind: Literal["forecast"] = "forecast"
 
     def check(self, n_dense: int, n_sparse: int) -> None:
-        rates, constants = self.rates, self.constants
+        rates, constants, steps = self.rates, self.constants, self.steps
         for term in self.terms:
             term.check(n_dense, n_sparse)
         if not (
             0 <= self.clock < n_dense
             and abs(self.last) <= np.finfo(np.float32).max
-            and rates.dtype == constants.dtype == np.float32
+            and rates.dtype == constants.dtype == steps.dtype == np.float32
             and (rates.ndim, constants.shape[:-1]) == (1, rates.shape)
             and np.all((rates > 0) & (rates <= AT_ONCE))
             and np.isfinite(constants).all()
-            and self.weights.shape[:-1] == (constants.size,)
+            and steps.ndim == 1
+            and np.all(np.diff(steps, prepend=0) >= 0)
+            and self.weights.shape[:-1] == (constants.size + len(steps),)
             and all(each.is_finite and each.n_scores <= constants.size for each in self.terms)
         ):
             raise ValueError("the forecast's parts do not fit together")
@@ -62,45 +67,47 @@ class Forecast(LookupTerm):
     def later(self, rows: Rows) -> tuple[np.ndarray, Rows, np.ndarray]:
         """Return the later rows' numbers, those rows, and how far each value has set in."""
         ahead = rows.dense[:, self.clock] - self.last
-        if len(at := np.flatnonzero(ahead > 0)) < len(ahead):
+        if len(at := (ahead > 0).nonzero()[0]) < len(ahead):
             rows = take_rows(rows, at)
         return at, rows, -np.expm1(ahead[at, None] * self._decays)
 
     def features(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Return the later rows' numbers, and what `weights` multiplies for each."""
+        """Return the later rows' numbers, and their parts' values."""
         at, rows, shares = self.later(rows)
-        values = np.tile(self.constants.ravel(), (len(at), 1))
+        sums = aligned_zeros(len(at), padded(self.constants.size))
         for term in self.terms if len(at) else ():
-            values[:, : term.n_scores] += score([term], rows)
-        return at, values * shares
+            term.block_scorer(len(at))(rows, sums)
+        return at, (sums[:, : self.constants.size] + self.constants.ravel()) * shares
 
     def look_up(self, rows: Rows) -> tuple[np.ndarray, int, np.float32]:
-        is_later = rows.dense[:, self.clock] > self.last
-        return np.tile(is_later.astype(np.int32) - 1, (len(self.weights), 1)), 1, np.float32(1)
+        is_passed = rows.dense[:, self.clock] - self.last > self._starts
+        return is_passed - np.int32(1), 1, _STEP
 
     def prepend_to(self, own: Rows, rows: Rows) -> Rows:
         out, (at, values) = super().prepend_to(own, rows), self.features(rows)
-        out.values[out.indptr[at, None] + np.arange(len(self.weights))] = values
+        out.values[out.indptr[at, None] + np.arange(self.constants.size)] = values
         return out
 
     def block_scorer(self, most_rows: int) -> BlockScorer:
         def add_scores(rows: Rows, sums: np.ndarray) -> None:
             at, values = self.features(rows)
-            sums[at, : self.n_scores] += values @ self.weights
+            passed = self.steps.searchsorted(rows.dense[at, self.clock] - self.last)
+            sums[at, : self.n_scores] += values @ self.mixture + self._levels[passed]
 
         return add_scores
 
     def row_steps(self, row: Rows, sums: np.ndarray) -> list[Step]:
-        own, total = aligned_zeros(1, padded(len(self.weights))), sums[0, : self.n_scores]
+        own, total = aligned_zeros(1, padded(self.constants.size)), sums[0, : self.n_scores]
         steps = [step for term in self.terms for step in term.row_steps(row, own)]
-        values, constants = own[0, : len(self.weights)], self.constants.ravel()
+        values, constants = own[0, : self.constants.size], self.constants.ravel()
 
         def add_scores() -> None:
-            if (ahead := row.dense.item(self.clock) - self.last) > 0:
+            if (ahead := row.dense[0, self.clock] - self.last) > 0:
                 values[...] = constants
                 for step in steps:
                     step()
-                total[...] = -(np.expm1(ahead * self._decays) * values).dot(self.weights)
+                level = self._levels[self.steps.searchsorted(ahead)]
+                total[...] = level - (np.expm1(ahead * self._decays) * values).dot(self.mixture)
 
         return [add_scores]
 
@@ -111,15 +118,30 @@ class Forecast(LookupTerm):
         ahead = g.Relu(rows.numbers.take([self.clock]) - self.last)
         values = [g.value(self.constants.ravel())]
         for term in self.terms:
-            padding = [0, 0, 0, len(self.weights) - term.n_scores]
+            padding = [0, 0, 0, self.constants.size - term.n_scores]
             values.append(g.Pad(term.graph_scores(g, rows, encoder), padding))
         # 1 − exp(−x) would round small x away.
         halves = g.Tanh(ahead * (self._decays / -2))
-        return (halves * 2.0 / (halves + 1.0) * g.Sum(*values)) @ self.weights
+        parts = (halves * 2.0 / (halves + 1.0) * g.Sum(*values)) @ self.mixture
+        return parts + g.Gather(self._levels, (ahead > self.steps).count(1))
 
     @property
     def graph_width(self) -> int:
-        return max((term.graph_width for term in self.terms), default=0)
+        return max([len(self.steps), *(term.graph_width for term in self.terms)])
+
+    @cached_property
+    def mixture(self) -> np.ndarray:
+        """The parts' weights."""
+        return self.weights[: self.constants.size]
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        """The scores after each number of steps."""
+        return np.pad(_STEP * self.weights[self.constants.size :], [(1, 0), (0, 0)]).cumsum(axis=0)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.pad(self.steps, (self.constants.size, 0))[:, None]
 
     @cached_property
     def _decays(self) -> np.ndarray:
@@ -140,7 +162,7 @@ class _Ahead(Attributor):
         rest = score([forecast], rows)[every, chosen].astype(float) - self._typical[chosen]
         keys, values = [every * n_columns + places[forecast.clock]], [rest]
         at, later, shares = forecast.later(rows)
-        factors = shares * forecast.weights.T[chosen[at]]
+        factors = shares * forecast.mixture.T[chosen[at]]
         for term, attributor in zip(forecast.terms, self._attributors, strict=True):
             for own in np.flatnonzero(factors[:, : term.n_scores].any(axis=0)):
                 found, sizes = attributor(later, np.full(len(at), own))
@@ -152,4 +174,4 @@ class _Ahead(Attributor):
 
     def scratch(self, n_values: int) -> int:
         each = sum(attributor.scratch(n_values) for attributor in self._attributors)
-        return 2 * len(self._forecast.weights) + each * self._forecast.constants.shape[1]
+        return 2 * len(self._forecast.mixture) + each * self._forecast.constants.shape[1]

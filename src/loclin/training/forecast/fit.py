@@ -41,6 +41,9 @@ _MOST_ROWS, _LEVEL_ROWS, _FEWEST_ROWS = 100_000, 30_000, 12
 _BINS, _SERIES_BINS, _FEWEST_BINS = 128, 24, 4
 _MOST_SCORES = 32
 _STRETCH_ROWS = 40
+_STEPS = np.append(
+    0, np.geomspace(0.05, 15.5, 47)
+)  # in spans: where online learning may move the level
 _POWERS = np.linspace(0, 1, 5)  # of the level, with which the other effects may grow
 _FARTHEST_RATIO = 10.0
 
@@ -214,11 +217,13 @@ def _term(
 
     terms = (replace(term, weights=by_part(own)[: len(term.keys)]) for term, own in lookups)
     rates = [AT_ONCE, *(min(1 / (time * timeline.later_span), AT_ONCE) for time in times[1:])]
+    identity = np.eye(len(correction.constant), dtype=np.float32)
     return Forecast(
         clock=timeline.clock,
         last=float(timeline.lasts[0]),
         rates=np.array(rates, np.float32),
         constants=by_part(shared).reshape(len(times), -1),
         terms=(*terms, correction.trees) if correction.trees else (*terms,),
-        weights=np.tile(np.eye(len(correction.constant), dtype=np.float32), (len(times), 1)),
+        steps=(_STEPS * timeline.later_span).astype(np.float32),
+        weights=np.pad(np.tile(identity, (len(times), 1)), [(0, len(_STEPS)), (0, 0)]),
     )
