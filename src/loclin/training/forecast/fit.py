@@ -41,9 +41,7 @@ _MOST_ROWS, _LEVEL_ROWS, _FEWEST_ROWS = 100_000, 30_000, 12
 _BINS, _SERIES_BINS, _FEWEST_BINS = 128, 24, 4
 _MOST_SCORES = 32
 _STRETCH_ROWS = 40
-_STEPS = np.append(
-    0, np.geomspace(0.05, 15.5, 47)
-)  # in spans: where online learning may move the level
+_STEPS = np.append(0, np.geomspace(0.05, 15.5, 47))  # in spans: see `Forecast.steps`
 _POWERS = np.linspace(0, 1, 5)  # of the level, with which the other effects may grow
 _FARTHEST_RATIO = 10.0
 
@@ -69,7 +67,7 @@ def fit_forecast(
 ) -> FittedForecast | None:
     if not may_forecast(dataset, loss):
         return None
-    encoder, terms, is_undamped = dataset.encoder, solution.terms, dataset.settings.extrapolate
+    encoder, terms, extrapolates = dataset.encoder, solution.terms, dataset.settings.extrapolate
     block = dataset.sample(min(sample_size(dataset), _MOST_ROWS))
     if not (timeline := Timeline.of(encoder, block.rows)):
         return None
@@ -82,7 +80,7 @@ def fit_forecast(
     responses, weights = _working_responses(loss, block, scores)
     rows = with_values(block.rows, timeline.features, timeline.lasts)
 
-    sample = _Sample(timeline, rows, bins, weights, is_undamped)
+    sample = _Sample(timeline, rows, bins, weights, extrapolates)
     level, past = sample.shared_level(terms, responses)
     loadings = _loadings(dataset, loss, block, scores, past)
     residuals = responses - score(terms, rows) - past * loadings
@@ -106,7 +104,7 @@ class _Sample(NamedTuple):
     rows: Rows  # in random order, and held at the last time
     bins: Bins
     weights: np.ndarray
-    is_undamped: bool
+    extrapolates: bool
 
     def shared_level(self, terms: Terms, responses: np.ndarray) -> tuple[Level, np.ndarray]:
         """Return the level, and what it was at each row's time, less the latest."""
@@ -118,18 +116,18 @@ class _Sample(NamedTuple):
         effects = np.hstack([confounders(rows, timeline.other_numbers, bins), timeless])
         responses, weights = responses[:_LEVEL_ROWS], self.weights[:_LEVEL_ROWS]
         means, explained = adjusted(bins, effects, responses, weights)
-        level = fit_level(without_spikes(means), timeline.year, self.is_undamped, explained)
+        level = fit_level(without_spikes(means), timeline.year, self.extrapolates, explained)
         return level, bins.at(times, level.past)
 
     def own_levels(self, residuals: np.ndarray) -> list[tuple[Series, Level]]:
         """Find the series that drift, and take their levels out of the residuals, in place."""
-        timeline, rows, bins, weights, is_undamped = self
+        timeline, rows, bins, weights, extrapolates = self
         factors, numbers, found = factors_of(timeline.encoder), timeline.other_numbers, []
         for series in drifting_series(factors, numbers, rows, bins, residuals, weights):
             sizes, of_row = series.sizes(residuals, weights), series.of_row
             scaled = (residuals - np.average(residuals, 0, weights)) / sizes[of_row]
             means = bins.means(scaled, weights, of_row)
-            own = fit_level(means, timeline.year, is_undamped).scaled(sizes, means.weights.sum(1))
+            own = fit_level(means, timeline.year, extrapolates).scaled(sizes, means.weights.sum(1))
             own.latest[len(series.term.keys) if series.term else 0 :] = 0
             residuals -= bins.at(bins.row_times, own.past, of_row) + own.latest[of_row]
             found.append((series, own))

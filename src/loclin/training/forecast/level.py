@@ -13,10 +13,10 @@ import numpy as np
 
 SPELL = 0.03  # the time in which a passing spell fades by 1 / e
 HORIZONS = np.append(0, np.geomspace(0.004, 16, 13))
-_DAMPINGS = 0.0, 0.1, 0.3, 1.0, 4.0  # the times in which a slope may fade by 1 / e
 UNDAMPED = 1000.0
+_DAMPINGS = np.array([0, 0.1, 0.3, 1, 4, UNDAMPED])  # the times in which a slope may fade by 1 / e
 _TESTED_AHEAD = 1 / 3
-_TOLERANCE = 1.15  # of the least error in the backtest, within which a shorter trend is preferred
+_TOLERANCE = 1.15  # of the least error in the backtest, within which dampings count as equal
 _HARMONICS = 3, 26  # of a smooth yearly cycle, and of one with peaks of a week
 _STEPS = 12
 _FITTED_SERIES = 64
@@ -53,9 +53,12 @@ class Level(NamedTuple):
 
 
 def fit_level(
-    means: Means, year: float, is_undamped: bool, explained: np.ndarray | None = None
+    means: Means, year: float, extrapolates: bool, explained: np.ndarray | None = None
 ) -> Level:
-    """`explained` is the covariance of what other columns may account for in the bins."""
+    """Of equal dampings the shortest is chosen, or the longest if the user `extrapolates`.
+
+    `explained` is the covariance of what other columns may account for in the bins.
+    """
     n, some = len(means.times), slice(_FITTED_SERIES)
     weights = means.weights / means.weights[means.weights > 0].mean()
     is_known = weights > _LEAST_WEIGHT
@@ -72,8 +75,8 @@ def fit_level(
     total, trend = np.sum([*parts.values()], axis=0), parts["line"] + parts["bend"]
     covariance = total[:n, :n] + (noise_size * noise + gaps)[..., None] * np.eye(n)
     errors = _backtest(covariance[some], total, trend, means.times, values[some], weights[some])
-    damping = UNDAMPED if is_undamped else _DAMPINGS[np.argmax(errors <= _TOLERANCE * errors.min())]
-
+    equals = _DAMPINGS[errors <= _TOLERANCE * errors.min()]
+    damping = float(equals[-1] if extrapolates else min(equals[0], _DAMPINGS[-2]))
     # A kernel's row for a time, times the pulls, is that component's expected value there.
     pulls = unit * np.linalg.solve(covariance, values)
     level = (parts["walk"] + parts["spell"] + trend)[: n + 1, :n] @ pulls
