@@ -48,3 +48,23 @@ def test_each_idle_thread_is_called_once(monkeypatch):
     list(pool.ordered_map(abs, range(9), 3))
     pool.on_idle_threads(lambda: called.append(threading.get_ident()))
     assert len(set(called)) == len(called) == 3
+
+
+def test_a_map_inside_a_map_uses_the_idle_threads():
+    together = threading.Barrier(4)
+
+    def inner(_):
+        return sorted(ordered_map(lambda _: together.wait(60), range(2), 6))
+
+    assert sorted(itertools.chain(*ordered_map(inner, range(2), 6))) == [0, 1, 2, 3]
+
+
+def test_two_jobs_run_at_once_and_the_longer_stays_on_the_calling_thread():
+    together = threading.Barrier(2)
+
+    def job():
+        together.wait(60)
+        return threading.get_ident()
+
+    longer, shorter = pool.side_by_side(job, job, 2)
+    assert longer == threading.get_ident() != shorter

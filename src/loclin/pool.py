@@ -26,21 +26,39 @@ def ordered_map(function: Callable[[T], U], items: Iterable[T], threads: int) ->
     head = deque(itertools.islice(items, 2))
     alone = len(head) < 2
     items = itertools.chain((head.popleft() for _ in range(len(head))), items)
-    # A pool's thread that waited for its own pool could wait for ever.
-    if alone or threads == 1 or hasattr(_this_thread, "pooled"):
+    if alone or threads == 1:
         yield from map(function, items)
         return
-    pending: deque[Future[U]] = deque()
+    pending: deque[tuple[Future[U], list[T]]] = deque()
+
+    def first_result() -> U:
+        future, argument = pending.popleft()
+        # A pool's thread that waited for a queued call could wait for ever, so it makes the call.
+        if hasattr(_this_thread, "pooled") and future.cancel():
+            return function(argument.pop())
+        return future.result()
+
     try:
-        for item in items:
-            pending.append(_pool(threads).submit(function, item))
+        for argument in ([item] for item in items):  # a list, so that the call can let go of it
+            pending.append((_pool(threads).submit(lambda a: function(a.pop()), argument), argument))
             if len(pending) > threads:
-                yield pending.popleft().result()
+                yield first_result()
         while pending:
-            yield pending.popleft().result()
+            yield first_result()
     finally:
         # The caller may close what the running calls read from.
-        wait([future for future in pending if not future.cancel()])
+        wait([future for future, _ in pending if not future.cancel()])
+
+
+def side_by_side(longer: Callable[[], T], shorter: Callable[[], U], threads: int) -> tuple[T, U]:
+    """Run two independent jobs. The longer stays on this thread, where a signal can stop it."""
+    if threads == 1 or hasattr(_this_thread, "pooled"):
+        return longer(), shorter()
+    future = _pool(threads).submit(shorter)
+    try:
+        return longer(), future.result()
+    finally:
+        wait([future])
 
 
 def on_idle_threads(function: Callable[[], None]) -> None:

@@ -6,6 +6,7 @@ do, so the blend mostly beats each.
 """
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from loclin.model.terms.linear import Linear
 from loclin.model_selection.holdout import Split, sample_size, split_rows
 from loclin.model_selection.subjects import find_subjects
 from loclin.model_selection.validation import Calibrated, ValidationSet
+from loclin.pool import side_by_side
 from loclin.settings import Settings
 from loclin.training.effort import spending_of
 from loclin.training.ensemble.blender import (
@@ -53,13 +55,15 @@ def fit_ensemble(dataset: Dataset, settings: Settings, monitor: Monitor) -> Solu
     validation = ValidationSet(split.held_out.targets, split.weights, prior, loss)
 
     # The other terms come first, to help choose and stop the local models.
-    trial = try_linear(split, settings, deadline.now)
-    trees = TreePart(split, settings, deadline)
-    validation = trees.start(validation).validation
+    trees, threads = TreePart(split, settings, deadline), dataset.threads
+    trying = partial(try_linear, split, settings, deadline.now)
+    trial, validation = side_by_side(trying, partial(trees.start, validation), threads)
+    fitting = partial(fit_interactions, split, validation, deadline, _INTERACTIONS_TIME)
+    interactions, _ = side_by_side(fitting, trees.grow_first, threads)
     blender = Blender(validation)
     blender.add(LINEAR, trial.held_out_scores)
     blender.put(TREES, trees.stages.best)
-    if interactions := fit_interactions(split, validation, deadline, _INTERACTIONS_TIME):
+    if interactions:
         blender.add(INTERACTIONS, interactions.linear_scores + interactions.scores)
         blender.add(INTERACTIONS_ALONE, prior + interactions.scores)
     space = _local_space(split, trees.stages.boosting, settings)
@@ -82,7 +86,8 @@ def fit_ensemble(dataset: Dataset, settings: Settings, monitor: Monitor) -> Solu
         pause()
         return blender.blend(trees=stage).errors
 
-    trees.grow(blender.blend().shares.get(TREES, 0), blended_errors)
+    if share := blender.blend().shares.get(TREES, 0):
+        trees.grow(share, blended_errors)
     blender.put(TREES, trees.stages.best)
     blend = blender.pruned()
     if split.is_timed and not (loss.has_margin or encoder.wide):

@@ -38,8 +38,8 @@ class TreePart:
         self._pilot: Terms = ()
         self._pool: Pool | None = None
 
-    def start(self, validation: ValidationSet) -> Stages:
-        """Grow the first trees. The roughest show which held-out rows should weigh less."""
+    def start(self, validation: ValidationSet) -> ValidationSet:
+        """Grow a few rough trees, which show which held-out rows should weigh less."""
         split, effort, n_scores = self._split, self._effort, len(validation.prior)
         boosting, most_rounds = self._boosting(split, validation), 0
         if boosting.count:
@@ -48,8 +48,15 @@ class TreePart:
             if split.n_held_out and not self._settings.extrapolate:
                 affordable = _MOST_LEAF_WEIGHTS // (LEAVES * boosting.count * n_scores)
                 most_rounds = min(affordable, effort.most_trees)
-        self.stages = self._first_stages(boosting, validation, most_rounds)
-        return self.stages
+        self.stages = Stages(boosting, validation, most_rounds)
+        return validation
+
+    def grow_first(self) -> None:
+        """Grow as many trees as tell what they can add."""
+        validation, deadline = self.stages.validation, self._deadline.share(_FIRST_TIME)
+        # A round costs more with many classes, where trees seldom matter.
+        limit = _FIRST_STEPS / self._effort.tree_rate * min(1, 4 / len(validation.prior))
+        self.stages.grow(limit, lambda trees: validation.errors(trees.scores), 0, deadline)
 
     def grow(self, share: float, errors_of: Callable[[Calibrated], np.ndarray]) -> None:
         """Add trees while the blend gains. `share` is what it gives the first ones."""
@@ -60,7 +67,8 @@ class TreePart:
             validation, first = stages.validation, stages.boosting.refit(stages.best_rounds, 1)
             self._pilot = Linear.constant(validation.prior), first
             boosting = self._boosting(split, validation)
-            self.stages = stages = self._first_stages(boosting, validation, stages.most_rounds)
+            self.stages = stages = Stages(boosting, validation, stages.most_rounds)
+            self.grow_first()
         stages.grow(np.inf, errors_of, self._effort.least_gain / 3, deadline.share(_LAST_TIME))
 
     def term(self, share: float) -> ObliviousTrees:
@@ -106,13 +114,6 @@ class TreePart:
             inflation,
             dataset.signs,
         )
-
-    def _first_stages(self, boosting: Boosting, validation: ValidationSet, most: int) -> Stages:
-        stages, deadline = Stages(boosting, validation, most), self._deadline.share(_FIRST_TIME)
-        # A round costs more with many classes, where trees seldom matter.
-        limit = _FIRST_STEPS / self._effort.tree_rate * min(1, 4 / len(validation.prior))
-        stages.grow(limit, lambda trees: validation.errors(trees.scores), 0, deadline)
-        return stages
 
 
 def boosters_for_pool(n_boosters: int) -> int:
