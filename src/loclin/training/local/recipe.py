@@ -45,6 +45,9 @@ _FOR_VALUES = _FOR_CLASSES._replace(
     dropout=0.03,
 )
 RATES = {"classification": _FOR_CLASSES, "regression": _FOR_VALUES}
+# Many labels pin the projection down, and need little noise. The rates move to these gradually.
+_FOR_MANY_LABELS = {"dense_projection": 0.3, "sparse_projection": 0.3, "jitter": 0.09}
+_MANY_ROWS = 25_000, 200_000
 _HINGE_SHARE = 0.25  # hinges want scores near 1, where the log loss wants them several times that
 _FEWEST_ANCHORS = 4  # or a toy such as exclusive or would get a linear model
 _MOST_WEIGHTS = 3_000_000  # in a set, which bounds the anchors when classes are many
@@ -100,9 +103,13 @@ def choose_recipe(
         decay=rates.decay if settings.alpha is None else settings.alpha * n_anchors,
     )
     n_regions = _count_regions(n_rows) if settings.shuffle else 1
-    if n_regions > 1 and encoder.classes:
-        # Merging damps the projection's steps, and so many labels need little noise.
-        rates = rates._replace(dense_projection=0.3, sparse_projection=0.3, jitter=0.09)
+    if encoder.classes:
+        plenty = float(np.interp(np.log(n_rows), np.log(_MANY_ROWS), [0, 1]))
+        moved = {
+            name: getattr(rates, name) ** (1 - plenty) * last**plenty
+            for name, last in _FOR_MANY_LABELS.items()
+        }
+        rates = rates._replace(**moved)
     n_sets = max(effort.n_sets, n_folds)
     affordable = 2 ** int(np.log2(effort.most_sets * min(_CHEAP_ROWS / n_rows, 1)))
     most_sets = max(int(affordable), n_sets)
