@@ -13,10 +13,10 @@ from loclin.rows.encoded import Block
 from loclin.settings import Resources, Settings
 from loclin.training import checkpoints
 from loclin.training.fit import fit
-from loclin.training.local import recipe, rounds, run
+from loclin.training.local import cycles, recipe, rounds, run
 from loclin.training.local.adasum import Copy, merged
 from loclin.training.local.regions import cut_regions, region_of
-from loclin.training.local.sets import with_anchors
+from loclin.training.local.sets import SetStepper, with_anchors
 from loclin.training.local.start import start_set
 from tests.twins import have_same_weights
 
@@ -126,8 +126,25 @@ def test_rows_that_are_all_alike_leave_regions_empty(monkeypatch):
 @pytest.mark.parametrize(("noise", "n_sets"), [(0, 2), (2, 1)])
 def test_a_dear_cycle_keeps_the_second_set_only_where_it_helps(noise, n_sets, monkeypatch):
     count_as_large(monkeypatch)
-    monkeypatch.setattr(run, "_HALVING_ROWS", 1000)
+    monkeypatch.setattr(run, "_COSTLY_ROWS", 1000)
     X, y = waves(12_000)
     y += np.random.default_rng(1).normal(0, noise, len(y))
     model = LocallyLinearRegressor(effort="fast", max_iter=8, tol=None, extrapolate=True).fit(X, y)
     assert len(model.model_.local.anchors) == n_sets
+
+
+@pytest.mark.parametrize("is_linear", [True, False])
+def test_only_sets_that_add_nothing_leave_rows_unseen(is_linear, monkeypatch):
+    monkeypatch.setattr(run, "_COSTLY_ROWS", 1000)
+    monkeypatch.setattr(cycles, "_FEWEST_ROWS", 10_000)
+    learned, learn = [], SetStepper.__call__
+
+    def counted(stepper, anchor_set, block, *rest):
+        learned.append(len(block.targets))
+        return learn(stepper, anchor_set, block, *rest)
+
+    monkeypatch.setattr(SetStepper, "__call__", counted)
+    X, y = waves(100_000)
+    y = X[:, 0] + np.random.default_rng(1).normal(size=len(y)) if is_linear else y
+    LocallyLinearRegressor(max_iter=1).fit(X, y)
+    assert (sum(learned) < 90_000) == is_linear

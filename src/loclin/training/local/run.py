@@ -26,7 +26,8 @@ from loclin.training.local.start import grow
 from loclin.training.solver import Monitor, State
 
 _CHEAP_CYCLE_ROWS, _MOST_COST_FACTOR = 2_000_000, 5
-_HALVING_ROWS = 1_500_000  # of a cycle, for which sets that add little are dropped
+_COSTLY_ROWS = 1_500_000  # of a cycle, for which sets that add little are dropped
+_IDLE_GAIN = 0.0005
 _SLIGHT_ERROR = 0.002  # of the error of a model that ignores the columns
 
 
@@ -151,9 +152,10 @@ class Trainer:
         elif self.recipe.first_gain:
             gain, standard_error = self.validation.gain(self.errors(0 * scores), errors)
             least_gain = self.recipe.first_gain
-        # No row is to go unseen, however little the first ones taught.
+        # No row is to go unseen by sets that matter, however little the last ones taught.
         steps_before = sum(len(cycle.steps) for cycle in cycles[: state.cycle + 1])
-        may_stop = tol is not None and steps_before >= len(self.blocks)
+        has_seen_all = steps_before >= len(self.blocks)
+        may_stop = tol is not None and (has_seen_all or self._are_idle(scores, errors, coming_rows))
         if gain > -standard_error or not (may_stop and state.best_sets):
             state.best_sets = list(map(copied, state.sets))
             state.best_scores, state.best_cycle = scores, state.cycle
@@ -169,6 +171,13 @@ class Trainer:
         else:
             state.sets = self._sets_worth_their_time(state.sets, by_set, errors, coming_rows)
 
+    def _are_idle(self, scores: np.ndarray, errors: np.ndarray, coming_rows: float) -> bool:
+        """Whether many rows have taught the sets nothing that the other terms do not know."""
+        if coming_rows <= _COSTLY_ROWS:
+            return False
+        gain, standard_error = self.validation.gain(self.errors(0 * scores), errors)
+        return gain + 2 * standard_error < _IDLE_GAIN
+
     def _rows_of_next(self, cycles: list[Cycle], cycle: int) -> float:
         n_steps = len(cycles[cycle + 1].steps) if cycle + 1 < len(cycles) else 0
         return n_steps * self.split.training.n_rows / len(self.blocks)
@@ -183,7 +192,7 @@ class Trainer:
     ) -> list[AnchorSet]:
         """Doubling the sets removes half as much variance as the last doubling did."""
         half, may_double = len(sets) // 2, 2 * len(sets) <= self.recipe.most_sets
-        may_halve = self.recipe.n_regions > 1 and n_rows > _HALVING_ROWS
+        may_halve = self.recipe.n_regions > 1 and n_rows > _COSTLY_ROWS
         if half < self.split.n_folds or not (may_double or may_halve):
             return sets
         halves = [self.errors(self.split.joined(each)) for each in (by_set[:half], by_set[half:])]
