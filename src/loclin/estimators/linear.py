@@ -7,8 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from loclin.columns.keys import is_level
-from loclin.estimators.base import MOST_DENSE_WEIGHTS, Classifier, Regressor
+from loclin.docstrings import documented
+from loclin.estimators.base import MOST_DENSE_WEIGHTS
+from loclin.estimators.classifier import Classifier
 from loclin.estimators.online import Online
+from loclin.estimators.regressor import Regressor
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -19,11 +22,7 @@ class _Linear(Online):
 
     @property
     def coef_(self) -> Any:
-        """A weight for each input column, in the input's units; 0 for text or an exposure.
-
-        (classes, columns); (1, columns) for two classes; (columns,) for regression. A vector
-        takes as many columns as it has numbers.
-        """
+        """A weight for each input column, in the input's units."""
         encoder = self.model_.encoder
         is_number = encoder.keys >= 0
         weights, columns = self._weights[:, is_number], encoder.feature_columns[is_number]
@@ -44,7 +43,7 @@ class _Linear(Online):
 
     @property
     def intercept_(self) -> Any:
-        """The score of a row of zeros: one for each row of `coef_`, or a number for regression."""
+        """The score of a row of zeros."""
         model, encoder = self.model_, self.model_.encoder
         unit, origin = self._units
         intercept = model.linear.intercept.astype(float) * unit
@@ -77,20 +76,39 @@ class _Linear(Online):
         return self.model_.readout.loss.link.units(encoder.target.scale, encoder.target.center)
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearClassifier(Classifier, _Linear):
-    """Logistic regression or a linear SVM, for two classes or many, on dense or sparse input.
+    """Logistic regression or a linear SVM, for two classes or many.
+
+    {input_overview}
 
     Parameters
     ----------
-    loss : "log", "squared_hinge" or "hinge"
-        "log" is logistic regression; the others are SVMs.
-    alpha : float or None
-        L2 strength on the mean loss, over the weights of the standardised columns.
-    solver : "auto", "adagrad", "sgd", "minibatch", "gd" or "lbfgs"
-    learning_rate : "auto", float or InverseTime
+    {class_loss}
+    {class_weight}
+    {fit_intercept}
+    {online}
+    {columns}
+    {validation}
+    {convex_solver}
+    {standardize}
+    {descent}
+    {machine}
 
-    The other parameters are in docs/python-api.md.
+    Attributes
+    ----------
+    {classes_}
+    coef_ : ndarray of shape (n_classes, n_features_in_), or (1, n_features_in_) for two classes
+        {coef_text}
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+        The scores of a row of zeros.
+    {category_coef_}
+    {attributes}
+
+    See Also
+    --------
+    LocallyLinearClassifier : A nonlinear model, which is mostly more accurate.
 
     Examples
     --------
@@ -101,13 +119,37 @@ class LinearClassifier(Classifier, _Linear):
     """
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearRegressor(Regressor, _Linear):
-    """Linear regression with an L2 penalty, on dense or sparse input.
+    """Linear regression or a generalised linear model, with an L2 penalty.
 
-    `loss` is "squared", "huber", "poisson", "gamma", "tweedie" (with `power`) or "quantile" (with
-    `quantile`). For these and `exposure`, see docs/losses.md. The other parameters are those of
-    `LinearClassifier`, without `class_weight`.
+    {input_overview}
+
+    Parameters
+    ----------
+    {value_loss}
+    {fit_intercept}
+    {online}
+    {columns}
+    {validation}
+    {convex_solver}
+    {standardize}
+    {descent}
+    {machine}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features_in_,)
+        {coef_text}
+    intercept_ : float
+        The score of a row of zeros. Under a log link, it and the weights are on the log scale.
+    {category_coef_}
+    {attributes}
+
+    See Also
+    --------
+    LocallyLinearRegressor : A nonlinear model, which is mostly more accurate.
 
     Examples
     --------

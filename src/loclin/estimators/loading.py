@@ -16,8 +16,27 @@ _ESTIMATORS = {(each._kind, each._task): each for each in (*_CLASSIFIERS, *_REGR
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a file from `save` or `loclin train` as a fitted estimator. Loading runs no code.
+    """Read a model file as a fitted estimator. Loading runs no code from the file.
 
+    Parameters
+    ----------
+    path : str or path
+        A file from an estimator's `save`, or from the command line. It may be from an earlier
+        release.
+
+    Returns
+    -------
+    estimator
+        One of the class that was trained, with its parameters. Those of the machine, such as
+        `n_jobs` and `memory`, are not saved, and have their defaults.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is absent, damaged, no model, or of a newer format.
+
+    Examples
+    --------
     >>> import loclin
     >>> loclin.LinearRegressor().fit([[1], [2]] * 50, [2, 4] * 50).save("double.loclin")
     >>> loclin.load("double.loclin").predict([[10]]).round()

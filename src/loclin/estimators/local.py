@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from loclin.estimators.base import Classifier, Regressor
+from loclin.docstrings import documented
+from loclin.estimators.classifier import Classifier
 from loclin.estimators.online import Online
+from loclin.estimators.regressor import Regressor
 from loclin.settings import Effort
 
 
@@ -17,48 +19,87 @@ class _LocallyLinear(Online):
     extrapolate: bool = False
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class LocallyLinearClassifier(Classifier, _LocallyLinear):
-    """A nonlinear classifier that blends the linear models of each row's nearest anchors.
+    """A nonlinear classifier for tables, with nothing to tune.
 
-    It scales columns, encodes text and dates, and learns from missing values by itself.
+    {input_overview}
+
+    {local_overview}
 
     Parameters
     ----------
-    effort : "fast", "balanced" or "best"
-        Time against accuracy.
-    n_anchors, n_neighbors : int or None
-        The local models, and how many of them score a row. None chooses from the data.
-    extrapolate : bool
-        Continue trends beyond a column's training range, instead of holding values at its ends.
-    monotonic_cst : dict, list or None
-        1 for a column that must never lower the prediction as it rises, and -1 for one that must
-        never raise it. See docs/monotone.md.
-    loss : "log", "squared_hinge" or "hinge"
-        "log" gives the best probabilities.
-    class_weight : "balanced", dict or None
-        A weight for each label.
+    {local_model}
+    {class_loss}
+    {class_weight}
+    {online}
+    {columns}
+    {validation}
+    {local_solver}
+    {standardize}
+    {descent}
+    {machine}
 
-    The solver's and the machine's parameters are in docs/python-api.md.
+    Attributes
+    ----------
+    {classes_}
+    {attributes}
+
+    See Also
+    --------
+    LocallyLinearRegressor : The same model for numbers.
+    LinearClassifier : Logistic regression or a linear SVM, on the same input.
 
     Examples
     --------
     >>> import loclin
-    >>> from sklearn.datasets import make_circles
-    >>> X, y = make_circles(1000, noise=0.1, factor=0.3, random_state=0)
-    >>> model = loclin.LocallyLinearClassifier().fit(X, y)
-    >>> model.predict([[0, 0], [1, 0]])
-    array([1, 0])
+    >>> visits = {
+    ...     "age": [25, 61, None, 58] * 50,
+    ...     "city": ["Oslo", "Oslo", "Lima", "Lima"] * 50,
+    ...     "bought": ["yes", "no", "no", "yes"] * 50,
+    ... }
+    >>> model = loclin.LocallyLinearClassifier().fit(visits, "bought")
+    >>> new = {"age": [25, 61], "city": ["Oslo", "Oslo"]}
+    >>> model.predict(new).tolist()
+    ['yes', 'no']
+    >>> model.classes_.tolist(), model.predict_proba(new).round().tolist()
+    (['no', 'yes'], [[0.0, 1.0], [1.0, 0.0]])
+    >>> model.save("visits.loclin")
+    >>> loclin.load("visits.loclin").predict_one({"age": 58, "city": "Lima"})
+    'yes'
     """
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class LocallyLinearRegressor(Regressor, _LocallyLinear):
-    """A nonlinear regressor that blends the linear models of each row's nearest anchors.
+    """A nonlinear regressor for tables, with nothing to tune.
 
-    `loss` is "squared", "huber", "poisson", "gamma", "tweedie" (with `power`) or "quantile" (with
-    `quantile`). For these and `exposure`, see docs/losses.md. The input and the other parameters
-    are those of `LocallyLinearClassifier`, without `class_weight`.
+    {input_overview}
+
+    {local_overview}
+
+    Parameters
+    ----------
+    {local_model}
+    {value_loss}
+    {online}
+    {columns}
+    {validation}
+    {local_solver}
+    {standardize}
+    {descent}
+    {machine}
+
+    Attributes
+    ----------
+    {attributes}
+
+    See Also
+    --------
+    LocallyLinearClassifier : The same model for classes.
+    LinearRegressor : Linear regression and GLMs, on the same input.
 
     Examples
     --------

@@ -1,7 +1,6 @@
 """The methods of the estimators that can learn row by row."""
 
 import copy
-import os
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,12 +12,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from loclin.docstrings import documented
 from loclin.errors import DataError, SettingsError, warn_of_concerns
 from loclin.estimators.base import Estimator
 from loclin.estimators.inputs import conformed, training_source
 from loclin.io.memory.row_reader import RowReader
 from loclin.io.source import Source
-from loclin.model.file.atomic import sole_writer
 from loclin.model.model import Model
 from loclin.model.readout import Readout
 from loclin.model.row_scorer import RowScorer
@@ -26,12 +25,10 @@ from loclin.preprocessing.labels import Label
 from loclin.scoring.choosing import Choice, choose, choose_blindly, request_of
 from loclin.settings import as_directions
 from loclin.training.compatibility import read_for
-from loclin.training.online import saving
 from loclin.training.online.learner import Learner
 from loclin.training.online.new_classes import announcements
 from loclin.training.online.progressive_metrics import Outcome
 from loclin.training.online.stream import pieces_of, unsorted
-from loclin.training.online.warm_up import without_rows
 
 # What an estimator needs beside its model, and no copy or pickle of it may share.
 _UNSHARED = "_lock", "_for_one_row", "_rng"
@@ -53,14 +50,31 @@ class Online(Estimator):
         self._for_one_row = WeakKeyDictionary()
         self._rng: np.random.Generator | None = None  # of `choose`
 
+    @documented
     def partial_fit(
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
     ) -> Self:
-        """Learn the rows once, on top of what is known. See docs/online.md.
+        """Learn the rows once, on top of what is known. No `fit` need come first.
 
-        New classes, categories and sparse indices are welcome. `classes` is needed only to give
-        a trained model several new labels with no known one among them, or more than ten.
+        New classes, categories and sparse indices are welcome. While you still have all the
+        rows, `fit` gives the better model.
 
+        Parameters
+        ----------
+        {X_to_learn}
+        {y}
+        classes : list, default=None
+            Labels to add before their rows come. It is needed only to give a trained model
+            several new labels with no known one among them, or more than ten.
+        {sample_weight}
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
         >>> import loclin
         >>> model = loclin.LinearClassifier().partial_fit([[1], [9]] * 20, ["low", "high"] * 20)
         >>> model.partial_fit([[-9]] * 20, ["cold"] * 20).predict([[-9], [1], [9]]).tolist()
@@ -77,9 +91,20 @@ class Online(Estimator):
                 self._show(learner)
         return self
 
+    @documented
     def learn_one(self, row: Any, y: Any) -> None:
-        """Learn one row: a dict by column name, a list, or a dict by sparse index.
+        """Learn one row, on top of what is known. No `fit` need come first.
 
+        The first rows settle which columns there are and which hold text, so give ids as strings.
+
+        Parameters
+        ----------
+        {row}
+        y : class label or float
+            Its target.
+
+        Examples
+        --------
         >>> import loclin
         >>> model = loclin.LocallyLinearClassifier()
         >>> for _ in range(20):
@@ -99,8 +124,27 @@ class Online(Estimator):
             if notes := learner.take_new_notes():
                 warn_of_concerns(notes)
 
+    @documented
     def predict_one(self, row: Any) -> Any:
-        """One row's label or value; None until a row has been learned."""
+        """Predict one row. This is much quicker than `predict` on a table of one row.
+
+        Parameters
+        ----------
+        {row}
+
+        Returns
+        -------
+        class label, float or None
+            The prediction, or None until a row has been learned.
+
+        Examples
+        --------
+        >>> import loclin
+        >>> flats = {"rooms": [1, 2, 3, 4] * 25, "price": [100, 200, 300, 400] * 25}
+        >>> model = loclin.LinearRegressor().fit(flats, "price")
+        >>> round(model.predict_one({"rooms": 3}))
+        300
+        """
         if self._fitted is None:
             return None
         with self._lock:
@@ -108,8 +152,26 @@ class Online(Estimator):
             return readout.labels(scores)[0]
 
     @available_if(lambda self: self._task == "classification")
+    @documented
     def predict_proba_one(self, row: Any) -> dict[Any, float]:
-        """One row's probability of each class that has been seen."""
+        """Predict one row's probability of each class. Only classifiers have this method.
+
+        Parameters
+        ----------
+        {row}
+
+        Returns
+        -------
+        dict
+            The probabilities by label. It is empty until a row has been learned.
+
+        Examples
+        --------
+        >>> import loclin
+        >>> model = loclin.LinearClassifier().fit([[1], [9]] * 20, ["low", "high"] * 20)
+        >>> {label: round(p, 1) for label, p in model.predict_proba_one([9]).items()}
+        {'high': 1.0, 'low': 0.0}
+        """
         if self._fitted is None:
             return {}
         with self._lock:
@@ -129,20 +191,22 @@ class Online(Estimator):
     ) -> Choice:
         """Choose the best k candidates for a context, and explore where little is known.
 
+        It works before any row is learned. Tell the model what happened with `learn_one`.
+
         Parameters
         ----------
         context : dict
-            The columns that all candidates share, such as the visitor's.
+            The columns that all candidates share, such as the visitor's. It may be empty.
         candidates : table or list of dicts
             The other columns, with a row for each of up to 10,000 candidates.
-        k : int
+        k : int, default=1
             How many to choose.
-        value : str or None
+        value : str, default=None
             A column of the candidates, such as the price, that multiplies the prediction.
-        explore : bool
-            False takes the highest scores.
-        label : a class or None
-            The wanted outcome. Labels such as 0 and 1, or no and yes, need none.
+        explore : bool, default=True
+            Try uncertain candidates now and then. False takes the highest scores.
+        label : class label, default=None
+            A classifier's wanted outcome. Labels such as 0 and 1, or no and yes, need none.
 
         Returns
         -------
@@ -238,12 +302,6 @@ class Online(Estimator):
         self._fitted = learner
         self._describe(learner.schema, learner.n_columns, learner.classes)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file. Within the warm-up, its rows go to a private file beside it."""
-        model = self._whole_model
-        with sole_writer(path):
-            saving.save(model, path)
-
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             return {k: v for k, v in super().__getstate__().items() if k not in _UNSHARED}
@@ -262,11 +320,6 @@ class Online(Estimator):
         return twin
 
     @property
-    def model_(self) -> Model:
-        """The record that the model file holds."""
-        return without_rows(self._whole_model)
-
-    @property
     def _whole_model(self) -> Model:
         with self._lock:
-            return super().model_
+            return super()._whole_model

@@ -3,28 +3,47 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from loclin.estimators.base import Classifier
+from loclin.docstrings import documented
+from loclin.estimators.classifier import Classifier
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class LocallyLinearSVC(Classifier):
-    """The LL-SVM of Ladický and Torr: k-means anchors, one class against the rest.
+    """The locally linear SVM of Ladický and Torr: k-means anchors, one class against the rest.
 
-    The defaults are Rumale's variant. The paper's own method is `loss="hinge"`,
-    `coding="inverse_distance"` and `solver="sgd"`, best with `standardize=True`.
+    The defaults are those of the variant in the Ruby library Rumale. The paper's own method is
+    ``loss="hinge"``, ``coding="inverse_distance"`` and ``solver="sgd"``, best with
+    ``standardize=True``. It takes the same input as the other estimators, but cannot learn online.
 
     Parameters
     ----------
-    n_anchors, n_neighbors : int
-        The k-means centroids, and how many of them code a row.
-    coding : "reconstruction" or "inverse_distance"
-        How a row's weight is shared among its nearest anchors.
-    loss : "squared_hinge" or "hinge"
-        "hinge" needs a solver other than L-BFGS.
-    standardize : bool
-        Off, as published: distances are between the raw rows.
+    n_anchors : int, default=128
+        How many k-means centroids there are, each with its own linear model.
+    n_neighbors : int, default=8
+        How many of the nearest centroids score a row.
+    coding : {"reconstruction", "inverse_distance"}, default="reconstruction"
+        How a row's weight is shared among those: so as to rebuild the row from them best, or in
+        proportion to 1 / distance⁴.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        "hinge" needs a solver other than "lbfgs".
+    {class_weight}
+    {columns}
+    {validation}
+    {convex_solver}
+    standardize : bool, default=False
+        Scale the columns first. By default distances are between the raw rows.
+    {descent}
+    {machine}
 
-    The solver's and the machine's parameters are in docs/python-api.md.
+    Attributes
+    ----------
+    {classes_}
+    {attributes}
+
+    See Also
+    --------
+    LocallyLinearClassifier : Learns its anchors too, and is mostly more accurate.
 
     Examples
     --------
