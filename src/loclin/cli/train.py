@@ -96,7 +96,8 @@ def train(
         save_recovered(model, output)
         checkpoint.unlink(missing_ok=True)
         history = model.history
-        say(f"Trained in {seconds:.1f} s; passes: {history.passes}; {history.summary}.")
+        passes = f"passes: {history.passes}; " if history.passes else ""
+        say(f"Trained in {seconds:.1f} s; {passes}{history.summary}.")
         say(f"Saved {output}.")
         summary = {}
         if report:

@@ -30,7 +30,6 @@ from loclin.training.replicas import ReplicaSum, count_replicas
 # Regions drift apart between merges, so a cycle with too few rounds is not split.
 _FEWEST_ROUNDS, _ROUNDS_A_PASS = 16, 4
 _ROUND_BYTES, _MOST_BLOCKS = 64 * 2**20, 8
-_MOST_SLICES = 4  # of a block, to give a short cycle its rounds
 _LONE_RATE = 0.4  # no other set averages a lone one's noise away
 _SLICE_ROWS = 250_000  # of a cluster's partition, in one round
 _PROBING_ROWS = 1000  # an anchor that none of them is near matters to few others
@@ -57,7 +56,7 @@ class RoundTrainer(Trainer):
     def _learn(
         self, state: TrainerState, steps: list[Step], by_folds: bool, done: int, n_steps: int
     ) -> None:
-        if not steps or (rounds := self._plan(state, len(steps))) is None:
+        if (rounds := self._plan(state, len(steps))) is None:
             return super()._learn(state, steps, by_folds, done, n_steps)
         order = [step.block for step in steps[state.step :] if step.block != HELD_OUT]
         tour, most = self.blocks.tour(np.repeat(order, rounds.n_slices).tolist()), rounds.n_blocks
@@ -78,9 +77,8 @@ class RoundTrainer(Trainer):
             n_regions = 1  # this cycle is short, and in it the projection moves furthest
         if not isinstance(blocks, RemotePartitions):
             most = most_blocks_a_round(self.split.training, self.sample)
-            n_blocks, n_slices = min(n_steps // _FEWEST_ROUNDS, most), -(-_FEWEST_ROUNDS // n_steps)
-            rounds = _Rounds(n_regions, max(n_blocks, 1), n_slices)
-            return rounds if n_regions > 1 and n_slices <= _MOST_SLICES else None
+            rounds = _Rounds(n_regions, max(1, min(n_steps // _FEWEST_ROUNDS, most)))
+            return rounds if n_regions > 1 and n_steps >= _FEWEST_ROUNDS else None
         n_slices = math.ceil(blocks.rows / _SLICE_ROWS)
         if n_regions > 1 and blocks.lanes > n_sets and n_steps * n_slices >= _FEWEST_ROUNDS:
             return _Rounds(n_regions, 1, n_slices)
