@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -78,6 +78,13 @@ class TableLayout:
     def parse_into(self, numbers: np.ndarray, position: int, cells: pa.Array) -> list[pa.Array]:
         """Parse one feature. Write its numbers into the block's, and return its texts."""
         column = self.features[position]
+        if column.texts == (column,) and _is_worth_its_codes(cells):
+            (names,) = self._convert(cells.dictionary, position, column.parse)
+            codes = cells.indices.cast(pa.int32())
+            if codes.null_count:
+                codes = codes.fill_null(from_numbers(np.full(1, len(names), np.int32))[0])
+                names = pa.concat_arrays([names, pa.nulls(1, names.type)])
+            return [pa.DictionaryArray.from_arrays(codes, names, safe=False)]
         parts = self._convert(cells, position, column.parse)
         for place, part in enumerate(parts[: column.n_numbers], self.starts[position]):
             numbers[:, place] = part
@@ -143,6 +150,17 @@ class TableLayout:
         number, name = str(error.column + 1), self.names[error.column]
         label = number if name == number else f"{number} ({quoted(name)})"
         return f"column {label}: {error.problem}" + error.advice
+
+
+def _is_worth_its_codes(cells: pa.Array) -> bool:
+    """Whether parsing a dictionary is less work than parsing the cells that it codes."""
+    return pa.types.is_dictionary(cells.type) and len(cells.dictionary) <= len(cells)
+
+
+def with_plain_texts(block: RawBlock) -> RawBlock:
+    """Decode the texts and labels that are still dictionary arrays."""
+    target = spelled_out(block.target) if isinstance(block.target, pa.Array) else block.target
+    return replace(block, texts=tuple(map(spelled_out, block.texts)), target=target)
 
 
 def blank_rows(columns: Iterable[pa.Array]) -> np.ndarray:

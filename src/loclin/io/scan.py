@@ -8,15 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pyarrow as pa
-
-from loclin.columns.arrow import reuse_freed_memory, spelled_out
+from loclin.columns.arrow import reuse_freed_memory
 from loclin.columns.cells import listed
 from loclin.columns.schema import Schema
 from loclin.errors import Concern, DataError, SettingsError
 from loclin.io.folder_keys import folder_keys
 from loclin.io.formats.reader import Job, Reader
 from loclin.io.formats.registry import FORMATS, refuse_foreign
+from loclin.io.layout import with_plain_texts
 from loclin.io.listing import expand, table_format
 from loclin.io.locations import file_name
 from loclin.io.source import Request, Source, T
@@ -161,7 +160,7 @@ class FileSource(Source):
         return notes
 
     def blocks(self, threads: int = 1) -> Iterator[RawBlock]:
-        return self._map(_with_plain_texts, threads)
+        return self._map(with_plain_texts, threads)
 
     def _map(self, function: Callable[[RawBlock], T], threads: int) -> Iterator[T]:
         def run(job: Job) -> list[T]:
@@ -212,11 +211,6 @@ class FileSource(Source):
                 self.bytes_read = done + reader.input.bytes_read
                 yield job
             self.bytes_read = done = done + reader.input.bytes_read
-
-
-def _with_plain_texts(block: RawBlock) -> RawBlock:
-    target = spelled_out(block.target) if isinstance(block.target, pa.Array) else block.target
-    return replace(block, texts=tuple(map(spelled_out, block.texts)), target=target)
 
 
 def _open(input: Input, request: Request) -> Reader | None:

@@ -112,3 +112,20 @@ def test_a_key_is_the_target_only_if_named_and_its_spellings_stay_apart(tmp_path
     assert rows_of(scan(tmp_path, target="code")) == [[2, 4, "007"], [1, 3, "7"]]
     frame.assign(code=["01", "12"]).to_parquet(months := tmp_path / "m", partition_cols=["code"])
     assert rows_of(scan(months)) == [[1, 1, 3], [12, 2, 4]]
+
+
+def test_coded_categories_give_the_same_rows_and_model_as_plain_ones(tmp_path):
+    rng = np.random.default_rng(0)
+    cities = pd.Series(rng.choice(np.array(["Oslo", " Oslo", "Lima", "", None], object), 300))
+    plain = pd.DataFrame({"city": cities, "y": cities.str.len().fillna(9) + rng.normal(size=300)})
+    coded = plain.astype({"city": pd.CategoricalDtype([*cities.dropna().unique(), "unused"])})
+    found = []
+    for name, frame in {"plain": plain, "coded": coded}.items():
+        frame.to_parquet(path := tmp_path / f"{name}.parquet")
+        rows = scan(path, target="y")
+        cells = (
+            [block.texts[0].to_pylist() for block in rows.blocks()],
+            next(iter(rows))[0].tolist(),
+        )
+        found.append((repr(cells), LinearRegressor().fit(rows).predict(rows).tolist()))
+    assert found[0] == found[1]

@@ -15,7 +15,7 @@ from loclin.columns.schema import Schema
 from loclin.errors import DataError, for_table_in_memory
 from loclin.io.header import Header
 from loclin.io.inference import plan
-from loclin.io.layout import Table, TableLayout
+from loclin.io.layout import Table, TableLayout, with_plain_texts
 from loclin.io.memory.sequences import MemorySource
 from loclin.io.source import Request
 from loclin.rows.raw import RawBlock
@@ -97,7 +97,7 @@ class TableSource(MemorySource):
 
     def _read(self, table: Table, first_row: int) -> RawBlock:
         with _advising_tables():
-            return self._layout.read(table, "X", first_row)
+            return with_plain_texts(self._layout.read(table, "X", first_row))
 
 
 @contextlib.contextmanager
