@@ -5,17 +5,33 @@ QUICK_TESTS := tests/cli tests/server tests/io tests/columns tests/export tests/
 	tests/estimators/test_inputs.py tests/estimators/test_scikit_learn.py \
 	tests/backends/test_dask.py tests/test_signatures.py
 
-.PHONY: demo test test-lowest benchmark
+.PHONY: demo docs tutorial-plots lint test test-lowest benchmark
 
 demo: .venv/core
 	$(BIN)/loclin demo
 
+# Any warning, such as a broken link or a page that the index lacks, fails the build.
+docs: .venv/docs
+	rm -rf docs/api build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
+	@echo "Open build/site/index.html"
+
+# Redraws the tutorial's pictures by running it.
+tutorial-plots: .venv/test
+	mkdir -p build
+	$(BIN)/pytest tests/test_docs.py -k "runs and tutorial" --basetemp build/tutorial
+	cp build/tutorial/*0/*.png docs/images/tutorial/
+
+# The site is built on the core that the linters leave idle.
 test: .venv/test
+	$(MAKE) --jobs 2 lint docs
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 --dist worksteal
 
 # A quick set, which touches each dependency, on the lowest versions that pyproject.toml allows.
 test-lowest: .venv-lowest/installed
@@ -30,7 +46,11 @@ benchmark: .venv/benchmark
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/test .venv/benchmark: .venv/core
+.venv/test: .venv/core
+	$(BIN)/pip install --quiet --editable ".[plot,dask,serve,onnx]" --group test --group docs
+	touch $@ .venv/docs
+
+.venv/docs .venv/benchmark: .venv/core
 	$(BIN)/pip install --quiet --editable ".[plot,dask,serve,onnx]" --group $(@F)
 	touch $@
 

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import loclin
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -48,6 +50,14 @@ def test_a_page_runs_from_top_to_bottom(page):
                 ["bash", "-ec", code], stdin=subprocess.DEVNULL, capture_output=True, text=True
             )
             assert run.returncode == 0, f"{code}\n{run.stderr}"
+    shown = re.findall(rf"\]\(images/{page.stem}/(.+?)\)", text)  # the plots that its code draws
+    assert set(shown) <= set(os.listdir())
+
+
+def test_the_reference_lists_every_public_class_and_function():
+    listed = set(re.findall(r"^   ([\w.]+)$", (ROOT / "docs/reference.rst").read_text(), re.M))
+    plots = {f"plot.{name}" for name in loclin.plot.__all__}
+    assert {*loclin.__all__, *plots} - listed == {"LoclinError", "TRUSTED_TYPES"}  # these follow
 
 
 def anchors_of(page):
