@@ -1,5 +1,12 @@
-"""Nonlinear classification and regression at the cost of a linear model.
+"""Fast nonlinear classification and regression on tables, with nothing to tune.
 
+Start with `LocallyLinearClassifier` or `LocallyLinearRegressor`, which are scikit-learn estimators.
+`LinearClassifier`, `LinearRegressor` and `LocallyLinearSVC` take the same input. `scan` opens files
+of any size, `load` reads a saved model, and `progressive_score` measures one on a stream. `plot`,
+`datasets` and `errors` are modules. The `loclin` command does the same jobs without Python.
+
+Examples
+--------
 >>> import loclin
 >>> from sklearn.datasets import make_moons
 >>> X, y = make_moons(1000, noise=0.1, random_state=0)

@@ -22,6 +22,16 @@ _FILES = {
 
 
 class TrainAndTest(NamedTuple):
+    """The two parts of a data set, each a source as from `loclin.scan`.
+
+    Attributes
+    ----------
+    train : Source
+        The published training rows. Its `paths` name the cached file.
+    test : Source
+        The published test rows.
+    """
+
     train: Source
     test: Source
 
@@ -29,17 +39,29 @@ class TrainAndTest(NamedTuple):
 def fetch(
     name: str, *, folder: str | os.PathLike[str] | None = None, base_url: str = COLLECTION
 ) -> TrainAndTest:
-    """Fetch the published training and test rows of pendigits, letter, usps, mnist or ijcnn1.
+    """Download a classic data set from the LIBSVM collection, unless it is cached.
 
-    Each is a source, as from `loclin.scan`, and its `paths` name the cached file::
+    Parameters
+    ----------
+    name : {"pendigits", "letter", "usps", "mnist", "ijcnn1"}
+        Which set.
+    folder : str or path, default=None
+        Where to keep the files. By default loclin under $XDG_CACHE_HOME or ~/.cache.
+    base_url : str, optional
+        The address of a mirror, to use in place of the collection's.
 
-        train, test = loclin.datasets.fetch("pendigits")
-        print(loclin.LocallyLinearSVC().fit(train).score(test))
+    Returns
+    -------
+    TrainAndTest
+        The published training and test rows, as `loclin.scan` gives them.
 
-    Args:
-        name: Which set.
-        folder: Where to keep the files. By default loclin under $XDG_CACHE_HOME or ~/.cache.
-        base_url: The collection's address, or that of a mirror.
+    Examples
+    --------
+    The first call needs the internet.
+
+    >>> import loclin
+    >>> train, test = loclin.datasets.fetch("pendigits")  # doctest: +SKIP
+    >>> print(loclin.LocallyLinearSVC().fit(train).score(test))  # doctest: +SKIP
     """
     if name not in _FILES:
         raise DataError(f"there is no data set {name!r}; choose from {', '.join(_FILES)}")

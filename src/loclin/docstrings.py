@@ -51,6 +51,13 @@ row : dict or list
 columns : list of str or int, default=None
     The columns to vary, by name or by position from 0. By default the `top` most
     important.""",
+    "fitted": """
+model : estimator
+    A fitted loclin estimator.""",
+    "curve_window": """
+window : int, default=None
+    The rows that each point averages, rounded to whole bins. Widen it to see a trend
+    through noise. By default the estimator's `window`, or one that shows the trend.""",
     "ax": """
 ax : matplotlib.axes.Axes, default=None
     Where to draw. By default, on a new figure.""",
@@ -120,8 +127,8 @@ validation : {"random", "last"}, default="random"
     suits a model that will predict later rows. Without dates or `time`, the last rows
     count as the latest.
 time : str or int, default=None
-    The column of dates or numbers that orders the rows. By default the date column, if
-    there is just one.
+    The column of dates or numbers that orders the rows, for ``validation="last"`` and to
+    tell which rows lie in the future. By default the date column, if there is just one.
 time_limit : float, default=None
     Shorten the fit so that it ends within so many seconds. Reading the rows is never cut
     short, and a shortened fit is not repeatable.

@@ -53,7 +53,17 @@ def for_table_in_memory(text: str) -> str:
 
 
 class LoclinError(ValueError):
-    """The base of every error that names a cause and is not a bug in loclin."""
+    """The base of every error that names a cause and is not a bug in loclin. It is a ValueError.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> try:
+    ...     loclin.LinearRegressor(max_iter=0).fit([[1], [2]], [2, 4])
+    ... except loclin.LoclinError as error:
+    ...     print(type(error).__name__, error)
+    SettingsError max_iter must be a whole number of 1 or more, not 0
+    """
 
 
 class SettingsError(LoclinError):
@@ -81,7 +91,19 @@ class ExportError(LoclinError):
 
 
 class DataWarning(UserWarning):
-    """Something about the training data may cost accuracy, or may not be what was meant."""
+    """Something about the training data may cost accuracy, or may not be what was meant.
+
+    The same text is among the estimator's `notes_`, and so is kept if the warning is silenced.
+
+    Examples
+    --------
+    >>> import loclin, warnings
+    >>> flats = {"rooms": [1, 2, 3, 4] * 25, "price": [100, 200, 300, None] * 25}
+    >>> with warnings.catch_warnings(action="ignore", category=loclin.errors.DataWarning):
+    ...     model = loclin.LinearRegressor().fit(flats, "price")
+    >>> [note for note in model.notes_ if "target" in note]
+    ['Rows without a target: 25.']
+    """
 
 
 class Concern(Message):
@@ -89,7 +111,19 @@ class Concern(Message):
 
 
 class RangeWarning(UserWarning):
-    """Many of the rows to predict have values beyond the training range."""
+    """A tenth or more of the rows to predict lie beyond the training range in some column.
+
+    Check the units, or train on rows like these.
+
+    Examples
+    --------
+    >>> import loclin, warnings
+    >>> model = loclin.LinearRegressor().fit({"metres": [1, 2] * 50}, [2, 4] * 50)
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     _ = model.predict({"metres": [150]})
+    >>> caught[0].category.__name__
+    'RangeWarning'
+    """
 
 
 def warn_of_concerns(notes: Iterable[str]) -> None:

@@ -16,7 +16,15 @@ from loclin.training.online.progressive_metrics import Outcome, ProgressiveMetri
 
 
 class ProgressiveScore(float):
-    """The accuracy, or for a regressor the RMSE. `figures` has what `loclin learn --json` has."""
+    """The result of `progressive_score`: a float that is the accuracy, or a regressor's RMSE.
+
+    Attributes
+    ----------
+    figures : dict
+        The figures of ``loclin learn --json``, such as "rows" and "log_loss". Beside the model's
+        are those of guessing the commonest class or the mean so far, and of repeating the last
+        target. "window" has the same for the last 1,000 rows.
+    """
 
     figures: dict[str, Any]
 
@@ -24,17 +32,32 @@ class ProgressiveScore(float):
 def progressive_score(
     model: Any, X: Any, y: Any = None, *, batch_size: int = 1, classes: Any = None
 ) -> ProgressiveScore:
-    """Predict rows and then learn them, with any estimator that has `partial_fit`.
+    """Score an estimator on a stream: predict each row, and only then learn it.
 
-    Args:
-        model: It is trained in place, and may have been trained before.
-        X, y: Arrays or data frames; or `loclin.scan(...)`, which holds its own target.
-        batch_size: The rows that are predicted before they are learned together. Other
-            libraries' estimators are slow at one row a call.
-        classes: All labels, for a classifier that must be told them at first. By default they
-            are read beforehand, which a pipe does not allow. A trained loclin model takes them
-            as its `partial_fit` does.
+    Parameters
+    ----------
+    model : estimator
+        Any with `partial_fit`, from loclin or another library. It is trained in place, and may
+        have been trained before.
+    X : table, array of shape (n_rows, n_columns), or source
+        The rows in the order of their arrival: what the model takes, or `loclin.scan`.
+    y : array of shape (n_rows,), default=None
+        Each row's target. Leave it out with `loclin.scan`, which has its own.
+    batch_size : int, default=1
+        The rows that are predicted before they are learned together. Other libraries' estimators
+        are slow at one row a call.
+    classes : list, default=None
+        All labels, for a classifier that must be told them at first. By default they are read
+        beforehand, which a pipe does not allow. A loclin model takes them as its `partial_fit`
+        does.
 
+    Returns
+    -------
+    ProgressiveScore
+        The accuracy, or for a regressor the RMSE, with more in its `figures`.
+
+    Examples
+    --------
     >>> import loclin
     >>> score = loclin.progressive_score(loclin.LinearClassifier(), [[0], [1]] * 500, [0, 1] * 500)
     >>> score > 0.95, score.figures["last_label_accuracy"]

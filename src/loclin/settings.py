@@ -32,10 +32,24 @@ _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
 
 @dataclass(frozen=True)
 class InverseTime:
-    """The decaying rate c1 / (t + c2), with t counting updates from 0.
+    """The decaying learning rate c1 / (t + c2), with t counting updates from 0.
 
-    >>> print(InverseTime(5, 100))
+    Parameters
+    ----------
+    c1 : float
+        The numerator, above 0. The first rate is c1 / c2.
+    c2 : float
+        The number of updates after which the rate has halved, above 0.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> rate = loclin.InverseTime(5, 100)
+    >>> print(rate)
     5/(t+100)
+    >>> model = loclin.LinearRegressor(solver="sgd", learning_rate=rate)
+    >>> model.fit([[1], [2]] * 50, [2, 4] * 50).predict([[3]]).round()
+    array([6.])
     """
 
     c1: float

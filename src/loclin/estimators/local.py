@@ -104,7 +104,7 @@ class LocallyLinearRegressor(Regressor, _LocallyLinear):
     Examples
     --------
     >>> import loclin, numpy as np
-    >>> X = np.linspace(0, 10, 2000).reshape(-1, 1)
+    >>> X = np.linspace(0, 10, 300).reshape(-1, 1)
     >>> y = np.sin(X[:, 0])
     >>> loclin.LocallyLinearRegressor().fit(X, y).score(X, y) > 0.98
     True

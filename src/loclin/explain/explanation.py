@@ -25,31 +25,85 @@ _CERTAIN = 1e-12  # probabilities are kept this far from 0 and 1, so that log od
 
 @dataclass(frozen=True)
 class Reason:
+    """One column's part in a row's score.
+
+    Attributes
+    ----------
+    column : str
+        The column's name.
+    value : float, str or None
+        The row's value. None is missing.
+    typical : float, str or None
+        The column's typical value in training.
+    contribution : float
+        What having this value, and not the typical one, adds to the score.
+    """
+
     column: str
     value: Value
     typical: Value
-    contribution: float  # of having this value instead of the typical one
+    contribution: float
 
 
 @dataclass(frozen=True)
 class Anchor:
-    weight: float  # its share in the row's local model
-    place: dict[str, Value]  # the columns that most set it apart
+    """One of the anchors whose linear models scored a row.
+
+    Attributes
+    ----------
+    weight : float
+        Its share in the row's local model. The shares sum to 1.
+    place : dict
+        Where it lies: the values of the columns that most set it apart.
+    """
+
+    weight: float
+    place: dict[str, Value]
 
 
 @dataclass(frozen=True)
 class RowExplanation:
-    """score = baseline + the reasons' contributions"""
+    """Why one row got its score, which is the baseline plus the reasons' contributions.
+
+    Attributes
+    ----------
+    prediction : class label or float
+        What `predict` gives the row.
+    label : class label or None
+        The class that the score speaks for. None for a regressor.
+    probability : float or None
+        The probability of that class.
+    score : float
+        The score that is explained.
+    baseline : float
+        The typical row's score: by the whole model, or with `local` by this row's local one.
+    reasons : list of Reason
+        The columns' contributions, the largest first.
+    anchors : list of Anchor
+        The anchors that scored the row, the heaviest first. A linear model has none.
+    far : bool
+        Whether the row is unlike the training rows, so that its prediction is not to be trusted.
+    out_of_range : list of str
+        The columns whose values lie far beyond those of the training rows.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> flats = {"rooms": [1, 2, 3, 4, 5] * 20, "price": [100, 200, 300, 400, 500] * 20}
+    >>> why = loclin.LinearRegressor().fit(flats, "price").explain({"rooms": [5, 2]})
+    >>> [(r.column, r.value, r.typical, round(r.contribution)) for r in why[0].reasons]
+    [('rooms', 5.0, 3.0, 200)]
+    """
 
     prediction: Label
-    label: Label | None  # the class that the score speaks for
-    probability: float | None  # of that class
+    label: Label | None
+    probability: float | None
     score: float
-    baseline: float  # the typical row's score, by the whole model or by this row's local one
-    reasons: list[Reason]  # the largest first
-    anchors: list[Anchor]  # the heaviest first
+    baseline: float
+    reasons: list[Reason]
+    anchors: list[Anchor]
     far: bool
-    out_of_range: list[str]  # the columns whose values are far beyond the training rows'
+    out_of_range: list[str]
 
 
 class Part(NamedTuple):
@@ -206,7 +260,41 @@ def _floored(scores: np.ndarray, contributions: Coordinates) -> tuple[np.ndarray
 
 
 class Explanation:
-    """scores = baselines + contributions.sum(axis=1). Index it for one row's explanation."""
+    """Why a model gave some rows their scores, as an estimator's `explain` returns it.
+
+    ``scores`` equals ``baselines + contributions.sum(axis=1)``. Index it for one row's
+    `RowExplanation`.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (n_rows,)
+        As from `decision_function`, or a regressor's `predict`. Under a log link they are on the
+        log scale.
+    probabilities : ndarray of shape (n_rows,) or None
+        The probability of the class that each score speaks for. None for a regressor.
+    contributions : ndarray of shape (n_rows, n_columns)
+        What each cell adds to its row's score, against the column's typical value. It is a sparse
+        array if the model was trained on sparse input.
+    columns : list of str
+        The names of those columns. It is empty for sparse input, whose columns are positions.
+    baselines : ndarray of shape (n_rows,)
+        The typical row's score: by the whole model, or with `local` by each row's local one.
+    typical : dict
+        By column, the value that contributions are measured from, such as the training rows'
+        median or commonest category.
+    far : ndarray of shape (n_rows,)
+        True for a row that is unlike the training rows, whose prediction is not to be trusted.
+    importance : dict
+        By column, the mean size of its contribution over these rows, the largest first.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> flats = {"rooms": [1, 2, 3, 4, 5] * 20, "price": [100, 200, 300, 400, 500] * 20}
+    >>> why = loclin.LinearRegressor().fit(flats, "price").explain({"rooms": [5, 2]})
+    >>> why.columns, why.contributions.round().tolist(), why.scores.round().tolist()
+    (['rooms'], [[200.0], [-100.0]], [500.0, 200.0])
+    """
 
     def __init__(self, explainer: Explainer, parts: Sequence[Part]) -> None:
         self._explainer, self._parts = explainer, parts
@@ -225,34 +313,34 @@ class Explanation:
 
     @property
     def columns(self) -> list[str]:
-        """The columns of `contributions`. Empty for sparse input, whose columns are positions."""
+        """The names of the columns of `contributions`."""
         return list(self._explainer.model.encoder.schema.features)
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """(rows,): as from `decision_function`, or a regressor's `predict`."""
+        """Each row's score."""
         return np.concatenate([np.zeros(0), *(part.scores for part in self._parts)])
 
     @cached_property
     def probabilities(self) -> np.ndarray | None:
-        """(rows,): of the class that each score speaks for. None for a regressor."""
+        """The probability of the class that each score speaks for."""
         chances = (part.probabilities for part in self._parts if part.probabilities is not None)
         is_classifier = self._explainer.model.is_classifier
         return np.concatenate([np.zeros(0), *chances]) if is_classifier else None
 
     @cached_property
     def baselines(self) -> np.ndarray:
-        """(rows,): the typical row's score; with `local`, by each row's local linear model."""
+        """The part of each score that no column contributes."""
         return np.concatenate([np.zeros(0), *(part.baselines for part in self._parts)])
 
     @cached_property
     def far(self) -> np.ndarray:
-        """(rows,): True where a row is far from every anchor, or has a wild value."""
+        """Whether each row is far from every anchor, or has a wild value."""
         return np.concatenate([np.zeros(0, bool), *(part.far for part in self._parts)])
 
     @cached_property
     def contributions(self) -> Any:
-        """(rows, columns): an array, or a sparse one if the model was trained on sparse input."""
+        """What each cell adds to its row's score."""
         from scipy.sparse import csr_array
 
         model = self._explainer.model
@@ -279,9 +367,21 @@ class Explanation:
         return self._explainer.importance(sizes / max(len(self), 1))
 
     def to_shap(self) -> Any:
-        """Return a `shap.Explanation`, for SHAP's plots. SHAP must be installed.
+        """Convert the explanation for SHAP's plots. SHAP must be installed.
 
-        SHAP takes only dense arrays, so sparse input gives just the columns that contributed.
+        Returns
+        -------
+        shap.Explanation
+            The same numbers. SHAP takes only dense arrays, so sparse input gives just the
+            columns that contributed.
+
+        Examples
+        --------
+        >>> import loclin
+        >>> flats = {"rooms": [1, 2, 3, 4, 5] * 20, "price": [100, 200, 300, 400, 500] * 20}
+        >>> why = loclin.LinearRegressor().fit(flats, "price").explain({"rooms": [5, 2]})
+        >>> why.to_shap().values.round().tolist()
+        [[200.0], [-100.0]]
         """
         import shap
 

@@ -11,6 +11,7 @@ from typing import Any
 from loclin.columns.arrow import reuse_freed_memory
 from loclin.columns.cells import listed
 from loclin.columns.schema import Schema
+from loclin.docstrings import documented
 from loclin.errors import Concern, DataError, SettingsError
 from loclin.io.folder_keys import folder_keys
 from loclin.io.formats.reader import Job, Reader
@@ -31,6 +32,7 @@ PARTITION_BYTES = 64 << 20
 _MOST_THREADS = 8  # each holds a chunk and what it becomes
 
 
+@documented
 def scan(
     paths: Path | Iterable[Path],
     *,
@@ -41,7 +43,7 @@ def scan(
     dates: Mapping[Any, str] | None = None,
     weight: Column | None = None,
     group: Column | None = None,
-    missing: str | Iterable[str] = (),
+    missing: str | float | Iterable[str | float] = (),
     encoding: str = "utf-8",
     delimiter: str | None = None,
     header: bool | None = None,
@@ -51,34 +53,55 @@ def scan(
     index_base: int | None = None,
     live: bool = False,
 ) -> Source:
-    """Open CSV, JSON Lines, LIBSVM or Parquet data of any size, to be read a block at a time.
+    r"""Open CSV, JSON Lines, LIBSVM or Parquet data of any size, to be read a block at a time.
 
-    Give the result to `fit`, `predict` or `score`, or iterate over it for (X, y) blocks::
+    What is left as None is inferred from the head of the data.
 
-        model.fit(loclin.scan("rows-*.csv.gz", target="label"))
+    Parameters
+    ----------
+    paths : str, path or list of them
+        Files, globs, folders or URLs, or "-" for standard input. Files that end in .gz, .bz2, .xz
+        or .zst are decompressed.
+    target : str or int, default=None
+        The column to predict, by name or by number from 1. By default the last.
+    {columns}
+    weight : str or int, default=None
+        The column of each row's weight. It is no feature.
+    group : str or int, default=None
+        The column that names each row's group, such as its customer. The rows of a group are held
+        out together. It is no feature.
+    encoding : str, default="utf-8"
+        The text's encoding, such as "cp1252". It is never guessed.
+    delimiter : str, default=None
+        One character, or "tab". A space stands for any run of spaces and tabs.
+    header : bool, default=None
+        Whether the first row holds the columns' names.
+    decimal : {".", ","}, default=None
+        The decimal mark.
+    date_order : {"dmy", "mdy"}, default=None
+        How to read dates such as 01/02/2024.
+    format : {"csv", "jsonl", "libsvm", "parquet"}, default=None
+        The files' format.
+    index_base : {0, 1}, default=None
+        What LIBSVM indices count from.
+    live : bool, default=False
+        Give the rows of a slow pipe as they arrive, without waiting for a full block.
 
-    Args:
-        paths: Paths, globs, folders or URLs, or "-" for standard input.
-        target: The column to predict, by name or by number from 1. By default the last.
-        categorical: Columns to read as categories even if they hold numbers.
-        text: Columns to read as free text, and so to split into words.
-        ignore: Columns to leave out.
-        dates: By column, a `strptime` format such as "%d/%b/%Y", or the unit of epoch numbers:
-            "s", "ms", "us", "ns" or "D". Common spellings need none.
-        weight: The column of each row's weight in training. It is no feature.
-        group: The column that names each row's group, such as its customer. The rows of a group
-            are held out together. It is no feature.
-        missing: Words that stand for a missing value, beside "NA", "?" and the like.
-        encoding: Of the text.
-        delimiter: One character, or "tab". A space stands for any run of spaces and tabs.
-        header: Whether the first row holds the columns' names.
-        decimal: The decimal mark, "." or ",".
-        date_order: "dmy" or "mdy", for dates such as 01/02/2024.
-        format: "csv", "jsonl", "libsvm" or "parquet".
-        index_base: Whether LIBSVM indices count from 0 or from 1.
-        live: Give the rows of a slow pipe as they arrive, without waiting for a full block.
+    Returns
+    -------
+    Source
+        It stands for both `X` and `y` in the estimators' methods, and iterates as (X, y) blocks.
+        Its `notes` list what was inferred, and its `paths` the files.
 
-    Whatever is left as None is inferred from the head of the data.
+    Examples
+    --------
+    >>> import loclin, pathlib
+    >>> _ = pathlib.Path("flats.csv").write_text("price,rooms\n" + "100,1\n200,2\n" * 50)
+    >>> flats = loclin.scan("flats*.csv", target="price")
+    >>> loclin.LinearRegressor().fit(flats).predict({"rooms": [3]}).round()
+    array([300.])
+    >>> [(X.shape, y.shape) for X, y in flats]
+    [((100, 1), (100,))]
     """
     delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n' or delimiter > "~"):

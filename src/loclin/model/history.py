@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from loclin.docstrings import documented
 from loclin.errors import SettingsError
 
 Verdict = Literal[
@@ -33,7 +34,35 @@ _no_reviews = partial(np.zeros, (0, 2))
 
 @dataclass(frozen=True)
 class History:
-    """Each row's loss, taken before the update that learned from it and pooled in bins."""
+    """The loss curve of a fit and the verdict on convergence, as an estimator's `history_`.
+
+    Each row's loss is taken before the update that learns from it, and pooled in bins.
+
+    Attributes
+    ----------
+    verdict : str
+        "converged", "still improving", "short of rows", "too noisy to tell" or "oscillating".
+    summary : str
+        The verdict, with what to do about it.
+    solver : str
+        The solver that ran.
+    passes : int
+        The passes over the rows.
+    rows : int
+        The rows seen, counted again in each pass.
+    pass_losses : ndarray
+        The mean loss of each pass.
+    held_out : ndarray
+        The held-out rows' loss after each pass, if it was measured.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> model = loclin.LinearRegressor(solver="sgd", max_iter=4, tol=None)
+    >>> history = model.fit([[1], [2]] * 50, [2, 4] * 50).history_
+    >>> history.solver, history.passes, history.curve(window=100)[0].tolist()
+    ('sgd', 4, [100, 200, 300, 400])
+    """
 
     losses: np.ndarray = field(default_factory=_no_values)  # the weighted mean of each bin
     weights: np.ndarray = field(default_factory=_no_values)  # the total weight of each bin
@@ -57,8 +86,21 @@ class History:
         if self.bin_rows < 1:
             raise ValueError("the loss curve's bins are empty")
 
+    @documented
     def curve(self, window: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The rows seen at the end of each window, and the mean loss within it."""
+        """Give the loss curve.
+
+        Parameters
+        ----------
+        {curve_window}
+
+        Returns
+        -------
+        rows_seen : ndarray
+            The rows seen at the end of each window.
+        losses : ndarray
+            The mean loss within it.
+        """
         span = self.window_rows(window) // self.bin_rows
         n_windows = max(self.rows // (span * self.bin_rows), 1)
         if not len(self.losses):
@@ -71,8 +113,19 @@ class History:
         totals = np.add.reduceat(weights, starts)
         return seen[totals > 0], sums[totals > 0] / totals[totals > 0]
 
+    @documented
     def window_rows(self, window: int | None = None) -> int:
-        """The window in use: the one asked for in whole bins, or one that shows the trend."""
+        """Give the width of the window that `curve` uses.
+
+        Parameters
+        ----------
+        {curve_window}
+
+        Returns
+        -------
+        int
+            The rows in a window.
+        """
         window = self.window if window is None else window
         if window is not None:
             if window < 1:
@@ -89,19 +142,43 @@ class History:
 
     @property
     def verdict(self) -> Verdict:
+        """What `judge` says at the default window."""
         return self.judge()
 
     @property
     def summary(self) -> str:
+        """What `describe` says at the default window."""
         return self.describe()
 
+    @documented
     def describe(self, window: int | None = None) -> str:
-        """The verdict, with what to do about it."""
+        """Give the verdict with what to do about it.
+
+        Parameters
+        ----------
+        {curve_window}
+
+        Returns
+        -------
+        str
+            Such as "oscillating (decay the rate)".
+        """
         verdict = self.judge(window)
         return verdict + _ADVICE[verdict]
 
+    @documented
     def judge(self, window: int | None = None) -> Verdict:
-        """The verdict on the second half of the curve, seen through a window."""
+        """Give the verdict: the solver's own, or else one on the second half of the curve.
+
+        Parameters
+        ----------
+        {curve_window}
+
+        Returns
+        -------
+        str
+            One of the values of `verdict`.
+        """
         if self.finding is not None:
             return self.finding
         losses = self.curve(window)[1]

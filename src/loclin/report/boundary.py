@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 
+from loclin.docstrings import documented
 from loclin.errors import DataError
 from loclin.explain.units import anchor_values
 from loclin.io.memory.in_memory import as_source
@@ -21,16 +22,31 @@ _OUTLINE: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.4}
 _Paint = tuple[Any, list[tuple[object, Any]]]  # the dots' colours, and the legend's entries
 
 
+@documented
 def boundary(model: Any, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
     """Plot what a model of two numeric columns predicts, with its anchors as crosses.
 
     Parameters
     ----------
-    model : a fitted estimator
-    X, y : rows, and optionally their targets
-        Drawn as dots, a few thousand at most. The plot spans them.
-    ax : Matplotlib axes, optional
-        Where to draw. By default, on a new figure.
+    {fitted}
+    X : table or array of shape (n_rows, 2)
+        The rows that the plot spans. Up to 3,000 are drawn as dots.
+    y : array of shape (n_rows,) or str, default=None
+        Their targets, or the name of that column of `X`, to colour the dots.
+    {ax}
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot. Its `figure` can be saved or shown.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(200, noise=0.2, random_state=0)
+    >>> model = loclin.LocallyLinearSVC(n_anchors=8, n_neighbors=2).fit(X, y)
+    >>> loclin.plot.boundary(model, X, y).figure.savefig("boundary.png")
     """
     fitted: Model = model.model_
     schema = fitted.encoder.schema

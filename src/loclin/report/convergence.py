@@ -6,9 +6,11 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
+from loclin.docstrings import documented
 from loclin.model.history import History
 
 
+@documented
 def convergence(
     model: Any, window: int | None = None, ax: Axes | None = None, *, label: str | None = None
 ) -> Axes:
@@ -16,13 +18,23 @@ def convergence(
 
     Parameters
     ----------
-    model : a fitted estimator, or its `history_`
-    window : int, optional
-        The rows that each point averages. Widen it to see a trend through noise.
-    ax : Matplotlib axes, optional
-        Where to draw. By default, on a new figure.
-    label : str, optional
-        Names the curve, to draw several on the same axes; their verdicts go in the legend.
+    model : estimator or History
+        A fitted loclin estimator, or its `history_`.
+    {curve_window}
+    {ax}
+    label : str, default=None
+        A name for the curve, to draw several on the same axes. Their verdicts go in the legend.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot. Its `figure` can be saved or shown.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> model = loclin.LinearClassifier(solver="sgd").fit([[1], [2], [2]] * 50, [0, 0, 1] * 50)
+    >>> loclin.plot.convergence(model, window=150).figure.savefig("loss.png")
     """
     history: History = model if isinstance(model, History) else model.history_
     rows, losses = history.curve(window)

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from loclin.docstrings import documented
 from loclin.errors import DataError
 from loclin.estimators.inputs import scoring_source
 from loclin.explain.tables import chosen_columns, class_number, sample_of
@@ -15,6 +16,7 @@ from loclin.report.panels import Panels
 _PANELS_PER_ROW = 3
 
 
+@documented
 def effects(
     model: Any,
     X: Any,
@@ -25,15 +27,31 @@ def effects(
 ) -> Figure:
     """Plot the mean prediction over X, with one column set to each of its values in turn.
 
+    This is the partial dependence, on a sample of up to 3,000 rows. The estimator's own `effects`
+    gives the numbers.
+
     Parameters
     ----------
-    model : a fitted estimator
-    X : rows, as for `predict`
-        A sample of a few thousand is used.
-    columns : names, or positions from 0, optional
-        By default the `top` most important.
-    label : a class, optional
-        Whose probability to draw. By default the positive of two, or those that move most.
+    {fitted}
+    {X}
+    {effect_columns}
+    top : int, default=6
+        How many columns to draw if `columns` is None.
+    label : class label, default=None
+        The class whose probability to draw. By default the positive of two, or else the five that
+        move most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each column, all on one scale.
+
+    Examples
+    --------
+    >>> import loclin
+    >>> flats = {"rooms": [1, 2, 3, 4] * 25, "price": [100, 200, 300, 400] * 25}
+    >>> model = loclin.LinearRegressor().fit(flats, "price")
+    >>> loclin.plot.effects(model, flats).savefig("effects.png")
     """
     fitted: Model = model.model_
     rows = sample_of(fitted, scoring_source(model, fitted, X, in_order=False), 1).rows

@@ -26,11 +26,22 @@ _REMEMBERED_ROWS = 16_384  # under drift
 
 
 class Choice(NamedTuple):
-    """The chosen candidates, the best first."""
+    """The candidates that an estimator's `choose` picked, the best first.
 
-    positions: np.ndarray  # among the candidates, from 0
-    scores: np.ndarray  # each one's prediction or probability, times its value
-    propensities: np.ndarray  # the chance that each had of being among the chosen
+    Attributes
+    ----------
+    positions : ndarray of shape (k,)
+        Their places among the candidates, from 0.
+    scores : ndarray of shape (k,)
+        Each one's prediction or probability, times its value.
+    propensities : ndarray of shape (k,)
+        The chance that each had of being among the chosen. Log it with the outcome, to estimate
+        other policies' rewards later.
+    """
+
+    positions: np.ndarray
+    scores: np.ndarray
+    propensities: np.ndarray
 
 
 class Judge(Protocol):
