@@ -20,7 +20,9 @@ _TEXTS = {
     "input_overview": """
 The data needs no preparation: the model scales numbers, encodes categories, dates and free
 text, and learns from missing values. `fit` takes tables, arrays and sparse matrices, and
-files of any size through `loclin.scan`. `partial_fit` and `learn_one` learn from a stream.""",
+files of any size through `loclin.scan`. `partial_fit` and `learn_one` learn from a stream.
+Beside scikit-learn's methods, it has `explain`, `effects`, `evaluate`, `drift`, `to_onnx`
+and `save`, whose file `loclin.load` reads.""",
     "local_overview": """
 Each row is scored by the linear models of its nearest anchors, which are learned points
 among the rows, blended with a linear term and boosted trees. Held-out rows decide the blend
@@ -110,8 +112,9 @@ power : float, default=1.5
 quantile : float, default=0.5
     The quantile that the "quantile" loss predicts, between 0 and 1.
 exposure : str, default=None
-    The name of a column, such as the years insured, that multiplies the prediction and
-    is no feature. It needs a loss with a log link, and a positive value in every row.""",
+    A column, such as the years insured, that multiplies the prediction and is no feature:
+    its name, or without names its number from 1 as text. It needs a loss with a log link,
+    and a positive value in every row.""",
     "online": """
 monotonic_cst : dict or list, default=None
     1 for a numeric column that must never lower the prediction as it rises, -1 for one
@@ -125,7 +128,7 @@ track_drift : bool, default=False
 validation : {"random", "last"}, default="random"
     Which rows are held out to decide when to stop: random ones, or the latest, which
     suits a model that will predict later rows. Without dates or `time`, the last rows
-    count as the latest.
+    count as the latest. See also `early_stopping`.
 time : str or int, default=None
     The column of dates or numbers that orders the rows, for ``validation="last"`` and to
     tell which rows lie in the future. By default the date column, if there is just one.
@@ -162,8 +165,8 @@ tol : "auto", float or None, default="auto"
     Stop when further passes lower the loss by less than this share of it. None runs all
     passes.
 early_stopping : bool, default=False
-    Hold a tenth of the rows out, and stop when their loss no longer falls. The own solver
-    of `LocallyLinearClassifier` and `LocallyLinearRegressor` always holds rows out.
+    Hold a tenth of the rows out, and stop when their loss no longer falls. With "auto" or
+    "adagrad", `LocallyLinearClassifier` and `LocallyLinearRegressor` always hold rows out.
 shuffle : bool, default=True
     Shuffle the rows across the whole input. False learns them in their order.
 window : int, default=None
