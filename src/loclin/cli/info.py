@@ -11,7 +11,7 @@ from loclin.progress import printable
 
 def info(model_file: ModelFile, json: Json = False) -> None:
     """Describe a model, and how its training went."""
-    from loclin.model.file.storage import load
+    from loclin.model.file.storage import load, writers_version
     from loclin.scoring.evaluate import name_some
 
     model = load(model_file)
@@ -20,6 +20,7 @@ def info(model_file: ModelFile, json: Json = False) -> None:
         "target": schema.target,
         "features": len(model.encoder.keys),
         "bytes": model_file.stat().st_size,
+        "loclin_version": writers_version(model_file),
     }
     notes = [for_command_line(note) for note in model.notes]
     if json:

@@ -1,17 +1,21 @@
 import json
 import os
+import re
 import resource
 import signal
 import stat
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import save_file
+from typer.testing import CliRunner
 
 import loclin
+from loclin.cli.main import app
 from loclin.errors import LoclinError, ModelFileError, ResourceError
 from loclin.model.file import storage as file
 
@@ -92,11 +96,25 @@ def test_any_flipped_bit_or_cut_is_refused(path):
                 file.load(path)
 
 
+def test_info_gives_the_version_that_wrote_a_file(path, monkeypatch):
+    def info(path, *options):
+        return CliRunner().invoke(app, ["info", str(path), *options]).stdout
+
+    assert contents(path)[0]["version"] == loclin.__version__
+    monkeypatch.setattr(file, "__version__", "7.7.7")
+    assert json.loads(info(path, "--json"))["loclin_version"] == loclin.__version__
+    loclin.load(path).save(path)
+    assert re.search(r"loclin version +7\.7\.7", info(path))
+    unversioned = min(Path(__file__).parents[2].glob("fixtures/**/*.loclin"))
+    assert json.loads(info(unversioned, "--json"))["loclin_version"] is None
+
+
 def test_foreign_absent_and_newer_files_are_named(path):
     document, tensors = contents(path)
-    forge(path, document | {"format": file.FORMAT + 1}, tensors)
-    with pytest.raises(ModelFileError, match="newer loclin"):
-        loclin.load(path)
+    for version, writer in {"9.1.0rc1": "loclin 9.1.0rc1", "\x1b[2J": "a newer loclin"}.items():
+        forge(path, document | {"format": file.FORMAT + 1, "version": version}, tensors)
+        with pytest.raises(ModelFileError, match=f"from {writer}; this is loclin"):
+            loclin.load(path)
     save_file(tensors, path)
     with pytest.raises(ModelFileError, match="not a loclin model"):
         loclin.load(path)

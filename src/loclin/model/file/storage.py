@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -17,9 +18,11 @@ from loclin.model.codec import flatten, restore
 from loclin.model.file.atomic import Check, replacing
 from loclin.model.migrations import FORMAT, Tensors
 from loclin.model.model import Model
+from loclin.version import __version__
 
 _KEY = "loclin"
 _START = b'{"__metadata__":{"loclin":'  # after the header's length
+_VERSION = re.compile(r"[\w.+!-]{1,64}")  # it is shown, so it may not be just any text
 
 T = TypeVar("T")
 
@@ -51,11 +54,22 @@ def load(path: str | os.PathLike[str]) -> Model:
     return read_record(Model, "model", path)
 
 
+def writers_version(path: str | os.PathLike[str]) -> str | None:
+    """Return the version of loclin that wrote a sound file. Formats 1 and 2 do not say."""
+    with _opened(path, None) as (metadata, _):
+        return _version(json.loads(metadata[_KEY]))
+
+
+def _version(document: dict[str, object]) -> str | None:
+    version = document.get("version")
+    return version if isinstance(version, str) and _VERSION.fullmatch(version) else None
+
+
 def write_record(
     record: object, name: str, path: str | os.PathLike[str], check: Check | None = None
 ) -> None:
     tensors: Tensors = {}
-    document = {"format": FORMAT, name: flatten(record, name, tensors)}
+    document = {"format": FORMAT, "version": __version__, name: flatten(record, name, tensors)}
     document["checksum"] = _checksum(document, tensors)
     try:
         with replacing(path, check) as draft:
@@ -74,9 +88,12 @@ def read_record(
         with _opened(path, content) as (metadata, read_tensors):
             document = json.loads(metadata[_KEY])
             if document["format"] > FORMAT:
+                writer = (
+                    f"loclin {version}" if (version := _version(document)) else "a newer loclin"
+                )
                 raise ModelFileError(
-                    f"{path} has format {document['format']}, from a newer loclin; "
-                    f"this one reads format {FORMAT}. Upgrade loclin to use it"
+                    f"{path} has format {document['format']}, from {writer}; this is loclin "
+                    f"{__version__}, which reads up to format {FORMAT}. Upgrade loclin to use it"
                 )
             tensors = read_tensors()
     except ModelFileError:
