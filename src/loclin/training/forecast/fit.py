@@ -29,7 +29,7 @@ from loclin.preprocessing.later_times import LaterTimes
 from loclin.rows.encoded import Block
 from loclin.rows.select import take_rows
 from loclin.training.deadline import Deadline
-from loclin.training.forecast.bins import Bins, adjusted, confounders, group_means, without_spikes
+from loclin.training.forecast.bins import Bins, group_means, without_spikes
 from loclin.training.forecast.correction import Correction, best_shift, fit_correction
 from loclin.training.forecast.level import HORIZONS, Changes, Level, fit_level
 from loclin.training.forecast.note import note_on
@@ -37,7 +37,7 @@ from loclin.training.forecast.series import Series, drifting_series
 from loclin.training.forecast.timeline import Timeline, with_values
 from loclin.training.solver import HeldOut, Solution
 
-_MOST_ROWS, _LEVEL_ROWS, _FEWEST_ROWS = 100_000, 30_000, 12
+_MOST_ROWS, _FEWEST_ROWS = {"fast": 30_000, "balanced": 100_000, "best": 250_000}, 12
 _BINS, _SERIES_BINS, _FEWEST_BINS = 128, 24, 4
 _MOST_SCORES = 32
 _STRETCH_ROWS = 40
@@ -68,7 +68,7 @@ def fit_forecast(
     if not may_forecast(dataset, loss):
         return None
     encoder, terms, extrapolates = dataset.encoder, solution.terms, dataset.settings.extrapolate
-    block = dataset.sample(min(sample_size(dataset), _MOST_ROWS))
+    block = dataset.sample(min(sample_size(dataset), _MOST_ROWS[dataset.settings.effort]))
     if not (timeline := Timeline.of(encoder, block.rows)):
         return None
     block = take_rows(block, np.flatnonzero((block.weights > 0) & timeline.is_dated(block.rows)))
@@ -108,15 +108,14 @@ class _Sample(NamedTuple):
 
     def shared_level(self, terms: Terms, responses: np.ndarray) -> tuple[Level, np.ndarray]:
         """Return the level, and what it was at each row's time, less the latest."""
-        timeline, times, rows = self.timeline, self.bins.row_times, self.rows.slice(0, _LEVEL_ROWS)
-        bins, seasons = Bins.of(times[:_LEVEL_ROWS], _BINS), timeline.seasons
+        timeline, rows, _, weights, extrapolates = self
+        times, seasons = self.bins.row_times, timeline.seasons
         # Held at the last day of the year too, the terms stand for all that does not go by time.
-        last_day = self.rows.dense[times.argmax(), seasons]
-        timeless = score(terms, with_values(rows, seasons, last_day)) / (responses.std() / 2 + 1e-6)
-        effects = np.hstack([confounders(rows, timeline.other_numbers, bins), timeless])
-        responses, weights = responses[:_LEVEL_ROWS], self.weights[:_LEVEL_ROWS]
-        means, explained = adjusted(bins, effects, responses, weights)
-        level = fit_level(without_spikes(means), timeline.year, self.extrapolates, explained)
+        timeless = with_values(rows, seasons, rows.dense[times.argmax(), seasons])
+        residuals = responses - score(terms, timeless)
+        bins = Bins.of(times, _BINS)
+        means = bins.means(residuals - np.average(residuals, 0, weights), weights)
+        level = fit_level(without_spikes(means), timeline.year, extrapolates)
         return level, bins.at(times, level.past)
 
     def own_levels(self, residuals: np.ndarray) -> list[tuple[Series, Level]]:

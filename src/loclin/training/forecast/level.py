@@ -52,19 +52,12 @@ class Level(NamedTuple):
         )
 
 
-def fit_level(
-    means: Means, year: float, extrapolates: bool, explained: np.ndarray | None = None
-) -> Level:
-    """Of equal dampings the shortest is chosen, or the longest if the user `extrapolates`.
-
-    `explained` is the covariance of what other columns may account for in the bins.
-    """
+def fit_level(means: Means, year: float, extrapolates: bool) -> Level:
+    """Of equal dampings the shortest is chosen, or the longest if the user `extrapolates`."""
     n, some = len(means.times), slice(_FITTED_SERIES)
     weights = means.weights / means.weights[means.weights > 0].mean()
     is_known = weights > _LEAST_WEIGHT
     kernels = _kernels(np.append(means.times, 1 + HORIZONS), means.widths, year)
-    if explained is not None:
-        kernels["explained"] = np.pad(explained, (0, len(HORIZONS)))
     unit = float(np.average(np.square(means.values).mean(axis=2), None, weights)) ** 0.5 or 1.0
     values, gaps = means.values * is_known[..., None] / unit, 1e-7 + _UNKNOWN * ~is_known
     noise = 1 / np.where(is_known, weights, np.inf)
@@ -82,7 +75,7 @@ def fit_level(
     level = (parts["walk"] + parts["spell"] + trend)[: n + 1, :n] @ pulls
     slope = (trend[n + 1, :n] - trend[n, :n]) @ pulls / HORIZONS[1]
     changes = {SPELL: -parts["spell"][n, :n] @ pulls}
-    signal = total - parts["white"] - parts.get("explained", 0)
+    signal = total - parts["white"]
     known = signal[n:, :n] @ np.linalg.solve(covariance[some], signal[None, :n, n:])
     unsure = unit**2 * np.diag(signal[n:, n:] - known.mean(axis=0)).clip(0)
     unfollowed = np.mean(np.square(slope[some])) * np.square(HORIZONS - _reach(HORIZONS, damping))

@@ -12,13 +12,15 @@ from loclin.preprocessing.later_times import SQUEEZE, LaterTimes
 YEAR = 365.2425 * DAY
 _STRAY, _MARGIN = 0.002, 0.5  # such a share of the rows may lie so many spans beyond the others
 _IN_STEP = 0.9  # the correlation of two dates that tell the same time
+_LEAST_TIE = 0.5  # and of a number that never falls; a rare flag may do so by chance
+_COMPARED_ROWS = 4000
 
 
 class Timeline(NamedTuple):
     """Times are counted in spans of the training rows, from 0 to 1."""
 
     encoder: Encoder
-    features: np.ndarray  # the clock, and then the dates that keep in step with it
+    features: np.ndarray  # the clock, and then the dense features that keep in step with it
     lasts: np.ndarray  # float32: of those
     span: float  # in the clock's encoded units
 
@@ -30,23 +32,36 @@ class Timeline(NamedTuple):
         trail away.
         """
         assert encoder.ranges is not None
-        dates = encoder.time_features
-        times, lasts = rows.dense[:, dates].astype(float), encoder.ranges[1, dates]
-        firsts, lates, ends = np.quantile(
-            times, [_STRAY, 0.9, 1 - _STRAY], axis=0, method="nearest"
-        )
+        dates, lasts = encoder.time_features, encoder.ranges[1].copy()
+        times, shares = rows.dense[:, dates], [_STRAY, 0.9, 1 - _STRAY]
+        firsts, lates, ends = np.quantile(times, shares, axis=0, method="nearest")
         # A mistyped year must not make all real dates earlier than the last.
         bounds = ends + _MARGIN * (ends - firsts)
-        lasts = np.where(lasts > bounds, np.where(times > bounds, ends, times).max(axis=0), lasts)
-        tails = np.where(np.ptp(times, axis=0), (lasts - lates) * encoder.scales[dates], np.inf)
+        honest = np.where(times > bounds, ends, times).max(axis=0)
+        lasts[dates] = np.where(lasts[dates] > bounds, honest, lasts[dates])
+        tails = np.where(firsts < ends, (lasts[dates] - lates) * encoder.scales[dates], np.inf)
         at = tails.argmin() if encoder.clock is None else dates.searchsorted(encoder.clock)
         if firsts[at] >= ends[at]:
             return None
-        times -= times.mean(axis=0)
-        norms = np.linalg.norm(times, axis=0)
-        is_in_step = (times[:, at] @ times > _IN_STEP * norms * norms[at]) & (dates != dates[at])
-        kept, span = np.append(at, np.flatnonzero(is_in_step)), float(lasts[at] - firsts[at])
-        return cls(encoder, dates[kept], lasts[kept].astype(np.float32), span)
+        clock, span = dates[[at]], float(lasts[dates[at]]) - float(firsts[at])
+        alone = cls(encoder, clock, lasts[clock], span)
+        features = np.append(clock, alone._in_step(rows.slice(0, _COMPARED_ROWS)))
+        return cls(encoder, features, lasts[features], span)
+
+    def _in_step(self, rows: Rows) -> np.ndarray:
+        """Find the dates that follow the clock, and numbers that never fall, such as years."""
+        dense = rows.dense[self.is_dated(rows)].astype(float)
+        dense = dense[np.argsort(dense[:, self.clock], kind="stable")]
+        is_rising = np.all(dense[1:] >= dense[:-1], axis=0)
+        dense -= dense.mean(axis=0)
+        norms = np.linalg.norm(dense, axis=0)
+        correlations = dense[:, self.clock] @ dense / (norms * norms[self.clock] + 1e-30)
+        is_date = np.isin(np.arange(len(norms)), self.encoder.time_features)
+        is_in_step = np.where(
+            is_date, correlations > _IN_STEP, is_rising & (correlations > _LEAST_TIE)
+        )
+        is_in_step &= ~self.encoder.is_date_part[: len(norms)]
+        return np.setdiff1d(np.flatnonzero(is_in_step), self.clock)
 
     @property
     def clock(self) -> int:
@@ -72,14 +87,14 @@ class Timeline(NamedTuple):
     @property
     def seasons(self) -> np.ndarray:
         """The dense features that follow the time of year."""
-        schema, keys = self.encoder.schema, self.encoder.keys[: self.encoder.n_dense]
-        yearly = [
+        schema = self.encoder.schema
+        keys = [
             key
             for at in schema.times
             for key, part in enumerate(schema.kind(schema.number_columns[at]).calendar, at + 1)
             if part.least_span >= 365 * DAY
         ]
-        return np.flatnonzero(np.isin(keys, yearly))
+        return np.flatnonzero(np.isin(self.encoder.keys[: self.encoder.n_dense], keys))
 
     @property
     def other_numbers(self) -> np.ndarray:
@@ -96,7 +111,7 @@ class Timeline(NamedTuple):
         return np.clip(1 + ahead / self.span, 0, 1)
 
 
-def with_values(rows: Rows, features: np.ndarray, values: np.ndarray | float) -> Rows:
+def with_values(rows: Rows, features: np.ndarray, values: np.ndarray) -> Rows:
     dense = rows.dense.copy()
     dense[:, features] = values
     return rows._replace(dense=dense)
