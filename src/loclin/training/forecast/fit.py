@@ -41,6 +41,7 @@ _MOST_ROWS, _FEWEST_ROWS = {"fast": 30_000, "balanced": 100_000, "best": 250_000
 _BINS, _SERIES_BINS, _FEWEST_BINS = 128, 24, 4
 _MOST_SCORES = 32
 _STRETCH_ROWS = 40
+_SLOW = 0.9  # of a column's deviation lies between the bins
 _STEPS = np.append(0, np.geomspace(0.05, 15.5, 47))  # in spans: see `Forecast.steps`
 _POWERS = np.linspace(0, 1, 5)  # of the level, with which the other effects may grow
 _FARTHEST_RATIO = 10.0
@@ -109,13 +110,22 @@ class _Sample(NamedTuple):
     def shared_level(self, terms: Terms, responses: np.ndarray) -> tuple[Level, np.ndarray]:
         """Return the level, and what it was at each row's time, less the latest."""
         timeline, rows, _, weights, extrapolates = self
-        times, seasons = self.bins.row_times, timeline.seasons
+        times, seasons, others = self.bins.row_times, timeline.seasons, timeline.other_numbers
+
+        def holding(features: np.ndarray) -> np.ndarray:
+            return score(terms, with_values(rows, features, rows.dense[times.argmax(), features]))
+
         # Held at the last day of the year too, the terms stand for all that does not go by time.
-        timeless = with_values(rows, seasons, rows.dense[times.argmax(), seasons])
-        residuals = responses - score(terms, timeless)
-        bins = Bins.of(times, _BINS)
-        means = bins.means(residuals - np.average(residuals, 0, weights), weights)
-        level = fit_level(without_spikes(means), timeline.year, extrapolates)
+        bins, timeless = Bins.of(times, _BINS), holding(seasons)
+        means = bins.means(responses - timeless, weights)
+        means.values[...] -= np.average(means.values[0], 0, means.weights[0])
+        numbers = rows.dense[:, others]
+        columns = [group_means(numbers, weights, bins.of_row) / (numbers.std(axis=0) + 1e-9)]
+        # The terms may have given a part of the level to a column that changes as slowly.
+        if len(slow := others[columns[0].std(axis=0) > _SLOW]):
+            owed = (timeless - holding(np.append(seasons, slow))) / (means.values.std() + 1e-9)
+            columns.append(group_means(owed, weights, bins.of_row))
+        level = fit_level(without_spikes(means), timeline.year, extrapolates, columns)
         return level, bins.at(times, level.past)
 
     def own_levels(self, residuals: np.ndarray) -> list[tuple[Series, Level]]:
@@ -124,8 +134,9 @@ class _Sample(NamedTuple):
         factors, numbers, found = factors_of(timeline.encoder), timeline.other_numbers, []
         for series in drifting_series(factors, numbers, rows, bins, residuals, weights):
             sizes, of_row = series.sizes(residuals, weights), series.of_row
-            scaled = (residuals - np.average(residuals, 0, weights)) / sizes[of_row]
-            means = bins.means(scaled, weights, of_row)
+            # What all series still share is no level, and is left to the trees.
+            shared = group_means(residuals, weights, bins.of_row)[bins.of_row]
+            means = bins.means((residuals - shared) / sizes[of_row], weights, of_row)
             own = fit_level(means, timeline.year, extrapolates).scaled(sizes, means.weights.sum(1))
             own.latest[len(series.term.keys) if series.term else 0 :] = 0
             residuals -= bins.at(bins.row_times, own.past, of_row) + own.latest[of_row]

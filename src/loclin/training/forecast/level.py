@@ -7,6 +7,7 @@ trend, nor the level a cycle. A backtest then chooses how far the trend is follo
 Times are in spans of the training rows, from 0 to 1.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +53,20 @@ class Level(NamedTuple):
         )
 
 
-def fit_level(means: Means, year: float, extrapolates: bool) -> Level:
-    """Of equal dampings the shortest is chosen, or the longest if the user `extrapolates`."""
+def fit_level(
+    means: Means, year: float, extrapolates: bool, columns: Sequence[np.ndarray] = ()
+) -> Level:
+    """Of equal dampings the shortest is chosen, or the longest if the user `extrapolates`.
+
+    Each of `columns`, (bins, columns), may explain a part of the means that is then no level.
+    """
     n, some = len(means.times), slice(_FITTED_SERIES)
     weights = means.weights / means.weights[means.weights > 0].mean()
     is_known = weights > _LEAST_WEIGHT
     kernels = _kernels(np.append(means.times, 1 + HORIZONS), means.widths, year)
+    for at, each in enumerate(columns):
+        centered = np.pad(each - each.mean(axis=0), [(0, len(HORIZONS)), (0, 0)])
+        kernels[f"columns {at}"] = centered @ centered.T / max(each.shape[1], 1)
     unit = float(np.average(np.square(means.values).mean(axis=2), None, weights)) ** 0.5 or 1.0
     values, gaps = means.values * is_known[..., None] / unit, 1e-7 + _UNKNOWN * ~is_known
     noise = 1 / np.where(is_known, weights, np.inf)
