@@ -40,7 +40,7 @@ def test_a_large_offset_costs_no_precision():
 
 
 def test_the_vocabulary_is_bounded_and_keeps_what_is_common(monkeypatch):
-    monkeypatch.setattr(module, "MAX_CATEGORIES", 50)
+    monkeypatch.setattr(module, "_MOST_COUNTED", 100)
     words = [f"common{row % 3}" if row % 2 else f"id{row}" for row in range(3000)]
     vocabulary = tallied({"w": words}, np.zeros(3000), range(100, 3000, 100)).vocabulary
     assert len(vocabulary.keys) == 100
