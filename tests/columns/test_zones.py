@@ -103,3 +103,54 @@ def test_the_graph_and_one_row_agree_across_a_clock_change(keeps_offsets, tmp_pa
     np.testing.assert_allclose([in_graph, singly], [predicted] * 2, atol=1e-3)
     shown = model.explain({"at": spell(SPRING)})[8].reasons[0].value
     assert shown == "2024-03-29T08:00:00" + "+01:00" * keeps_offsets
+
+
+LONDON = pd.date_range("2024-02-15", "2024-05-15", freq="h", tz="Europe/London")
+JULY = pd.date_range("2024-07-01", periods=24 * 3, freq="h", tz="Europe/London")
+
+
+def rush_hours(times):
+    cells = pd.Series(times.astype(str)).where(np.arange(len(times)) != 5)
+    return pd.DataFrame({"at": cells, "rush": times.hour == 8})
+
+
+def trained(way, times, folder):
+    """Train on text whose first part, and so whose inferred zone, is in winter."""
+    model, rows = loclin.LocallyLinearClassifier(effort="fast"), rush_hours(times)
+    if way == "with Z":
+        rows["at"] = rows["at"].str.replace("+00:00", "Z")
+    if way == "learn_one":
+        for row in rows.to_dict("records"):
+            model.learn_one({"at": row["at"]}, row["rush"])
+        return model
+    rows[:500].to_csv(folder / "1.csv", index=False)
+    rows[500:].to_csv(folder / "2.csv", index=False)
+    return (model.partial_fit if way == "partial_fit" else model.fit)(loclin.scan(folder))
+
+
+def learned_hours(model, cells):
+    schema = model.model_.encoder.schema
+    (block,) = as_source({"at": cells}).conform(schema, need_target=False).blocks()
+    return block.numbers[:, 1]
+
+
+@pytest.mark.parametrize("way", ["fit", "with Z", "partial_fit", "learn_one"])
+def test_times_that_start_in_utc_and_leave_it_keep_the_wall_clock(way, tmp_path):
+    trained(way, LONDON, tmp_path).save(tmp_path / "m")
+    model, cells = loclin.load(tmp_path / "m"), JULY.astype(str)
+    np.testing.assert_array_equal(learned_hours(model, cells), JULY.hour)
+    assert "Times in 'at' are on the clock of each one's own offset" in model.notes_
+    predicted = model.predict_proba({"at": cells})
+    if way in ("fit", "with Z"):  # one pass online does not yet single out an hour
+        assert predicted[:, 1].reshape(-1, 24).argmax(axis=1).tolist() == [8] * 3
+    in_graph = graph_outputs(model, {"at": [[each, 3600] for each in seconds(JULY)]})
+    np.testing.assert_allclose(in_graph["probabilities"], predicted, atol=1e-3)
+
+
+@pytest.mark.parametrize("way", ["fit", "with Z", "partial_fit", "learn_one"])
+def test_times_that_stay_in_utc_are_one_number_in_the_graph(way, tmp_path):
+    model, later = trained(way, LONDON.tz_convert("UTC"), tmp_path), JULY.tz_convert("UTC")
+    in_graph = graph_outputs(model, {"at": seconds(later).tolist()})["probabilities"]
+    np.testing.assert_allclose(in_graph, model.predict_proba({"at": later.astype(str)}), atol=1e-3)
+    if way in ("fit", "with Z"):  # a stream may yet leave UTC
+        np.testing.assert_array_equal(learned_hours(model, JULY.astype(str)), later.hour)

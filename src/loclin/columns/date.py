@@ -42,7 +42,7 @@ from loclin.columns.date_text import (
     seconds_of,
 )
 from loclin.columns.number import to_numbers
-from loclin.columns.zones import UTC, fixed_offset, offset_name, zone_named
+from loclin.columns.zones import UTC, UTC_SO_FAR, fixed_offset, offset_name, zone_named
 from loclin.errors import DataError, hint
 from loclin.settings import EPOCH_UNITS, check_date_format
 
@@ -70,6 +70,7 @@ class DateColumn(Column):
     - With None, training showed no zone, and each time is taken as it is written.
     - With a name, every time is put on that zone's clock.
     - With an offset, each time keeps its own. One in UTC or with no zone gets this one.
+    - With `UTC_SO_FAR` it does too, until the rows that are learned settle it: see offsets.py.
     """
 
     kind: Literal["date"] = "date"
@@ -81,6 +82,7 @@ class DateColumn(Column):
     has_short_years: bool = False
 
     heading, is_time, input_type = "Dates", True, np.float64
+    keeps_offsets = False
 
     def __post_init__(self) -> None:
         calendar = tuple(part for part in PARTS if part.name in self.parts)
@@ -95,16 +97,14 @@ class DateColumn(Column):
             unit = EPOCH_UNITS.get(self.format)
             example = round(seconds_of(moment) * unit) if unit else _formatted(moment, self.format)
         zone_named(self.zone or UTC)  # an unknown one is refused now
+        keeps_offsets = fixed_offset(self.zone or "") is not None
         vars(self).update(
+            keeps_offsets=keeps_offsets,
             calendar=calendar,
             n_numbers=1 + len(calendar) + len(self.since),
-            input_width=1 + (fixed_offset(self.zone or "") is not None),
+            input_width=1 + (keeps_offsets and self.zone != UTC_SO_FAR),
             example=example,
         )
-
-    @property
-    def keeps_offsets(self) -> bool:
-        return self.input_width == 2
 
     @classmethod
     def infer_from_type(cls, cells: pa.Array) -> Self | None:
@@ -191,7 +191,7 @@ class DateColumn(Column):
         zone, step = zone_named(self.zone or UTC), [self.input_width]
         times = g.Slice(cells, [0], [2**31], [1], step)
         offsets = zone.offset_nodes(g, times)
-        if self.keeps_offsets:
+        if self.input_width == 2:
             own = g.Slice(cells, [1], [2**31], [1], step)
             offsets = g.Where(g.IsNaN(own), offsets, own)
         wall = (times + offsets).without(self._markers(spelling)).unsqueeze(2)
@@ -205,12 +205,15 @@ class DateColumn(Column):
     def notes(self, name: str) -> list[str]:
         """Say what was inferred about the column's zone and century."""
         notes = []
-        if self.zone not in (None, UTC):
-            clock = "each one's own offset" if self.keeps_offsets else self.zone
-            notes.append(f"Times in {name} are on the clock of {clock}")
+        if self.zone not in (None, UTC, UTC_SO_FAR):
+            notes.append(self.note_on_zone(name))
         if self.has_short_years:
             notes.append(f"Two-digit years in {name} are {self.last_year - 99} to {self.last_year}")
         return notes
+
+    def note_on_zone(self, name: str) -> str:
+        clock = "each one's own offset" if self.keeps_offsets else self.zone
+        return f"Times in {name} are on the clock of {clock}"
 
     def number_name(self, name: str, number: int) -> str:
         names = *(part.name for part in self.calendar), *(f"days since {n}" for n in self.since)
@@ -220,7 +223,7 @@ class DateColumn(Column):
         unit, wall = DAY if scale > 10 * DAY else 1, self.on_the_clock(number)
         shown = str(np.datetime64(round(wall / unit) * unit, "s")).removesuffix("T00:00:00")
         # The cell's own offset may have been another.
-        return f"{shown}{self.zone}" if self.keeps_offsets and "T" in shown else shown
+        return f"{shown}{self.zone}" if self.input_width == 2 and "T" in shown else shown
 
     def on_the_clock(self, times: Any) -> Any:
         return times + zone_named(self.zone or UTC).offset_at(times)
@@ -353,7 +356,7 @@ def _zone_shown(readings: list[Reading]) -> str | None:
     zoned = [reading for reading in readings if reading.offset == reading.offset]
     names, offsets = {each.zone for each in zoned}, Counter(each.offset for each in zoned)
     if not any(offsets) and names <= {UTC, None}:
-        return UTC if offsets else None
+        return UTC_SO_FAR if offsets else None
     if len(names) == 1 and None not in names:
         return names.pop()
     return offset_name(0 if UTC in names else offsets.most_common(1)[0][0])

@@ -16,6 +16,7 @@ from loclin.columns.number import NUMBER
 from loclin.columns.ranges import RangeName
 from loclin.columns.roles import EXPOSURE, ROLES
 from loclin.columns.text import TextColumn
+from loclin.columns.zones import UTC_SO_FAR
 
 _NEAREST_DATES = 3  # so up to four dates give every gap, and more add only so many each
 
@@ -131,6 +132,12 @@ class Schema:
         """Which of a row's numbers are times that calendar parts follow."""
         dates = [at for at, column in enumerate(self.columns) if column.calendar]
         return np.searchsorted(self.number_columns if dates else [], dates)
+
+    @cached_property
+    def unsettled_times(self) -> list[int]:
+        """Those of `times` that have been in UTC so far. The number after each is its hour."""
+        dates = {at: self.kind(self.number_columns[at]) for at in self.times.tolist()}
+        return [at for at, date in dates.items() if getattr(date, "zone", None) == UTC_SO_FAR]
 
     @cached_property
     def clock(self) -> int | None:

@@ -16,7 +16,8 @@ from loclin.columns.calendar import WEEK
 if TYPE_CHECKING:
     from loclin.graph.builder import Graph, Value
 
-UTC = "UTC"
+UTC, NO_OFFSET = "UTC", "+00:00"
+UTC_SO_FAR = "-00:00"  # as RFC 3339 writes a time in UTC whose local offset is unknown
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?")
 _FIRST, _LAST = -2_208_988_800, 4_102_444_800  # 1900 and 2100; beyond them the offset is held
 

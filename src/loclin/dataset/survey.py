@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from loclin.columns.offsets import with_zone
+from loclin.columns.zones import NO_OFFSET, UTC
 from loclin.dataset.constraints import check_classes, notes_on_constraints, signs_by_key, signs_of
 from loclin.dataset.shuffle import RANKS, Ranges, even_bounds
 from loclin.errors import DataError
@@ -71,6 +73,8 @@ def survey_of(
     schema = source.schema
     if schema.index_base and 0 in columns.keys[:1]:  # index 0 came after the input's head
         schema = replace(schema, index_base=0)
+    schema, on_offsets = with_zone(schema, statistics.with_offsets, NO_OFFSET)
+    schema, on_utc = with_zone(schema, schema.unsettled_times, UTC)
     sampler = partial(sample, _sample_ranges(n_rows, settings.shuffle))
     ordered = [*signs_by_key(settings, schema)]
     if schema.index_base is not None and ordered and not (columns.keys >= ordered[-1]).any():
@@ -80,7 +84,9 @@ def survey_of(
         encoder, statistics, settings, source.from_file
     )
     check_classes(settings, encoder.classes)
-    notes = notes_on(encoder) + notes_on_reading(encoder, statistics, settings)
+    notes = (
+        on_offsets + on_utc + notes_on(encoder) + notes_on_reading(encoder, statistics, settings)
+    )
     entries = statistics.vocabulary.rows.sum() + columns.missing.sum()
     entries += columns.nonzero.sum() if encoder.wide else 0
     return Survey(

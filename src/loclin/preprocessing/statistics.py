@@ -8,6 +8,7 @@ import numpy as np
 
 from loclin.columns.arrow import spelled_out, to_mask
 from loclin.columns.keys import is_gap_category
+from loclin.columns.offsets import is_off_utc
 from loclin.errors import DataError, hint
 from loclin.preprocessing import labels
 from loclin.preprocessing.labels import LabelCounts
@@ -41,6 +42,7 @@ class Statistics:
     n_missing: int = 0  # cells
     labels: LabelCounts | None = None  # None when there are too many for classes
     label_limit: int = 0
+    with_offsets: frozenset[int] = frozenset()  # the schema's unsettled times that left UTC
 
     @property
     def counts(self) -> Counter[str]:
@@ -91,6 +93,9 @@ def summarize(raw: RawBlock, task: Task | None) -> tuple[Cells, Statistics]:
         target_tails=tails_of(keys[:0] if is_text or task == "classification" else keys),
         labels=_checked(counts, limit),
         label_limit=limit,
+        with_offsets=frozenset(
+            at for at in raw.schema.unsettled_times if is_off_utc(*raw.numbers.T[at : at + 2]).any()
+        ),
     )
     return cells, statistics
 
@@ -127,6 +132,7 @@ def merge(parts: Sequence[Statistics]) -> Statistics:
         target_tails=tails_of(np.concatenate([part.target_tails for part in parts])),
         labels=_checked(counts, limit),
         label_limit=limit,
+        with_offsets=frozenset().union(*(part.with_offsets for part in parts)),
     )
 
 

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from loclin.columns.amount import OPEN
+from loclin.columns.offsets import is_off_utc, with_zone
 from loclin.columns.schema import Schema
+from loclin.columns.zones import NO_OFFSET
 from loclin.dataset.constraints import check_classes
 from loclin.errors import ModelFileError, SettingsError
 from loclin.io.memory.row_reader import RowReader, source_of_row
@@ -323,9 +325,24 @@ class Learner:
     def _step(
         self, entries: Entries, targets: list[Label], weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        if self.schema.unsettled_times:
+            self._look_for_offsets(entries)
         losses = self._losses.room_for(len(targets))
         step = self._live.step_again if self._is_repeating else self._live.step
         return step(entries, targets, weights, losses), losses
+
+    def _look_for_offsets(self, entries: Entries) -> None:
+        """Note the times that leave UTC. They are read as before, but ONNX needs their offsets."""
+        cells, firsts, shown = entries.cells, entries.starts[:-1], []
+        for at in self.schema.unsettled_times:
+            if len(firsts) == 1:  # arrays would slow a single row
+                shown += [at] * is_off_utc(cells.item(at), cells.item(at + 1))
+            elif is_off_utc(cells[firsts + at], cells[firsts + at + 1]).any():
+                shown.append(at)
+        if shown:
+            self.schema, notes = with_zone(self.schema, shown, NO_OFFSET)
+            self._live.growing.base = replace(self._live.growing.base, schema=self.schema)
+            self.add_notes(notes)
 
     def _keep_residuals(
         self, predictions: np.ndarray, targets: list[Label], exposure: np.ndarray | None
