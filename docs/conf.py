@@ -1,6 +1,7 @@
 """Sphinx settings. The pages stay plain Markdown, so what only the site needs is added here."""
 
 import re
+from functools import cached_property
 
 from docutils import nodes
 from sphinx.util.docutils import SphinxDirective
@@ -29,6 +30,11 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"loclin {release}"
+templates_path = ["_theme"]
+exclude_patterns = ["_theme"]
+html_static_path = ["_theme/static"]
+html_css_files = ["site.css"]
+html_show_search_summary = False  # a site that is opened from files may not fetch its pages
 html_copy_source = False
 html_show_copyright = False
 
@@ -61,13 +67,14 @@ def escape_shapes(app, what, name, member, options, lines):
     lines[:] = [re.sub(r"_(?=[,)])", r"\\_", line) if " : " in line else line for line in lines]
 
 
-def skip_routing(app, what, name, member, skip, options):
-    """Leave out the methods that scikit-learn adds for metadata routing."""
-    return True if name.endswith("_request") else None
+def skip_member(app, what, name, member, skip, options):
+    """Leave out scikit-learn's metadata routing, and properties, which their class describes."""
+    is_property = isinstance(member, property | cached_property)
+    return True if is_property or name.endswith("_request") else None
 
 
 def setup(app):
     app.add_directive("command-help", CommandHelp)
     app.connect("source-read", adapt_page)
     app.connect("autodoc-process-docstring", escape_shapes, priority=0)
-    app.connect("autodoc-skip-member", skip_routing)
+    app.connect("autodoc-skip-member", skip_member)

@@ -57,7 +57,7 @@ def test_a_page_runs_from_top_to_bottom(page):
 def test_the_reference_lists_every_public_class_and_function():
     listed = set(re.findall(r"^   ([\w.]+)$", (ROOT / "docs/reference.rst").read_text(), re.M))
     plots = {f"plot.{name}" for name in loclin.plot.__all__}
-    assert {*loclin.__all__, *plots} - listed == {"LoclinError", "TRUSTED_TYPES"}  # these follow
+    assert {*loclin.__all__, *plots} - listed == {"TRUSTED_TYPES"}
 
 
 def anchors_of(page):
