@@ -17,11 +17,8 @@ from loclin.scoring.exploration import draw, inclusion_chances
 
 MOST_CANDIDATES = 10_000
 _MOST_CHARACTERS, _CELL = 2**26, 16  # of the context's copies; and that each of its cells adds
-_LEVEL_VARIANCE, _LEVEL_EVENTS = (
-    0.15,
-    10.0,
-)  # of a new category's effect; events that quarter it
-_MODEL_VARIANCE, _MODEL_EVENTS = 0.03, 30.0  # of all else, which fades more slowly
+_LEVEL_VARIANCE, _LEVEL_EVENTS = 0.15, 10.0  # of a new category's effect; events that quarter it
+_MODEL_VARIANCE, _MODEL_EVENTS = 0.03, 8.0  # of all else, which fades more slowly
 _REMEMBERED_ROWS = 16_384  # under drift
 
 
