@@ -6,6 +6,8 @@ import pytest
 
 import loclin
 from loclin.errors import DataError
+from loclin.io.memory.row_reader import RowReader
+from loclin.rows.entries import join_entries
 
 ROW = {"age": 30.0, "city": "São Paulo", "day": "2024-03-01", "zone": "7"}
 
@@ -74,3 +76,16 @@ def test_labels_keep_one_spelling():
         model.learn_one([0], label)
     assert model.model_.encoder.classes == (-1, 1, 3)
     assert model.classes_.dtype.kind == "i"
+
+
+@pytest.mark.parametrize("cell", [1.5, 7, True, np.nan, -999, None, "2.5", " "])
+def test_many_rows_are_read_as_each_alone(cell):
+    table = {"city": ["Oslo", "Lima", "Oslo"], "x": [1.0, 2, 3], "shop": ["a", "b", "c"]}
+    fitted = loclin.LinearRegressor(missing="-999").fit(table, [1.0, 2, 3])
+    read = RowReader(fitted.model_.encoder.schema)
+    rows = [{"shop": 7, "x": cell, "city": " Oslo"}, {"city": None, "shop": "b", "x": 4, "z": 0}]
+    together, alone = read.many(rows), join_entries([read(row) for row in rows])
+    np.testing.assert_equal(together[:3], alone[:3])
+    assert [*map(together.text_of, (1, 2, 4, 5))] == ["Oslo", "7", None, "b"]
+    with pytest.raises(DataError, match=r"rows\[2\].*'x'"):
+        read.many([*rows, rows[0] | {"x": np.inf}])

@@ -4,7 +4,9 @@ import bisect
 import functools
 import math
 import struct
+from array import array
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral
 from operator import getitem, itemgetter
 from typing import Any
@@ -68,6 +70,8 @@ class RowReader:
         self._n_numbers, self._exposure = n_numbers, schema.exposure
         are_plain = [schema.kind(at).is_plain for at in schema.number_columns] + [False] * n_texts
         self._markers = [np.where(are_plain, m, np.nan) for m in self._spelling.missing_numbers]
+        is_special = self._unplain or schema.word_columns or schema.exposure
+        self._is_plain = schema.named and not is_special
         self._takes_arrays = bool(are_plain) and all(are_plain) and not schema.exposure
 
     def __call__(self, row: Any, *, strict: bool = False) -> Entries:
@@ -146,7 +150,29 @@ class RowReader:
         return Entries(starts, keys, cells, lambda entry: named[entry - first][1])
 
     def many(self, rows: Sequence[Any], *, strict: bool = False, name: str = "rows") -> Entries:
+        if self._is_plain and not strict and all(type(row) is dict for row in rows):
+            with suppress(KeyError, TypeError, OverflowError, DataError):  # located below
+                return self._all_at_once(rows)
         return join_entries(_for_each(rows, functools.partial(self, strict=strict), name))
+
+    def _all_at_once(self, rows: Sequence[Mapping[Any, Any]]) -> Entries:
+        """Read rows of finite numbers and categories column by column, or raise."""
+        first, shape = self._n_numbers, (len(rows), len(self._keys))
+        keys, cells, named = np.tile(self._keys, (len(rows), 1)), np.ones(shape), []
+        for at, (_, name) in enumerate(self._numbers):
+            cells[:, at] = array("d", [row[name] for row in rows])
+        for at, known in enumerate(self._known, first):
+            named.append([known[row[known.name]] for row in rows])
+            keys[:, at] = [*map(_KEY, named[-1])]
+        if np.isinf(cells).any():
+            raise OverflowError
+
+        def text_of(entry: int) -> str | None:
+            row, at = divmod(entry, shape[1])
+            return named[at - first][row][1]
+
+        starts = np.arange(len(rows) + 1) * shape[1]
+        return Entries(starts, keys.ravel(), self._unmarked(cells).ravel(), text_of)
 
     def expect(self, encoder: Encoder) -> None:
         """Read the commoner phrases now, as splitting one takes longer than scoring a row."""
@@ -232,7 +258,7 @@ class _Categories(dict[Any, tuple[int, str | None]]):
     def __init__(self, schema: Schema, slot: int) -> None:
         at = schema.text_columns[slot]
         self._schema, self._slot = schema, slot
-        self._column, self._name = schema.columns[at], schema.features[at]
+        self._column, self.name = schema.columns[at], schema.features[at]
         self._part = self._column.n_numbers + slot - bisect.bisect_left(schema.text_columns, at)
         self._room = max(_KNOWN_CELLS // len(schema.text_columns), 64)
         self._read_typed = functools.lru_cache(16, typed=True)(self.read)
@@ -253,7 +279,7 @@ class _Categories(dict[Any, tuple[int, str | None]]):
         return found
 
     def read(self, value: Any) -> tuple[int, str | None]:
-        text = _parse(self._column, value, self._schema.spelling, self._name)[self._part]
+        text = _parse(self._column, value, self._schema.spelling, self.name)[self._part]
         return self._schema.texts[self._slot].key(text, self._slot), text
 
     def words(self, text: str) -> tuple[np.ndarray, np.ndarray]:

@@ -136,7 +136,7 @@ def follow(
     rates: Rates,
     work: Workspace,
     scratch: Scratch,
-    low_rank: OnlineLowRank,
+    low_rank: OnlineLowRank | None,
     encoded: Rows,
     rows: Rows,
     local_rows: Rows,
@@ -161,7 +161,7 @@ def follow(
             local[c] = 0
             for s in range(n_sets):
                 local[c] += scratch.by_set[s, c] / n_sets
-        if len(low_rank.levels):
+        if low_rank is not None:
             seed = rules.seed + stream.counts[ROWS]
             score_low_rank(low_rank, encoded, i, len(targets) > 0, seed)
             for c in range(n_scores):
@@ -180,7 +180,7 @@ def follow(
         else:
             rate = rules.calibration * (example.only < 0)
             losses[i] = calibrated_loss(stream, scores[i], example.target, rate, gradients)
-        if len(low_rank.levels):
+        if low_rank is not None:
             terms.gradients_of_sum(rules.loss, mixed, local, example.target, gradients)
             for c in range(n_scores):
                 local[c] += low_rank.scores[c]  # the linear term learns what both leave

@@ -35,7 +35,8 @@ _MADE_UP_CELLS = 256
 _EMBEDDING_RATE, _PAIR_RATE = 0.3, 0.05
 _NOISE = aligned(np.random.default_rng(0).standard_normal(NOISE_STARTS + LANES))
 _NO_VALUES = np.zeros(0, np.float32)
-_follow = Direct(follow)
+# Passing the products' arrays would take a tenth of a row's time, so streams of numbers do without.
+_follow, _follow_with_products = Direct(follow), Direct(follow)
 
 
 def linear_rates(settings: Settings) -> np.ndarray:
@@ -136,7 +137,8 @@ class OnlineStepper:
         arrays = arrays | {"vectors": self._vectors, "noise": _NOISE}
         products = Products._make(arrays[name] for name in Products._fields)
         scratch, rates = self._low_rank_scratch, (_EMBEDDING_RATE, _PAIR_RATE)
-        self._low_rank = OnlineLowRank(products, arrays["factor_of"], *scratch, *rates)
+        low_rank = OnlineLowRank(products, arrays["factor_of"], *scratch, *rates)
+        self._low_rank = low_rank if len(low_rank.levels) else None
 
     def __call__(
         self,
@@ -152,7 +154,7 @@ class OnlineStepper:
         scores = np.empty((len(rows.dense), self._n_scores), np.float32)
         if self._linked is not self._state.stream:
             self._link_low_rank()
-        _follow.call(
+        (_follow_with_products if self._low_rank else _follow).call(
             self._state.sets,
             self._state.stream,
             self._rules,
