@@ -53,16 +53,18 @@ def workers(folder, scale):
     n_rows, columns = int(16e6 * scale), {"target": "label", "ignore": "amount"}
     data = loclin.scan(write_shards(folder / "rows", n_rows), **columns)
     small = loclin.scan(write_shards(folder / "few", 64_000), **columns)
+    svc = loclin.LocallyLinearSVC(solver="lbfgs", max_iter=50, tol=None)
     jobs = {
-        "default model": loclin.LocallyLinearClassifier(),
-        "LL-SVM, 50 L-BFGS steps": loclin.LocallyLinearSVC(solver="lbfgs", max_iter=50, tol=None),
+        "default model, median of five": (loclin.LocallyLinearClassifier(), 5),
+        "LL-SVM, 50 L-BFGS steps": (svc, 1),
     }
     seconds = {name: [] for name in jobs}
     for count in (1, 2):
         with local_client(count) as client:
-            for name, model in jobs.items():
+            for name, (model, n_runs) in jobs.items():
                 clone(model).set_params(cluster=client, max_iter=2).fit(small)
-                seconds[name].append(timed(clone(model).set_params(cluster=client).fit, data)[1])
+                fit = clone(model).set_params(cluster=client).fit
+                seconds[name].append(np.median([timed(fit, data)[1] for _ in range(n_runs)]))
     rows = [(name, f"{a:.1f} s", f"{b:.1f} s", f"{a / b:.2f}x") for name, (a, b) in seconds.items()]
     show((f"{n_rows:,} Parquet rows", "One worker", "Two workers", "Speed-up"), *rows)
 
