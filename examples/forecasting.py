@@ -2,7 +2,8 @@
 
     python examples/forecasting.py [picture.png]
 
-The sales are simulated: a weekly and a yearly cycle, and promotions that work best at weekends.
+The sales are simulated: a weekly and a yearly cycle, steady growth that is fastest at the Mall, and
+promotions that work best at weekends.
 """
 
 import sys
@@ -22,12 +23,14 @@ is_weekend = rows.day.dt.day_of_week >= 5
 mean = rows.shop.map(SIZES) * (1 + 0.2 * np.cos(2 * np.pi * (rows.day.dt.month - 7) / 12))
 mean *= np.where(is_weekend, np.where(rows.shop == "Station", 0.6, 1.4), 1)
 mean *= 1 + rows.promotion * (0.2 + 0.3 * is_weekend)
+years = (rows.day - days[0]).dt.days / 365
+mean *= np.where(rows.shop == "Mall", 1.25, 1.1) ** years
 sold = pd.Series(rng.poisson(mean * rng.gamma(100, 0.01, len(rows))), name="sold")
 is_past = rows.day <= days[-29]
 future, actual = rows[~is_past], sold[~is_past]
 
-# The date gives its weekday and month by itself. The latest days validate the fit.
-model = loclin.LocallyLinearRegressor(loss="poisson", validation="last")
+# The date gives its weekday and month by itself. The fit decides whether a trend goes on.
+model = loclin.LocallyLinearRegressor(loss="poisson")
 model.fit(rows[is_past], sold[is_past])
 forecast = model.predict(future)
 lower, upper = model.predict_interval(future, coverage=0.9).T
@@ -35,6 +38,7 @@ lower, upper = model.predict_interval(future, coverage=0.9).T
 last_week = np.tile(sold[is_past][-7 * len(SIZES) :], 4)
 error, naive_error = (np.abs(each - actual).mean() for each in (forecast, last_week))
 covered = np.mean((lower <= actual) & (actual <= upper))
+print(model.notes_[-1])
 print(f"Mean error: {error:.1f} a day, against {naive_error:.1f} for repeating the last week")
 print(f"The 90% ranges hold {covered:.0%} of the days")
 

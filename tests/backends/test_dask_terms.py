@@ -6,6 +6,7 @@ from sklearn.metrics import log_loss
 
 import loclin
 from loclin.model_selection import holdout
+from tests.training.forecast import test_fit as sales
 from tests.training.interactions.test_fit import NOISE, kinds, ratings, rmse
 from tests.training.trees.test_pool import frauds
 
@@ -44,3 +45,9 @@ def test_trees_draw_their_pool_from_every_worker(client, tmp_path, monkeypatch):
     model = loclin.LocallyLinearClassifier(max_iter=1, cluster=client).fit(source)
     X["merchant"] = "id" + X.merchant.astype(str)
     assert log_loss(y, model.predict_proba(X)) < 1.2 * log_loss(y, truth)
+
+
+def test_a_trend_is_forecast_on_a_cluster(client, tmp_path):
+    source = shards(sales.X[sales.PAST], (sales.GROWING + 3 * sales.NOISE)[sales.PAST], tmp_path)
+    model = loclin.LocallyLinearRegressor(effort="fast", cluster=client).fit(source)
+    assert sales.error(model, sales.GROWING) < 2

@@ -7,7 +7,7 @@ import numpy as np
 from loclin.training.forecast.level import Means
 
 _BINS_A_SPIKE = 50  # a spike lasts for at most one in so many bins,
-_SPIKE = 3.0  # and stands out by so many times the large steps between bins
+_SPIKE = 4.0  # and stands out by so many times the large steps between bins
 
 
 class Bins(NamedTuple):
@@ -59,8 +59,13 @@ def without_spikes(means: Means) -> Means:
     values, count = means.values[0], len(means.times)
     if not (side := count // _BINS_A_SPIKE):
         return means
-    medians = np.median(np.lib.stride_tricks.sliding_window_view(values, 2 * side + 1, 0), axis=2)
-    medians = np.pad(medians, [(side, side), (0, 0)], "edge")
-    steps = np.quantile(np.abs(np.diff(values, axis=0)), 0.9, axis=0)
-    is_far = np.abs(values - medians) > _SPIKE * steps
+    medians, steps = _running_median(values, side), np.abs(np.diff(values, axis=0, prepend=0))
+    # Growth that speeds up has its largest steps at the end, and is no spike.
+    usual = np.maximum(np.quantile(steps, 0.9, axis=0), _running_median(steps, 2 * side))
+    is_far = np.abs(values - medians) > _SPIKE * usual
     return means._replace(values=np.where(is_far, medians, values)[None])
+
+
+def _running_median(values: np.ndarray, side: int) -> np.ndarray:
+    windows = np.lib.stride_tricks.sliding_window_view(values, 2 * side + 1, axis=0)
+    return np.pad(np.median(windows, axis=2), [(side, side), (0, 0)], "edge")

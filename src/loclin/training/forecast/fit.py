@@ -3,7 +3,7 @@
 Those terms are held at the last time for later rows. There they have seen only the last season,
 know its quirks, and have let the calendar absorb some of any trend. So:
 
-1. The level is estimated apart from the calendar and the other columns.
+1. The level is estimated apart from the calendar.
 2. So are the own levels of series, such as shops, that drift apart.
 3. Trees learn from all rows what the held terms and these levels leave.
 
@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loclin.columns.calendar import DAY
 from loclin.dataset.dataset import Dataset
 from loclin.kernels.records import Rows
 from loclin.losses.losses import Loss
@@ -24,6 +25,7 @@ from loclin.model.terms.base import score
 from loclin.model.terms.crosses import Crosses
 from loclin.model.terms.forecast import AT_ONCE, Forecast
 from loclin.model_selection.holdout import sample_size
+from loclin.model_selection.subjects import find_subjects
 from loclin.preprocessing.factors import factors_of
 from loclin.preprocessing.later_times import LaterTimes
 from loclin.rows.encoded import Block
@@ -39,8 +41,10 @@ from loclin.training.solver import HeldOut, Solution
 
 _MOST_ROWS, _FEWEST_ROWS = {"fast": 30_000, "balanced": 100_000, "best": 250_000}, 12
 _BINS, _SERIES_BINS, _FEWEST_BINS = 128, 24, 4
-_MOST_SCORES = 32
+_MOST_SCORES, _MOST_BYTES = 32, 12 * 10**6
 _STRETCH_ROWS = 40
+_BACKFITS = 3
+_DENSE_DAYS = 3  # dates that lie further apart on average show no weekly cycle
 _SLOW = 0.9  # of a column's deviation lies between the bins
 _STEPS = np.append(0, np.geomspace(0.05, 15.5, 47))  # in spans: see `Forecast.steps`
 _POWERS = np.linspace(0, 1, 5)  # of the level, with which the other effects may grow
@@ -59,8 +63,7 @@ def may_forecast(dataset: Dataset, loss: Loss) -> bool:
     """Linear models follow their own line, and a textbook SVM's scores are no log odds."""
     encoder, settings = dataset.encoder, dataset.settings
     is_flexible = settings.is_default_model or (encoder.holds_ranges and not loss.has_margin)
-    has_clock = encoder.clock is not None if encoder.schema.time else len(encoder.time_features)
-    return bool(is_flexible and has_clock and encoder.n_scores <= _MOST_SCORES)
+    return bool(is_flexible and len(encoder.time_features) and encoder.n_scores <= _MOST_SCORES)
 
 
 def fit_forecast(
@@ -69,7 +72,7 @@ def fit_forecast(
     if not may_forecast(dataset, loss):
         return None
     encoder, terms, extrapolates = dataset.encoder, solution.terms, dataset.settings.extrapolate
-    block = dataset.sample(min(sample_size(dataset), _MOST_ROWS[dataset.settings.effort]))
+    block = _sample(dataset)
     if not (timeline := Timeline.of(encoder, block.rows)):
         return None
     block = take_rows(block, np.flatnonzero((block.weights > 0) & timeline.is_dated(block.rows)))
@@ -81,12 +84,12 @@ def fit_forecast(
     responses, weights = _working_responses(loss, block, scores)
     rows = with_values(block.rows, timeline.features, timeline.lasts)
 
-    sample = _Sample(timeline, rows, bins, weights, extrapolates)
-    level, past = sample.shared_level(terms, responses)
+    levels = _Levels(timeline, rows, bins, weights, extrapolates)
+    level, past = levels.shared(terms, responses)
     loadings = _loadings(dataset, loss, block, scores, past)
     residuals = responses - score(terms, rows) - past * loadings
     rows.dense[:, dataset.signs[:, 0]] = 0  # what ignores a constrained column keeps its order
-    found = sample.own_levels(residuals)
+    found = levels.own(residuals)
     block = block._replace(rows=rows)
     correction = fit_correction(dataset, block, responses - residuals, bins, loss, deadline)
 
@@ -100,14 +103,23 @@ def fit_forecast(
     return FittedForecast(term, timeline.later_times, widening, held_out, note)
 
 
-class _Sample(NamedTuple):
+def _sample(dataset: Dataset) -> Block:
+    row_bytes = dataset.row_bytes + 16 * dataset.encoder.n_scores
+    most = min(_MOST_ROWS[dataset.settings.effort], max(int(_MOST_BYTES / row_bytes), 5000))
+    block = dataset.sample(count := min(sample_size(dataset), most))
+    if block.groups is None:
+        return block
+    return find_subjects(dataset, block).masked(dataset).sample(count)  # later groups are new
+
+
+class _Levels(NamedTuple):
     timeline: Timeline
     rows: Rows  # in random order, and held at the last time
     bins: Bins
     weights: np.ndarray
     extrapolates: bool
 
-    def shared_level(self, terms: Terms, responses: np.ndarray) -> tuple[Level, np.ndarray]:
+    def shared(self, terms: Terms, responses: np.ndarray) -> tuple[Level, np.ndarray]:
         """Return the level, and what it was at each row's time, less the latest."""
         timeline, rows, _, weights, extrapolates = self
         times, seasons, others = self.bins.row_times, timeline.seasons, timeline.other_numbers
@@ -117,7 +129,7 @@ class _Sample(NamedTuple):
 
         # Held at the last day of the year too, the terms stand for all that does not go by time.
         bins, timeless = Bins.of(times, _BINS), holding(seasons)
-        means = bins.means(responses - timeless, weights)
+        means = bins.means(self._without_cycles(responses - timeless), weights)
         means.values[...] -= np.average(means.values[0], 0, means.weights[0])
         numbers = rows.dense[:, others]
         columns = [group_means(numbers, weights, bins.of_row) / (numbers.std(axis=0) + 1e-9)]
@@ -128,7 +140,18 @@ class _Sample(NamedTuple):
         level = fit_level(without_spikes(means), timeline.year, extrapolates, columns)
         return level, bins.at(times, level.past)
 
-    def own_levels(self, residuals: np.ndarray) -> list[tuple[Series, Level]]:
+    def _without_cycles(self, residuals: np.ndarray) -> np.ndarray:
+        """What the held terms miss of the week and the day would hide the level and its spikes."""
+        timeline, rows, bins, weights, _ = self
+        if len(np.unique(bins.row_times)) * _DENSE_DAYS * DAY < timeline.seconds:
+            return residuals
+        parts = rows.dense[:, timeline.short_cycles].T
+        for groups in [np.unique(part, return_inverse=True)[1] for part in parts] * _BACKFITS:
+            level = group_means(residuals, weights, bins.of_row)[bins.of_row]
+            residuals = residuals - group_means(residuals - level, weights, groups)[groups]
+        return residuals
+
+    def own(self, residuals: np.ndarray) -> list[tuple[Series, Level]]:
         """Find the series that drift, and take their levels out of the residuals, in place."""
         timeline, rows, bins, weights, extrapolates = self
         factors, numbers, found = factors_of(timeline.encoder), timeline.other_numbers, []
@@ -150,6 +173,8 @@ def _working_responses(
     """Return the targets and weights of the least squares that is like the loss at these scores."""
     gradients, hessians = loss.derivatives(scores.T, block.targets, block.weights)
     weights = hessians.max(axis=0).astype(float) + 1e-9 * block.weights + 1e-30
+    if loss.target_scaling.by_bulk:  # its Hessians follow each residual, so would only add noise
+        weights = block.weights * weights.mean()
     return scores - (gradients / weights).T, weights
 
 
@@ -190,8 +215,8 @@ def _widening(
     """A later row's error is that of a stretch that was left out, and then that of the level."""
 
     def mean_square(block: Block, scores: np.ndarray) -> float:
-        responses, weights = _working_responses(loss, block, scores)
-        return float(np.average(np.square(responses - scores)[:, 0], 0, weights))
+        gradients, hessians = loss.derivatives(scores.T, block.targets, block.weights)
+        return float(np.sum(np.square(gradients) / (hessians + 1e-30)) / (hessians.sum() + 1e-30))
 
     usual = mean_square(held_out.block, held_out.scores) * held_out.optimism**2 + 1e-12
     noise = max(mean_square(correction.held_out, correction.scores), usual)

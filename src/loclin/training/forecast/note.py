@@ -28,7 +28,7 @@ def note_on(timeline: Timeline, level: Level, moving: list[Series]) -> str:
     if members := dict.fromkeys(member for series in moving for member in series.members):
         names = [_name(encoder, member) for member in members]
         note += f" Each value has a level of its own in: {listed(names, 5)}."
-    if encoder.clock is None:
+    if len(encoder.time_features) > 1 and not encoder.schema.time:
         return note + " If another date orders the rows, name it with " + hint("--time") + "."
     return note
 

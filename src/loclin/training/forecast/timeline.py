@@ -87,12 +87,20 @@ class Timeline(NamedTuple):
     @property
     def seasons(self) -> np.ndarray:
         """The dense features that follow the time of year."""
+        return self._calendar_parts(365 * DAY, np.inf)
+
+    @property
+    def short_cycles(self) -> np.ndarray:
+        """The hours and the weekdays."""
+        return self._calendar_parts(0, 30 * DAY)
+
+    def _calendar_parts(self, least_span: float, most_span: float) -> np.ndarray:
         schema = self.encoder.schema
         keys = [
             key
             for at in schema.times
             for key, part in enumerate(schema.kind(schema.number_columns[at]).calendar, at + 1)
-            if part.least_span >= 365 * DAY
+            if least_span <= part.least_span < most_span
         ]
         return np.flatnonzero(np.isin(self.encoder.keys[: self.encoder.n_dense], keys))
 
