@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
+from loclin.kernels.records import Rows
 from loclin.rows.keyed import Cells, narrowed
 from loclin.rows.ragged import take_ragged
+from loclin.training.local.space import _first_sparse
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
@@ -26,3 +29,16 @@ def test_narrowing_loses_nothing(last, size):
     narrow = narrowed(Cells(None, numbers, None)).numbers
     assert narrow.itemsize == size
     np.testing.assert_array_equal(narrow, numbers)
+
+
+@pytest.mark.parametrize("count", [0, 7, 20])
+def test_keeping_the_first_features_slices_the_matrix(count):
+    rng = np.random.default_rng(0)
+    cells = (rng.normal(size=(30, 20)) * (rng.random((30, 20)) < 0.3)).astype(np.float32)
+    matrix = csr_array(cells)
+    rows = Rows(cells[:, :0].copy(), matrix.indptr.astype(np.int64), matrix.indices, matrix.data)
+    _, indptr, indices, values = _first_sparse(rows.slice(4, 30), count)
+    first, expected = indptr[0], matrix[4:, :count]
+    np.testing.assert_array_equal(indptr - first, expected.indptr)
+    np.testing.assert_array_equal(indices[first : indptr[-1]], expected.indices)
+    np.testing.assert_array_equal(values[first : indptr[-1]], expected.data)

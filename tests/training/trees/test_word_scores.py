@@ -1,12 +1,14 @@
 import numpy as np
+import pytest
 from scipy.sparse import csr_array
 from sklearn.linear_model import Ridge
 
 from loclin.dataset.dataset import prepare
 from loclin.io.memory.in_memory import as_source
 from loclin.kernels.encode.tokens import add_word_scores
+from loclin.kernels.records import Rows
 from loclin.settings import Resources, Settings
-from loclin.training.trees.word_scores import fit_word_scores
+from loclin.training.trees.word_scores import _Words, fit_word_scores
 from tests.estimators.test_free_text import reviews
 
 
@@ -30,3 +32,17 @@ def test_only_telling_columns_are_scored_and_as_by_ridge_regression():
     targets[0] += 10
     changes = fit_word_scores(encoder, rows, targets[None], weights).left_out - found.left_out
     assert abs(changes[0, 0]) < 1e-6 < 0.1 < np.abs(changes).max()
+
+
+@pytest.mark.parametrize("power", [0, 1, 2])
+def test_products_with_the_words_are_those_of_the_matrix(power):
+    rng = np.random.default_rng(0)
+    cells = (rng.normal(size=(50, 30)) * (rng.random((50, 30)) < 0.2)).astype(np.float32)
+    matrix = csr_array(cells)
+    rows = Rows(cells[:, :0].copy(), matrix.indptr.astype(np.int64), matrix.indices, matrix.data)
+    words, expected = _Words(rows.slice(5, 50), 10, 20), ((cells != 0) * cells**power)[5:, 10:]
+    by_word, by_row = (rng.random((count, 16), np.float32) for count in (20, 45))
+    np.testing.assert_allclose(words.times(by_word, power), expected @ by_word, atol=1e-5)
+    np.testing.assert_allclose(
+        words.transposed_times(by_row, power), expected.T @ by_row, atol=1e-5
+    )

@@ -8,6 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import kernel
 from loclin.kernels.runtime.llvm import INT, call, keep_loops_plain
 
@@ -128,3 +129,14 @@ def narrow(wide: np.ndarray, shorts: np.ndarray, singles: np.ndarray) -> int:
         singles[position] = value
         changed += (np.float32(value) != value) & (value == value)
     return changed
+
+
+@kernel
+def keep_first_features(rows: Rows, count: int, kept: Rows) -> None:
+    """Copy the sparse entries whose index is below `count`. `kept` has room for all entries."""
+    filled = 0
+    for i in range(len(rows.dense)):
+        for entry in range(rows.indptr[i], rows.indptr[i + 1]):
+            kept.indices[filled], kept.values[filled] = rows.indices[entry], rows.values[entry]
+            filled += rows.indices[entry] < count  # a branch would often be guessed wrong
+        kept.indptr[i + 1] = filled

@@ -24,7 +24,7 @@ NO_FIELDS = plain_factors(np.zeros(0, np.int64))
 def fields_of(encoder: Encoder, sample: Rows) -> Factors | None:
     """Choose among the columns of categories, or the runs of one-hot columns."""
     sample = sample.slice(0, _SCANNED_ROWS)
-    used = np.unique(sample.indices[sample.indptr[0] : sample.indptr[-1]])
+    used = np.flatnonzero(np.bincount(sample.indices[sample.indptr[0] : sample.indptr[-1]]))
     return largest_factors(_one_hot(encoder, sample) if encoder.wide else categories(encoder), used)
 
 

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from loclin.dataset.dataset import Dataset
+from loclin.kernels.encode.packing import keep_first_features
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.alignment import aligned_zeros
 from loclin.model.terms.basis import Basis
+from loclin.preprocessing.feature_map import empty_rows
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows
 from loclin.settings import Settings
@@ -34,7 +36,8 @@ class LocalSpace(NamedTuple):
 
     def apply(self, block: Block) -> Block:
         """An encoded block, as the sets see it."""
-        rows = _features(self.basis, self.relevance, block.rows)
+        n_projected = len(self.shared) - self.basis.n_dense - self.basis.n_knots
+        rows = _features(self.basis, self.relevance, _first_sparse(block.rows, n_projected))
         return Block(rows, block.targets, block.weights / self.mean_weight)
 
 
@@ -66,6 +69,17 @@ def _reading(basis: Basis, columns: np.ndarray, n_dense: int) -> Basis:
     reduction = aligned_zeros(n_dense, basis.n_dense)
     reduction[columns] = basis.reduction
     return replace(basis, reduction=reduction)
+
+
+def _first_sparse(rows: Rows, count: int) -> Rows:
+    """Drop the entries that z does not read, such as rare words, which each set would step over."""
+    indices = rows.indices[rows.indptr[0] : rows.indptr[-1]]
+    if indices.max(initial=-1) < count:
+        return rows
+    kept = empty_rows(rows.dense, len(rows.dense), len(indices))  # only written pages take memory
+    keep_first_features(rows, count, kept)
+    end = kept.indptr[-1]
+    return kept._replace(indices=kept.indices[:end], values=kept.values[:end])
 
 
 def _features(basis: Basis, relevance: np.ndarray, rows: Rows) -> Rows:

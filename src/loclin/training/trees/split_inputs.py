@@ -61,7 +61,10 @@ class BinnedSample:
         origins = np.vstack([origins, words.features[:, None] * [1, 0, 0] + [0, -1, 0]])
         self._is_fine = np.pad(self._is_fine, (0, len(words.features)))
         sums = np.where(words.score_of < 0, -1, first + words.score_of), words.weights
-        self.inputs = SplitInputs(factors, origins, self._statistics(weights), input_of, *sums)
+        others = factors, origins, self._statistics(weights), input_of
+        self.inputs = SplitInputs(*others, *sums)
+        # The sample's own rows take their left-out scores, so need not add up their words.
+        self._without_words = SplitInputs(*others, *(each[:0] for each in sums))
         self._left_out = words.left_out
         self.edges, self.n_bins = self._edges(rows)
         self._bins = np.empty((len(origins), len(weights)), np.uint8)
@@ -105,7 +108,7 @@ class BinnedSample:
         return bins
 
     def _values(self, rows: Rows, start: int, stop: int) -> np.ndarray:
-        values = self.inputs.values(rows.slice(start, stop))
+        values = self._without_words.values(rows.slice(start, stop))
         values[len(values) - len(self._left_out) :] = self._left_out[:, start:stop]
         return values
 
