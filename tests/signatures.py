@@ -110,6 +110,8 @@ def _default_model() -> None:
     model.predict_interval(table)
     model.predict_one({name: column[0] for name, column in table.items()})
     model.partial_fit(table | {"note": np.char.add(table["note"], " new")}, y)
+    idle = {"x0": table["x0"], "note": table["note"][::-1]}  # the local models leave its words out
+    LocallyLinearRegressor(effort="fast", max_iter=1).fit(idle, y)
 
 
 def _interactions() -> None:

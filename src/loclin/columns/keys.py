@@ -24,6 +24,7 @@ from loclin.kernels.encode.features import (
     MIXER,
     PLACEHOLDER,
     RANK_SHIFT,
+    WORD,
     hash_spellings,
     hash_strings,
 )
@@ -31,7 +32,7 @@ from loclin.kernels.hash_table import SPELLED, SPELLING_BITS, fill_table, look_u
 
 _ALL_BITS = 2**64 - 1
 TRUTHS = {"true": "1", "false": "0"}
-_FIRST_CATEGORY, _FIRST_SPELLED, _FIRST_WORD = -(2**63), SPELLED << 61, -(2**62)
+_FIRST_CATEGORY, _FIRST_SPELLED, _FIRST_WORD = -(2**63), SPELLED << 61, WORD << 61
 SPELLING = 2**SPELLING_BITS - 1  # the bits of a key that tell a category's spellings apart
 
 
@@ -192,7 +193,7 @@ def is_category(keys: np.ndarray) -> np.ndarray:
 
 
 def is_word(keys: np.ndarray) -> np.ndarray:
-    return keys >> 61 == _FIRST_WORD >> 61
+    return keys >> 61 == WORD
 
 
 def is_text(keys: np.ndarray) -> np.ndarray:

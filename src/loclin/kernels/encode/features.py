@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from loclin.kernels.hash_table import SPELLING_BITS, feature_of, prefetch_slot
+from loclin.kernels.hash_table import SPELLING_BITS, feature_of, prefetch_slot, slot_of
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
 from loclin.kernels.runtime.simd import LANES, load, prefetch, store
@@ -18,6 +18,7 @@ HASH_BITS = 44  # of a text's hash, that its key keeps
 FNV_START, FNV_PRIME, MIXER = 0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7C15
 PLACEHOLDER = 2**60  # added to a number's key where its cell was a placeholder
 RANK_SHIFT = 52  # the bits between this one and that tell which of the column's placeholders it was
+WORD = -2  # the first three bits of a word's key, as a signed number
 _AHEAD = 8  # rows
 _CACHED_SLOTS = 2**14  # a larger table's slots are fetched early
 
@@ -162,7 +163,8 @@ def encode_entries(
     """Put each (key, cell) of the rows into its feature. Count missing, infinite and unknown.
 
     Dense features go to result.dense[places], over a copy of the blank row unless that is
-    empty. A missing cell sets the flag whose key is the complement of its own.
+    empty. A missing cell sets the flag whose key is the complement of its own. Unknown words are
+    not counted.
     """
     starts, keys, cells = entries
     dense, indptr, indices, values = result
@@ -188,6 +190,13 @@ def encode_entries(
             dense[place, column] = blank[column]
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])):
             key, cell = np.int64(keys[entry]), np.float64(cells[entry])
+            if key >> 61 == WORD and filled < len(indices):
+                # Many words are unknown, so a branch on that would often be guessed wrong.
+                feature = table[slot_of(table, key), 1]
+                indices[filled] = feature - n_dense
+                values[filled] = cell * scaling[1, max(feature, 0)]
+                filled += (feature >= n_dense) & (cell != 0)
+                continue
             feature = feature_of(table, key & (1 << RANK_SHIFT) - 1 if key >= PLACEHOLDER else key)
             if 0 <= feature < n_dense:
                 dense[place, np.uint64(feature)] = _scaled(cell, scaling, np.uint64(feature))
