@@ -39,5 +39,5 @@ def test_a_split_against_its_sign_gains_nothing(sign, last):
     count = sample_rows(gradients, ones, ones, 0, search := search_scratch(300, 1, 4, 3))
     splits, gains = np.zeros((DEPTH, 2), np.int64), np.zeros(DEPTH, np.float32)
     inputs = bins, np.array([3]), np.full((1, 3), sign, np.int8), np.zeros(4, np.int64)
-    find_splits(*inputs, np.ones((DEPTH, 4), np.float32), count, ONE, search, splits, gains)
+    find_splits(*inputs, count, ONE, search, splits, gains)
     assert splits[0, 1] == last

@@ -34,9 +34,8 @@ def test_each_split_is_the_best_that_brute_force_finds(n_scores):
     splits, gains = np.zeros((DEPTH, 2), np.int64), np.zeros(DEPTH, np.float32)
     for _ in range(2):  # the second search meets the first one's histograms
         count = sample_rows(gradients, hessians, np.ones(900, np.float32), 0, search)
-        level = np.ones((DEPTH, 8), np.float32)
         signs = np.zeros((8, MOST_BINS), np.int8)
-        find_splits(bins, n_bins, signs, np.arange(8), level, count, L2, search, splits, gains)
+        find_splits(bins, n_bins, signs, np.arange(8), count, L2, search, splits, gains)
     leaves = np.zeros(900, int)
     for depth, (j, last) in enumerate(splits):
         best = max(

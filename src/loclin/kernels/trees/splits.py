@@ -174,7 +174,6 @@ def find_splits(
     n_bins: np.ndarray,
     signs: np.ndarray,
     candidates: np.ndarray,
-    handicaps: np.ndarray,
     count: int,
     l2: np.float32,
     search: Search,
@@ -183,8 +182,8 @@ def find_splits(
 ) -> None:
     """Fill splits (levels, 2) with an input and its last lower bin, and gains with their worth.
 
-    The candidates are inputs, in a multiple of four. Each competes with its gain times
-    handicaps[level, candidate]. `signs` (inputs, bins) has each split's monotone constraint, or 0.
+    The candidates are inputs, in a multiple of four. `signs` (inputs, bins) has each split's
+    monotone constraint, or 0.
     """
     n_terms, n_side = search.terms.shape[1], count
     for n in range(count):
@@ -203,8 +202,8 @@ def find_splits(
             for k in range(first, first + 4):
                 histogram, j = search.histograms[k], candidates[k]
                 gain, last = _best_split(histogram, n_bins[j], signs[j], level, l2, search)
-                if gain * handicaps[level, k] > best:
-                    best, gains[level] = gain * handicaps[level, k], gain
+                if gain > best:
+                    best = gains[level] = gain
                     splits[level, 0], splits[level, 1] = candidates[k], last
         if level + 1 < len(splits):
             n_side = _take_side(bins[splits[level, 0]], splits[level, 1], level, count, search)

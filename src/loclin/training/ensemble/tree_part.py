@@ -20,6 +20,7 @@ from loclin.training.trees.stages import Stages
 
 _MOST_LEAF_WEIGHTS = 3_000_000
 _ROUGH_ROUNDS = 6
+_BOOSTERS_PAST_FOLDS = 3  # folds bring four, and with more rows the number falls in proportion
 _FIRST_STEPS = 15  # trees times their rate, before the local models learn
 _FIRST_TIME, _LAST_TIME = 0.3, 0.85  # shares of the time left
 _MORE_ROWS = 1.2  # times the sample's, for which a pool is worth drawing
@@ -31,7 +32,9 @@ _BOOSTERS_FOR_POOL = 4  # so many fewer, since many rows leave less variance to 
 class TreePart:
     def __init__(self, split: Split, settings: Settings, deadline: Deadline) -> None:
         self._split, self._settings, self._deadline = split, settings, deadline
-        self._effort = effort = spending_of(settings, split.whole.encoder)
+        effort = spending_of(settings, split.whole.encoder)
+        tapered = round(_BOOSTERS_PAST_FOLDS * min(effort.most_folded / split.whole.n_rows, 1))
+        self._effort = effort._replace(n_boosters=max(effort.n_boosters, tapered))
         self._has_more_rows = split.training.n_rows > _MORE_ROWS * len(split.sample.targets)
         if self._has_more_rows:
             self._effort = effort._replace(n_boosters=boosters_for_pool(effort.n_boosters))

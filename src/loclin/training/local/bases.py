@@ -14,6 +14,7 @@ from loclin.training.local.relevance import column_relevance
 _COARSE_SHARES = np.array([0, 0.02, 0.08, 0.17, 0.27, 0.38, 0.5, 0.62, 0.73, 0.83, 0.92, 0.98, 1])
 _MOST_CURVES = 64  # more columns than this are measurements of one kind, not a table
 _HEAVY_TAILED = 6.0  # kurtosis; the normal distribution's is 3
+_FEWEST_KNOTS = 9  # fewer show a pile of equal values, whose normal score would squash the others
 _REDUCED_WIDTH = 64
 _KEPT_VARIANCE = 0.7
 
@@ -82,7 +83,7 @@ def _tamed(curve: _Curve, ordered: np.ndarray, slot: int) -> _Curve:
     """If the column has heavy tails, the curve with normal scores as its heights."""
     column, knots, *_ = curve
     squares = np.square(ordered - ordered.mean(dtype=np.float64))
-    if len(knots) < 3 or np.mean(squares**2) <= _HEAVY_TAILED * squares.mean() ** 2:
+    if len(knots) < _FEWEST_KNOTS or np.mean(squares**2) <= _HEAVY_TAILED * squares.mean() ** 2:
         return curve
     ranks = np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")
     shares = np.clip(ranks / (2 * len(ordered)), 0.001, 0.999)

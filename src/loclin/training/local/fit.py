@@ -74,8 +74,7 @@ def train_sets(
 
     def started(s: int) -> AnchorSet:
         rng, prior = np.random.default_rng([settings.seed, s]), validation.prior
-        shared = space.shared * np.exp(recipe.stretch * rng.standard_normal((len(space.shared), 1)))
-        return start_set(sample.rows, shared, space.sizes, prior, cycles[0].n_anchors, rng)
+        return start_set(sample.rows, space.shared, space.sizes, prior, cycles[0].n_anchors, rng)
 
     sets = list(ordered_map(started, range(recipe.n_sets), threads))
     regions = cut_regions(sets[0].projection, sample.rows, recipe.n_regions)

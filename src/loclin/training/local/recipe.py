@@ -53,7 +53,6 @@ _FEWEST_ANCHORS = 4  # or a toy such as exclusive or would get a linear model
 _MOST_WEIGHTS = 3_000_000  # in a set, which bounds the anchors when classes are many
 _CHEAP_ROWS = 50_000  # with more, fewer sets are affordable, and they leave less variance
 _FEW_ROWS = 12_000  # at so many, half of what scarce rows need is left
-_STRETCH = 0.6
 _ROWS_FOR_REGIONS = {16: 200_000, 32: 50_000_000, 64: 500_000_000}
 
 
@@ -67,7 +66,6 @@ class Recipe:
     n_anchors: int  # at most, in each set
     n_neighbors: int
     passes: float  # at most
-    stretch: float  # the deviation of the log of each column's starting scale between sets
     first_gain: float  # the least, over the other terms alone, for a second cycle
     cycle_gain: float  # the least, for a cycle that is longer than all before it
     doubling_gain: float  # the least, for twice the sets
@@ -91,7 +89,7 @@ def choose_recipe(
     cheap_passes = 25 * effort.work_factor / n_rows / max(1, encoder.n_scores / 50)
     passes = max(passes, min(cheap_passes, 3 * effort.most_passes))
     n_anchors = settings.n_anchors or min(n_anchors, most_anchors)
-    # A few labels cannot pin one projection down, so the sets start apart and move it slowly.
+    # A few labels cannot pin one projection down, so the sets move it slowly.
     scarcity = 1 / (1 + (n_rows / _FEW_ROWS) ** 4) if encoder.classes and not encoder.wide else 0.0
     rates, share = RATES[encoder.task], _HINGE_SHARE if loss.has_margin else 1.0
     rates = rates._replace(
@@ -123,7 +121,6 @@ def choose_recipe(
         n_anchors=max(1, min(n_anchors, n_rows)),
         n_neighbors=settings.n_neighbors or effort.n_neighbors,
         passes=settings.max_iter or passes,
-        stretch=_STRETCH * scarcity,
         first_gain=0 if isinstance(settings.tol, float) else effort.first_gain,
         cycle_gain=settings.tol if isinstance(settings.tol, float) else effort.least_gain,
         doubling_gain=effort.least_gain,

@@ -23,7 +23,6 @@ from loclin.training.local.sets import as_term, with_anchors
 
 _MOST_PROJECTED_WIDE = 16_384  # the commonest columns; the linear term sees them all
 _MOST_PROJECTED_WORDS = 4096  # likewise
-_TOPICS, _TOPIC_DEVIATION = 6, 0.5  # coordinates of z that start as principal components of words
 _CATEGORY_WIDTH = 4  # at least so many coordinates of z are left to categories
 _CATEGORY_DISTANCE = 2.0  # from the origin, where a column's deviation is 1
 _WHITENING = {"classification": 0.75, "regression": 0.9}  # 0 leaves z as the scaled columns
@@ -75,10 +74,8 @@ def shared_projection(
 
     for_categories = min(int(np.count_nonzero(sizes)), _CATEGORY_WIDTH)
     n_relevant = int(np.sum(np.broadcast_to(relevance, n_dense) > 0.5))
-    words = basis.n_knots + words
-    topics = _topics(sample, basis.n_knots + encoder.n_sparse, words, rng)
-    for_sparse = for_categories + topics.shape[1]
-    room = min(EFFORTS[effort].max_width, padded(max(n_relevant + for_sparse, 1))) - for_sparse
+    width = min(EFFORTS[effort].max_width, padded(max(n_relevant + for_categories, 1)))
+    room = width - for_categories
     projection = np.zeros((n_dense + n_sparse, min(n_dense, room)))
     if n_dense:
         directions = principal_components(dense, min(n_dense, room), rng)[0]
@@ -86,21 +83,7 @@ def shared_projection(
         scaled = directions * _whitening(variances, encoder)
         # Turned back, each coordinate stays near one column, which suits a diagonal metric.
         projection[:n_dense] = scaled @ directions.T if n_dense <= room else scaled
-    projection = np.pad(projection, ((0, 0), (0, topics.shape[1])))
-    projection[n_dense + words, min(n_dense, room) :] = topics
     return projection, sizes
-
-
-def _topics(sample: Rows, n_sparse: int, words: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(words, topics). The first component is left out, as it is only the texts' mean."""
-    if len(words) <= _TOPICS:
-        return np.zeros((len(words), 0))
-    from scipy.sparse import csr_array
-
-    dense, indptr, indices, values = sample
-    matrix = csr_array((values, indices, indptr), (len(dense), n_sparse))[:, words]
-    directions, variances = principal_components(matrix, 1 + _TOPICS, rng)
-    return (_TOPIC_DEVIATION * directions / np.sqrt(np.maximum(variances, 1e-3)))[:, 1:]
 
 
 def _whitening(variances: np.ndarray, encoder: Encoder) -> np.ndarray:

@@ -37,7 +37,6 @@ _SAMPLING_FLOOR = 0.5  # added to each row's absolute gradient, as a fraction of
 _CANDIDATE_SHARE = 0.7  # of the inputs, at most, that a tree chooses among
 _SHARE_FOR_WILD = 0.3  # where a few rows choose each split, trees that differ average better
 _EXPLORATION = 0.1  # of the mean input's odds, that an idle one keeps
-_NOISE = 0.15  # on the log of each gain, so that near equals take turns
 _FEW_HELD_OUT = 0.045  # of the weight: so little is not worth fitting the leaves again for
 _RELEARNING = 0.4  # of the time that a tree took to find
 _FREEDOM = 2.0 ** np.arange(DEPTH)
@@ -184,10 +183,9 @@ class _Booster:
         shared = hessians[0] if len(gradients) == 1 else hessians.mean(axis=0)
         count = sample_rows(sketch, shared, sizes, int(rng.integers(2**62)), self._search)
         candidates = self._candidates()
-        handicaps = np.exp(_NOISE * rng.standard_normal((DEPTH, len(candidates)), np.float32))
         splits, gains = np.zeros((DEPTH, 2), np.int64), np.zeros(DEPTH, np.float32)
         rest = count, self._l2(gradients, hessians), self._search, splits, gains
-        find_splits(self._bins, self._n_bins, self._signs, candidates, handicaps, *rest)
+        find_splits(self._bins, self._n_bins, self._signs, candidates, *rest)
         np.add.at(self._gains, splits[:, 0], gains)
         self._weigh_evidence(splits[:, 0], gains, count)
         self._tries[candidates] += 1
