@@ -11,7 +11,7 @@ import time
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 import numpy as np
@@ -138,9 +138,9 @@ def run_table(name, about, options, reused):
     for model in options.models:
         split = raw if model in EFFORTS else for_peers
         try:
-            results[model] = run_model(
-                model, split, about.task == "regression", options.threads, options.seed
-            )
+            run = partial(run_model, model, split, about.task == "regression", options.threads)
+            runs = map(run, options.seeds if model == "loclin" else options.seeds[:1])
+            results[model] = Result(*map(geometric_mean, zip(*runs, strict=True)))
         except LoclinError as refusal:
             print(f"{model} refused {name}: {refusal}", file=sys.stderr)
             results[model] = Result(None)
@@ -208,6 +208,7 @@ def show_summary(table):
     for peer in PEERS:
         if over := ratios(table, "loclin", peer):
             show_mean(f"Error over {peer}'s", "loclin", peer)
+            show("Its median", f"{median(over.values()):.3f}", str(len(over)))
             show(f"Won against {peer}", str(sum(r < 1 for r in over.values())), str(len(over)))
             worse = [name for name, ratio in over.items() if ratio > 1.1]
             show_names(f"Over 10% worse than {peer}", worse, len(over))
@@ -246,7 +247,7 @@ def save(table, options):
         }
         for name, results in table.items()
     }
-    saved = {"threads": options.threads, "seed": options.seed, "tables": tables}
+    saved = {"threads": options.threads, "seeds": options.seeds, "tables": tables}
     options.save.write_text(json.dumps(saved, indent=1))
 
 
@@ -258,7 +259,9 @@ def main():
         "--models", nargs="+", choices=MODELS, help="default: all, or ours with --reuse"
     )
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--seeds", nargs="+", type=int, default=[0, 1, 2], help="others than loclin take the first"
+    )
     parser.add_argument("--save", type=Path, metavar="FILE.json", help="keep the results")
     parser.add_argument(
         "--reuse", type=Path, metavar="FILE.json", help="take the peers that are not run from it"
