@@ -138,3 +138,16 @@ def test_rows_may_be_dicts_as_for_predict_one(named):
     np.testing.assert_array_equal(named.predict_proba(rows), named.predict_proba(frame))
     with pytest.raises(DataError, match="DictVectorizer"):
         named.predict([{f"word {i}": 1} for i in range(5000)])
+
+
+@pytest.mark.parametrize("cell", ["Oslo", 7, None])
+def test_one_row_as_a_dict_is_not_taken_for_columns(cell):
+    model = loclin.LinearRegressor().fit({"city": ["Oslo", "Lima"] * 5}, [1.0, 2.0] * 5)
+    with pytest.raises(DataError, match=r"'city' is one value.*predict_one"):
+        model.predict({"city": cell})
+
+
+def test_scoring_without_targets_is_refused():
+    model = loclin.LinearRegressor().fit({"x": [1, 2, 3]}, [1.0, 2.0, 3.0])
+    with pytest.raises(DataError, match=r"target|\by\b"):
+        model.score({"x": [1, 2]})

@@ -60,7 +60,7 @@ def program(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Nonlinear classification and regression at the cost of a linear model.
+    """Fast nonlinear classification and regression on tables, with nothing to tune.
 
     Start with: loclin train rows.csv -o rows.loclin
     """

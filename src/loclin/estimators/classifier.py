@@ -141,7 +141,7 @@ class Classifier(ClassifierMixin, Inspectable):
         if self._scores_in_one_read(X, y, sample_weight):
             return self._score_source(X, y, sample_weight, "accuracy")
         predictions, encoder = self.predict(X), self.model_.encoder
-        if y is not None and isinstance(encoder.classes[0], str):  # dates and intervals become text
+        if isinstance(encoder.classes[0], str):  # dates and intervals become text
             numbers = encoder.target.class_numbers(as_target(y, len(predictions)))
             hits = (numbers >= 0) & (self.classes_[np.maximum(numbers, 0)] == predictions)
             return float(np.average(hits, weights=sample_weight))

@@ -65,8 +65,8 @@ class Predictor(Estimator):
         """Tell whether the targets must be read with the rows, and not compared afterwards."""
         if isinstance(X, Source) or is_lazy_frame(X) or is_collection(X):
             return True
-        has_markers = y is not None and bool(self.model_.encoder.schema.missing)
-        return has_markers or isinstance(y, str) or isinstance(sample_weight, str)
+        has_markers = bool(self.model_.encoder.schema.missing)
+        return has_markers or isinstance(y, str | None) or isinstance(sample_weight, str)
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Source:
         model, source = self.model_, as_source(X, y, sample_weight)

@@ -3,14 +3,14 @@
 import functools
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from loclin.columns.arrow import as_column
-from loclin.columns.cells import without_markers
+from loclin.columns.cells import quoted, without_markers
 from loclin.columns.number import NUMBER
 from loclin.columns.schema import Schema
 from loclin.errors import DataError
@@ -74,6 +74,12 @@ def _in_memory(X: Any) -> "_WholeSource":
     if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
         X = _by_column(X)
     if isinstance(X, dict):
+        for name, cells in X.items():
+            if isinstance(cells, str | bytes) or not isinstance(cells, Iterable):
+                raise DataError(
+                    f"X's column {quoted(name)} is one value, not a list of them. "
+                    "For one row, pass [row] or use predict_one or learn_one."
+                )
         columns = [as_column(column) for column in X.values()]
         return _TableSource(columns, list(map(str, X)))
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns"):
