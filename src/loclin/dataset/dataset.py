@@ -10,6 +10,7 @@ import numpy as np
 from loclin.dataset.budget import Budget, Lazy, return_freed_memory
 from loclin.dataset.ingest import ingest
 from loclin.dataset.shuffle import Store, sort_ranks
+from loclin.dataset.spilled_blocks import spilling
 from loclin.dataset.survey import Survey, survey_of
 from loclin.io.source import Source
 from loclin.pool import ordered_map
@@ -186,7 +187,8 @@ def prepare(
             return survey.encoder.assemble(pieces, sort_ranks(ranks)[1], survey.labels)
 
         budget.is_caching |= survey.n_blocks <= 2  # samples use them again
-        blocks: Lazy[Block] = Lazy(encode, survey.n_blocks, budget)
+        make = spilling(encode, store, size) if survey.encoder.schema.free_texts else encode
+        blocks: Lazy[Block] = Lazy(make, survey.n_blocks, budget)
         if size < budget.room:
             for _ in ordered_map(blocks.__getitem__, range(len(blocks)), threads):
                 pass

@@ -19,7 +19,7 @@ from loclin.dataset.spill import SpillFile
 from loclin.errors import ResourceError, hint
 from loclin.pool import ordered_map
 from loclin.rows.keyed import Cells, sample_columns, widened
-from loclin.rows.select import join_rows, map_fields, slice_rows, take_rows
+from loclin.rows.select import Record, join_rows, map_fields, slice_rows, take_rows
 
 RANKS = 2**32
 _CHUNK_BYTES = 4 * 2**20
@@ -144,6 +144,11 @@ class Store:
         kept = min(size_of(self.resident), self.resident_bytes)
         self.budget.release(self.resident_bytes - kept)
         self.resident_bytes = kept
+
+    def write(self, record: Record, index: int) -> Record:
+        """Return a copy whose arrays are on disk. Some rows must have been spilled before."""
+        file = self._files[index % len(self._files)]
+        return map_fields(file.write, lambda ragged: map(file.write, ragged), record)
 
     def read(self, low: int, high: int) -> tuple[np.ndarray, Iterator[Selection]]:
         """Return the ranks from low up to high, unsorted, and an iterator of their rows."""
