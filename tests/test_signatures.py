@@ -35,6 +35,7 @@ def test_the_list_has_every_kernel_with_every_type_of_array():
         "scale_dense": 2,
         "add_sparse_sums": 4,
         "encode_entries": 4,
+        "follow": 2,  # with products of ids, and without
         "prepend_features": 2,  # of trees' leaves, and of crosses' keys
         "add_changes": 2,  # of the anchors, and of the projection
     }

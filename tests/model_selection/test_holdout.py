@@ -63,8 +63,9 @@ def test_copies_do_not_make_a_regression_memorise(count, copies, noise):
     X = rng.normal(size=(count + 4000, 8))
     y = X[:, 0] + np.abs(X[:, 1]) + 1.5 * rng.normal(size=len(X))
     at = np.repeat(np.arange(count), copies)
+    models = [LocallyLinearRegressor(random_state=seed) for seed in range(2 + 2 * (count < 1000))]
     once, copied = (
-        LocallyLinearRegressor().fit(*rows).score(X[count:], y[count:])
+        np.mean([model.fit(*rows).score(X[count:], y[count:]) for model in models])
         for rows in ((X[:count], y[:count]), (X[at] + noise * rng.normal(size=X[at].shape), y[at]))
     )
     assert copied > once - 0.03

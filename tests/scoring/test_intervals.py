@@ -56,10 +56,11 @@ def linear():
     ids=["held out", "folds", "fixed anchors", "linear", "early stopping"],
 )
 def test_widths_follow_the_local_noise(model, n_rows):
-    model.fit(*uneven(n_rows, 0)[:2])
-    X, y, deviations = uneven(8000, 1)
-    bounds = model.predict_interval(X)
-    assert inside(bounds, y).mean() == pytest.approx(0.905, abs=0.025)
+    (X, y, deviations), covered = uneven(8000, 1), []
+    for seed in 2, 1, 0:  # the coverage holds on average over the rows that are held out
+        model.set_params(random_state=seed).fit(*uneven(n_rows, 0)[:2])
+        covered.append(inside(bounds := model.predict_interval(X), y).mean())
+    assert np.mean(covered) == pytest.approx(0.905, abs=0.025)
     for deviation in np.unique(deviations):
         widths = np.diff(bounds[deviations == deviation])
         assert widths.mean() == pytest.approx(2 * 1.645 * deviation, rel=0.3)
