@@ -25,7 +25,7 @@ class Plan(NamedTuple):
 
 
 class OptimizerState(NamedTuple):
-    """The kernels' arrays of these names. The last six are kept only while they matter."""
+    """The kernels' arrays of these names. The last seven are kept only while they matter."""
 
     weight_squares: np.ndarray
     anchor_squares: np.ndarray
@@ -43,6 +43,7 @@ class OptimizerState(NamedTuple):
     old_biases: np.ndarray | None
     level_state: np.ndarray | None
     pair_squares: np.ndarray | None
+    gate: np.ndarray | None
 
 
 class Excess(NamedTuple):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 from sklearn.preprocessing import OneHotEncoder
 
 from loclin import LocallyLinearClassifier, LocallyLinearRegressor
@@ -91,3 +92,15 @@ def test_track_drift_follows_tastes_that_change():
         model = LocallyLinearClassifier(n_anchors=4, track_drift=tracks).partial_fit(X, clicks)
         correlations.append(np.corrcoef(model.decision_function(X[-3000:]), y[-3000:])[0, 1])
     assert correlations[1] > max(correlations[0] + 0.05, 0.75), correlations
+
+
+def test_a_stream_of_ids_that_only_add_up_is_not_spoiled_by_products():
+    rng = np.random.default_rng(0)
+    codes, effects = rng.integers(300, size=(16_000, 10)), rng.normal(0, 0.4, (10, 300))
+    X = pd.DataFrame(codes).add_prefix("c").map("k{}".format)
+    y = effects[np.arange(10), codes].sum(axis=1) + rng.logistic(size=len(X)) > 0
+    model = LocallyLinearClassifier().fit(X[:5000], y[:5000])
+    before = log_loss(y[12_000:], model.predict_proba(X[12_000:]))
+    model.partial_fit(X[5000:12_000], y[5000:12_000])
+    assert "low_rank" in [term.kind for term in model.model_.terms]
+    assert log_loss(y[12_000:], model.predict_proba(X[12_000:])) < before

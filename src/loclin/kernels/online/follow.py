@@ -9,7 +9,13 @@ from loclin.kernels.local.learn import AnchorSet, Rates, Workspace, step_project
 from loclin.kernels.online import rehearsal
 from loclin.kernels.online import row_step as terms
 from loclin.kernels.online.arrays import ANCHORS, LOPSIDED, ROWS, Rules, Scratch, Stream
-from loclin.kernels.online.low_rank import OnlineLowRank, score_low_rank, step_low_rank
+from loclin.kernels.online.low_rank import (
+    SHARE,
+    OnlineLowRank,
+    score_low_rank,
+    step_low_rank,
+    weigh_low_rank,
+)
 from loclin.kernels.online.upkeep import calibrated_loss, tend_anchors, watch
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
@@ -128,6 +134,33 @@ def _learn_linear(
                 terms.step_linear(stream, rows, i, r, n_active, rate, rules, work)
 
 
+@helper
+def _learn_low_rank(
+    term: OnlineLowRank,
+    mixed: np.ndarray,
+    local: np.ndarray,
+    example: _Example,
+    rules: Rules,
+    gradients: np.ndarray,
+) -> None:
+    """`mixed` has the products' share already. It is added to `local` too, for the linear term."""
+    share, slope_without, slope = np.float32(term.gate[SHARE]), 0.0, 0.0
+    for whole in range(2):
+        for c in range(len(local)):
+            term.rest[c] = local[c] + (whole - share) * term.scores[c]
+        terms.gradients_of_sum(rules.loss, mixed, term.rest, example.target, gradients)
+        slope_without, slope = slope, 0.0
+        for c in range(len(local)):
+            gradients[c] = min(max(gradients[c], -rules.steepest), rules.steepest) * example.weight
+            slope += gradients[c] * term.scores[c]
+    for c in range(len(local)):
+        local[c] += share * term.scores[c]
+        term.scores[c] = gradients[c]
+    if example.only < 0:
+        weigh_low_rank(term.gate, slope_without, slope)
+        step_low_rank(term, term.scores, np.float64(example.rate_multiplier))
+
+
 @kernel
 def follow(
     sets: AnchorSet,
@@ -165,7 +198,7 @@ def follow(
             seed = rules.seed + stream.counts[ROWS]
             score_low_rank(low_rank, encoded, i, len(targets) > 0, seed)
             for c in range(n_scores):
-                mixed[c] += low_rank.scores[c]
+                mixed[c] += np.float32(low_rank.gate[SHARE]) * low_rank.scores[c]
         for c in range(n_scores):
             scores[i, c] = mixed[c] + local[c]
         if not len(targets):
@@ -181,13 +214,7 @@ def follow(
             rate = rules.calibration * (example.only < 0)
             losses[i] = calibrated_loss(stream, scores[i], example.target, rate, gradients)
         if low_rank is not None:
-            terms.gradients_of_sum(rules.loss, mixed, local, example.target, gradients)
-            for c in range(n_scores):
-                local[c] += low_rank.scores[c]  # the linear term learns what both leave
-                gradient = min(max(gradients[c], -rules.steepest), rules.steepest)
-                low_rank.scores[c] = gradient * example.weight
-            if example.only < 0:
-                step_low_rank(low_rank, low_rank.scores, np.float64(example.rate_multiplier))
+            _learn_low_rank(low_rank, mixed, local, example, rules, gradients)
         if n_sets and scratch.distances[0, work.neighbors[0, 0]] < _FARTHEST**2:
             for s in range(n_sets * has_rivals):
                 anchor_set, gradient = terms.one_set(sets, s), work.pulls[len(work.pulls) - 1]

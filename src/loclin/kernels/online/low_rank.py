@@ -1,4 +1,8 @@
-"""Scoring and stepping the low-rank term, for one row."""
+"""Scoring and stepping the low-rank term, for one row.
+
+Where ids only add up, products learn noise. So they learn as if they counted in full, but a score
+takes only the share that would have served recent rows best before they were learned.
+"""
 
 from typing import NamedTuple
 
@@ -15,14 +19,20 @@ from loclin.kernels.interactions.products import (
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import kernel
 
+# In OnlineLowRank.gate: the share, and the sums of the loss's slope and curvature along it.
+SHARE, SLOPE, CURVATURE = range(3)
+LEAST_SHARE = 1 / 16  # shares are powers of two, so that a saved term is scaled without rounding
+_GATE_MEMORY = 0.9998
 _FIRST_SQUARES = np.float32(0.1)  # of AdaGrad's sum, so that no id's first row moves it far
 
 
 class OnlineLowRank(NamedTuple):
     products: Products
     factor_of: np.ndarray  # int64 (sparse features,)
-    levels: np.ndarray  # scratch, int32 (factors, 1); without the term there are no factors
+    levels: np.ndarray  # scratch, int32 (factors, 1)
     scores: np.ndarray  # scratch, float32 (scores,)
+    rest: np.ndarray  # the same
+    gate: np.ndarray  # float64 (3,)
     embedding_rate: float
     pair_rate: float
 
@@ -43,6 +53,16 @@ def score_low_rank(term: OnlineLowRank, rows: Rows, i: int, is_learned: bool, se
     add_products(products.pair_weights, products.vectors, term.scores)
     if is_learned:  # new levels start only now, so that a score never depends on being learned
         start_levels(products, levels, 0, np.uint64(seed), _FIRST_SQUARES)
+
+
+@kernel
+def weigh_low_rank(gate: np.ndarray, slope_without: float, slope_with: float) -> None:
+    """Find the best share by a secant, from the loss's slopes at the shares 0 and 1."""
+    gate[SLOPE] = gate[SLOPE] * _GATE_MEMORY + slope_without
+    gate[CURVATURE] = gate[CURVATURE] * _GATE_MEMORY + slope_with - slope_without
+    gate[SHARE] = 1
+    while gate[SHARE] > LEAST_SHARE and 0.75 * gate[SHARE] * gate[CURVATURE] >= -gate[SLOPE]:
+        gate[SHARE] /= 2
 
 
 @kernel

@@ -15,7 +15,7 @@ _PLAN = "anchor_budget", "budget_rows", "n_settled", "used_width", "n_watched", 
 _OPTIMIZER = (
     "weight_squares anchor_squares projection_squares projection_unit linear_squares masses "
     "regrets surprises moments gauges linear old_linear old_weights old_biases "
-    "level_state pair_squares"
+    "level_state pair_squares gate"
 )
 _ROWS = "starts", "keys", "cells", "targets", "weights", "dropped", "texts"
 

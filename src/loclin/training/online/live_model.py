@@ -143,8 +143,9 @@ class LiveModel:
         gauges, calibration = self.state.stream.gauges, [SHARPNESS, SHARPNESS_SQUARES]
         before, rows = gauges[calibration], self.growing.encode_and_widen(entries)
         self.excess.repeat(self.n_rows, len(targets))
+        gate = self.state.arrays["gate"].copy()
         scores = self._stepper(rows, *self._encoded(targets, weights), losses)
-        gauges[calibration] = before
+        gauges[calibration], self.state.arrays["gate"][:] = before, gate
         return scores
 
     def add_class(self, label: Label) -> None:

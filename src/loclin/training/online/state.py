@@ -10,6 +10,7 @@ from loclin.kernels.interactions.products import SQUARES
 from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
+from loclin.kernels.online.low_rank import LEAST_SHARE, SHARE
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.model.model import Model, Terms, term_of
 from loclin.model.online import OptimizerState
@@ -48,7 +49,7 @@ _AXES = {
 }
 _OLD = "old_linear", "old_weights", "old_biases"
 _BY_SCORE = "weights", "biases", "linear", "pair_weights", *_OLD
-_PRODUCT_SUMS = "level_state", "pair_squares"
+_PRODUCT_SUMS = "level_state", "pair_squares", "gate"
 _SUMS = (
     "weight_squares",
     "anchor_squares",
@@ -60,6 +61,7 @@ _SUMS = (
 _LEVEL_MEMORY, _LEAST_LEVEL_SQUARES, _EMBEDDING_MEMORY = 0.95, 0.1, 0.994
 _SQUARE_A_ROW = 3.0  # what a fit's passes are taken to have added to a sum of squared gradients
 _SQUARE_A_VISIT = 0.1
+_VALIDATED_GATE = 1, -100, 100  # a fit's held-out rows have set the products' size already
 _NEW_CLASS_SCORE = -2.0
 _FEW_CLASSES = 16  # up to here they are kept in order; later ones take the next spare slot
 
@@ -96,6 +98,9 @@ class OnlineState:
             if np.isnan(saved).any() or (name == "gauges" and abs(saved[SHARPNESS]) > 100):
                 raise ValueError(f"{name} is out of range")
             fresh[...] = saved
+        if not LEAST_SHARE <= (share := self.arrays["gate"][SHARE]) <= 1:
+            raise ValueError("gate is out of range")
+        self.arrays["pair_weights"] /= share
         self.arrays["counts"][:] = model.n_rows, model.n_anchors
         in_order = np.arange(len(model.encoder.classes))
         self.slots = online.slots.astype(np.int64) if online else in_order
@@ -141,6 +146,7 @@ class OnlineState:
             "embeddings": aligned(np.pad(term.embeddings, [(0, spare), (0, 0)])),
             "pair_weights": aligned(term.pair_weights),
             "level_state": level_state,
+            "gate": np.array(_VALIDATED_GATE if n_rows else (LEAST_SHARE, 0, 0), float),
             "pair_squares": aligned(np.full((count, count), _SQUARE_A_VISIT * n_rows)),
         }
 
@@ -152,6 +158,7 @@ class OnlineState:
         if self.n_fields:
             fields = plain_factors(self._in_use("factor_of").copy())
             embeddings, pair_weights = (aligned(self._in_use(name)) for name in LowRank.learned)
+            pair_weights *= self.arrays["gate"][SHARE]
             terms += (LowRank(fields, embeddings, pair_weights),)
         if not self.local:
             return terms

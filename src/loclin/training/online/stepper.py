@@ -128,7 +128,11 @@ class OnlineStepper:
             ),
         )
         self._vectors = aligned_zeros(1 + room, state.n_fields, LANES)
-        self._low_rank_scratch = np.zeros((state.n_fields, 1), np.int32), aligned_zeros(room)
+        self._low_rank_scratch = (
+            np.zeros((state.n_fields, 1), np.int32),
+            aligned_zeros(room),
+            aligned_zeros(room),
+        )
         self._link_low_rank()
 
     def _link_low_rank(self) -> None:
@@ -137,7 +141,7 @@ class OnlineStepper:
         arrays = arrays | {"vectors": self._vectors, "noise": _NOISE}
         products = Products._make(arrays[name] for name in Products._fields)
         scratch, rates = self._low_rank_scratch, (_EMBEDDING_RATE, _PAIR_RATE)
-        low_rank = OnlineLowRank(products, arrays["factor_of"], *scratch, *rates)
+        low_rank = OnlineLowRank(products, arrays["factor_of"], *scratch, arrays["gate"], *rates)
         self._low_rank = low_rank if len(low_rank.levels) else None
 
     def __call__(
