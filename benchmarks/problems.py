@@ -1,20 +1,24 @@
 """Error against rows on generated problems of known truth, beside LightGBM and Vowpal Wabbit.
 
-Times are processor seconds on one thread.
+Times are processor seconds on one thread, but Vowpal Wabbit's are elapsed.
 """
 
 import argparse
 import runpy
+import subprocess
 import tempfile
 import time
 import warnings
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import log_loss, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import loclin
+from benchmarks.scale import VW
 from benchmarks.sets import data_folder
 
 FULL_ROWS = {"rules": 1_500_000, "boxes": 1_500_000, "pairs": 1_500_000, "clicks": 3_000_000}
@@ -48,37 +52,28 @@ def run_estimator(model, X, y, X_test):
     start = time.process_time()
     estimator.fit(X, y)
     seconds = time.process_time() - start
-    return estimator.predict_proba(X_test)[:, 1] if y.dtype == bool else estimator.predict(
-        X_test
-    ), seconds
+    if y.dtype == bool:
+        return estimator.predict_proba(X_test)[:, 1], seconds
+    return estimator.predict(X_test), seconds
 
 
 def run_vowpal_wabbit(model, X, y, X_test):
     """It makes one pass, with a namespace for each column and all their pairs."""
-    import vowpalwabbit
-
     letters = "abcdefgh"[: X.shape[1]]
-    pairs = " --lrq ".join(f"{a}{b}8" for a in letters for b in letters if a < b)
-    options = VW_OPTIONS[model].format(pairs=pairs)
+    pairs = " --lrq ".join(f"{a}{b}8" for a, b in combinations(letters, 2))
+    options = VW_OPTIONS[model].format(pairs=pairs).split()
     with tempfile.TemporaryDirectory() as folder:
-        for part, rows, labels in ("train", X, 2 * y - 1), ("test", X_test, 1):
-            lines = rows.apply(
-                lambda column: column.cat.rename_categories(
-                    lambda name: f"|{letters[X.columns.get_loc(column.name)]} {name}"
-                )
-            )
-            lines.insert(0, "label", labels)
-            lines.to_csv(f"{folder}/{part}", sep="\t", header=False, index=False)
-        start = time.process_time()
-        shared = "--quiet --loss_function logistic"
-        vowpalwabbit.Workspace(
-            f"{shared} -b 24 {options} -d {folder}/train -f {folder}/model"
-        ).finish()
-        seconds = time.process_time() - start
-        vowpalwabbit.Workspace(
-            f"{shared} -t -i {folder}/model -d {folder}/test -p {folder}/scores"
-        ).finish()
-        return np.loadtxt(f"{folder}/scores"), seconds
+        train, test, weights, scores = (Path(folder, name) for name in ("a", "b", "c", "d"))
+        for path, rows, labels in (train, X, 2 * y - 1), (test, X_test, 1):
+            cells = {"label": labels}
+            for letter, (name, column) in zip(letters, rows.items(), strict=True):
+                cells |= {letter: f"|{letter}", name: column}
+            pd.DataFrame(cells).to_csv(path, sep=" ", header=False, index=False)
+        start, shared = time.perf_counter(), [*VW, "--loss_function", "logistic"]
+        subprocess.run([*shared, "-b", "24", *options, "-d", train, "-f", weights], check=True)
+        seconds = time.perf_counter() - start
+        subprocess.run([*shared, "-t", "-i", weights, "-d", test, "-p", scores], check=True)
+        return np.loadtxt(scores), seconds
 
 
 def warm_up():
