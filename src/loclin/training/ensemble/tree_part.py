@@ -20,7 +20,7 @@ from loclin.training.trees.stages import Stages
 
 _MOST_LEAF_WEIGHTS = 3_000_000
 _ROUGH_ROUNDS = 6
-_BOOSTERS_PAST_FOLDS = 3  # folds bring four, and with more rows the number falls in proportion
+_BOOSTERS_PAST_FOLDS = 2  # folds bring four, and with more rows the number falls in proportion
 _FIRST_STEPS = 15  # trees times their rate, before the local models learn
 _FIRST_TIME, _LAST_TIME = 0.3, 0.85  # shares of the time left
 _MORE_ROWS = 1.2  # times the sample's, for which a pool is worth drawing

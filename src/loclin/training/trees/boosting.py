@@ -30,7 +30,7 @@ from loclin.training.effort import Spending
 from loclin.training.trees.order import leaf_order, split_signs
 from loclin.training.trees.split_inputs import BinnedSample, only
 
-_L2 = np.float32(4)  # on each leaf's value, in rows' Hessians
+_L2 = 4  # on each leaf's value, in rows' Hessians
 _SAMPLED_SHARE = 0.4  # of the rows, that choose a tree's splits; all rows give its values
 _MOST_SAMPLED = 60_000  # of those rows, so that a larger pool costs little more
 _SAMPLING_FLOOR = 0.5  # added to each row's absolute gradient, as a fraction of the mean
@@ -39,6 +39,7 @@ _SHARE_FOR_WILD = 0.3  # where a few rows choose each split, trees that differ a
 _EXPLORATION = 0.1  # of the mean input's odds, that an idle one keeps
 _FEW_HELD_OUT = 0.045  # of the weight: so little is not worth fitting the leaves again for
 _RELEARNING = 0.4  # of the time that a tree took to find
+_EVIDENCE_TREES = 200  # the first trees, whose gains say which features matter
 _FREEDOM = 2.0 ** np.arange(DEPTH)
 _BY_CHANCE = _FREEDOM + 5 * np.sqrt(_FREEDOM) + 9  # about one split in 5,000 gains so much
 
@@ -83,13 +84,14 @@ class Boosting:
         self._boosters: list[_Booster] = []
         self.n_rounds, first = 0, len(block.targets) - len(split.held_out.targets)
         self.count = max(split.n_folds, effort.n_boosters) * bool((self._sample.n_bins > 1).any())
+        l2 = np.float32(_L2 * inflation**0.5)  # sums over thinned rows are noisier
         for fold in range(self.count):
             rng, weights = np.random.default_rng([seed, fold]), self._weights.copy()
             held_out = first + np.flatnonzero(split.folds == fold % split.n_folds)
             weights[held_out] = 0
             bins = self._sample.bins(weights, rng, last=fold + 1 == self.count)
             rows = bins, self._sample.n_bins, signs, block.targets, weights, held_out
-            self._boosters.append(_Booster(*rows, validation, prior, effort.tree_rate, rng))
+            self._boosters.append(_Booster(*rows, validation, prior, effort.tree_rate, l2, rng))
 
     def grow(self, n_rounds: int) -> np.ndarray:
         """Go on to so many trees each. Returns the held-out rows' scores."""
@@ -146,11 +148,12 @@ class _Booster:
         validation: ValidationSet,
         prior: np.ndarray,
         rate: float,
+        l2: np.float32,
         rng: np.random.Generator,
     ) -> None:
         self._bins, self._n_bins, self._targets, self._weights = bins, n_bins, targets, weights
         self._loss, self._prior, self._rate, self._rng = validation.loss, prior, rate, rng
-        self.held_out, self.scores = held_out, prior.copy()
+        self.held_out, self.scores, self._least_l2 = held_out, prior.copy(), l2
         self.splits: list[np.ndarray] = []
         self.values: list[np.ndarray] = []
         self._usable = np.flatnonzero(n_bins > 1)
@@ -158,6 +161,7 @@ class _Booster:
         share = _SHARE_FOR_WILD if self._loss.has_wild_gradients else _CANDIDATE_SHARE
         count = min(12 + 1.5 * len(self._usable) ** 0.5, share * len(self._usable))
         self._n_candidates = 4 * int(np.ceil(count / 4))
+        self._places = np.arange(self._n_candidates) % len(self._usable)
         self._n_sampled = min(_SAMPLED_SHARE * np.count_nonzero(weights), _MOST_SAMPLED)
         self._floor = weights * np.float32(_SAMPLING_FLOOR / max(weights.sum(), len(weights)))
         self._search = search_scratch(
@@ -187,7 +191,8 @@ class _Booster:
         rest = count, self._l2(gradients, hessians), self._search, splits, gains
         find_splits(self._bins, self._n_bins, self._signs, candidates, *rest)
         np.add.at(self._gains, splits[:, 0], gains)
-        self._weigh_evidence(splits[:, 0], gains, count)
+        if len(self.splits) < _EVIDENCE_TREES:
+            self._weigh_evidence(splits[:, 0], gains, count)
         self._tries[candidates] += 1
         self.splits.append(splits)
         self.values.append(self._step(splits, gradients, hessians))
@@ -203,7 +208,7 @@ class _Booster:
         )
 
     def _l2(self, gradients: np.ndarray, hessians: np.ndarray) -> np.float32:
-        return _L2 * np.float32(self._loss.dispersion(gradients, hessians))
+        return self._least_l2 * np.float32(self._loss.dispersion(gradients, hessians))
 
     def _weigh_evidence(self, inputs: np.ndarray, gains: np.ndarray, count: int) -> None:
         """On noise a gain is chi-square, with a degree of freedom for each leaf that it splits."""
@@ -217,9 +222,7 @@ class _Booster:
         odds = self._gains[self._usable] / (tries + 1)
         odds = odds / (odds.mean() or 1.0) + np.where(tries, _EXPLORATION, 100)
         order = np.argsort(self._rng.exponential(size=len(odds)) / odds)
-        return self._usable.take(order[: self._n_candidates]).take(
-            range(self._n_candidates), mode="wrap"
-        )
+        return self._usable.take(order.take(self._places))
 
     def _step(self, splits: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> np.ndarray:
         values = np.empty((len(gradients), LEAVES), np.float32)
