@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 import loclin
 from loclin import LocallyLinearClassifier, LocallyLinearRegressor
 from loclin.io.memory.in_memory import as_source
-from loclin.model.terms.base import Reference, score
+from loclin.model.terms.base import LookupTerm, Reference, score
 from loclin.training.online.design import Design
 from tests.twins import matrix_of, trees_of
 
@@ -83,7 +83,7 @@ def test_looking_leaves_up_gives_the_product_with_their_features(fitted, n_class
     design = Design(model)
     weights = design.weights()
     features = matrix_of(design.features(rows), len(weights) - 1 - design.n_dense)
-    found = score([model.linear, trees_of(model)], rows)
+    found = score([model.linear, *(t for t in model.terms if isinstance(t, LookupTerm))], rows)
     np.testing.assert_allclose(found, features @ weights[1:] + weights[0], atol=1e-4)
 
 
