@@ -59,10 +59,15 @@ def test_a_query_that_keeps_its_order_takes_values_beside_it(tmp_path):
     (folder := tmp_path / "a.unique(JOIN)").mkdir()
     rows().sink_parquet(folder / "rows.parquet")
     rows().sink_csv(folder / "rows.csv")
+    stacked = pl.concat([rows(), rows()])
+    if "maintain_order" not in stacked.explain(optimized=False):  # old versions do not say
+        with pytest.raises(DataError, match="order"):
+            LinearRegressor().fit(stacked.select("x"), stacked.collect()["y"])
+        stacked = rows()
     for frame in (
         pl.scan_parquet(folder / "rows.parquet").filter(pl.col("w") > 0).with_row_index(),
         pl.scan_csv(folder / "rows.csv").with_columns(pl.lit("x.sample(").alias("JOIN")).head(900),
-        pl.concat([rows(), rows()]).drop_nulls().rename({"key": "id"}),
+        stacked.drop_nulls().rename({"key": "id"}),
         rows().group_by("key", maintain_order=True).agg(pl.all().first()),
         rows().unique("key", maintain_order=True).sort("w", maintain_order=True),
     ):
