@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import OneHotEncoder
 
-from loclin import LocallyLinearClassifier, LocallyLinearRegressor
+from loclin import LocallyLinearClassifier, LocallyLinearRegressor, load
 
 NOISE = 0.5
 
@@ -104,3 +104,13 @@ def test_a_stream_of_ids_that_only_add_up_is_not_spoiled_by_products():
     model.partial_fit(X[5000:12_000], y[5000:12_000])
     assert "low_rank" in [term.kind for term in model.model_.terms]
     assert log_loss(y[12_000:], model.predict_proba(X[12_000:])) < before
+
+
+def test_a_stream_of_ids_can_be_saved_just_after_its_target_is_rescaled(tmp_path):
+    (X, y), model = ratings(8192, 0, n_ids=150), LocallyLinearRegressor()
+    y = np.random.default_rng(0).normal(size=len(y)) * np.geomspace(1, 1e4, len(y))
+    for start in range(0, len(y), 512):
+        model.partial_fit(X[start : start + 512], y[start : start + 512]).save(tmp_path / "model")
+        loaded = load(tmp_path / "model").partial_fit(X[:1], y[:1])
+        assert np.isfinite(loaded.predict(X[:9])).all()
+    assert "low_rank" in [term.kind for term in model.model_.terms]

@@ -10,7 +10,7 @@ from loclin.kernels.interactions.products import SQUARES
 from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
-from loclin.kernels.online.low_rank import LEAST_SHARE, SHARE
+from loclin.kernels.online.low_rank import LEAST_SHARE, SHARE, SLOPE
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.model.model import Model, Terms, term_of
 from loclin.model.online import OptimizerState
@@ -49,7 +49,7 @@ _AXES = {
 }
 _OLD = "old_linear", "old_weights", "old_biases"
 _BY_SCORE = "weights", "biases", "linear", "pair_weights", *_OLD
-_PRODUCT_SUMS = "level_state", "pair_squares", "gate"
+_PRODUCT_SUMS = "level_state", "pair_squares"
 _SUMS = (
     "weight_squares",
     "anchor_squares",
@@ -176,7 +176,7 @@ class OnlineState:
                 arrays[name] = None
             elif len(self.slots) > 2:
                 np.moveaxis(arrays[name], _AXES[name].index("c"), 0)[is_stale] = 0
-        arrays |= dict.fromkeys(() if self.n_fields else _PRODUCT_SUMS)
+        arrays |= dict.fromkeys(() if self.n_fields else (*_PRODUCT_SUMS, "gate"))
         return OptimizerState(**arrays | ({"linear": None} if has_one_rate else {}))
 
     def allow_anchors(self, count: int) -> None:
@@ -266,6 +266,7 @@ class OnlineState:
             self.arrays[name] /= factor
         for name in (*_PRODUCT_SUMS, *_SUMS[:-1]):
             self.arrays[name] /= max(factor, 1) ** 2
+        self.arrays["gate"][SLOPE:] /= max(factor, 1) ** 2  # the share has no unit
 
     def _insert_class(self, slot: int, are_log_odds: bool) -> None:
         arrays, n_classes = self.arrays, len(self.slots)
