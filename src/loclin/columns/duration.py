@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from loclin.columns.arrow import from_numbers, to_floats, to_mask
+from loclin.columns.arrow import from_numbers, spelled_out, to_floats, to_mask
 from loclin.columns.base import Column
 from loclin.columns.calendar import DAY, HOUR
 from loclin.columns.cells import Spelling, filled_cells, nearly_all, refuse
@@ -62,8 +62,7 @@ class DurationColumn(Column):
         return cls(counts_minutes=bool(short) and (is_unpadded or any(map(_is_no_hour, short))))
 
     def parse(self, cells: pa.Array, spelling: Spelling) -> list[Any]:
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.dictionary_decode()
+        cells = spelled_out(cells)
         if not pa.types.is_string(cells.type):
             return [to_numbers(cells, spelling)]
         encoded = (cells := filled_cells(cells, spelling)).dictionary_encode()

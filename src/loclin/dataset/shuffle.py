@@ -147,8 +147,7 @@ class Store:
 
     def write(self, record: Record, index: int) -> Record:
         """Return a copy whose arrays are on disk. Some rows must have been spilled before."""
-        file = self._files[index % len(self._files)]
-        return map_fields(file.write, lambda ragged: map(file.write, ragged), record)
+        return _written(self._files[index % len(self._files)], record)
 
     def read(self, low: int, high: int) -> tuple[np.ndarray, Iterator[Selection]]:
         """Return the ranks from low up to high, unsorted, and an iterator of their rows."""
@@ -194,6 +193,10 @@ def _joined(parts: Iterator[Cells]) -> Iterator[Cells]:
         yield join_rows(waiting)
 
 
+def _written(file: SpillFile, record: Record) -> Record:
+    return map_fields(file.write, lambda ragged: map(file.write, ragged), record)
+
+
 def even_bounds(low: int, high: int, count: int) -> np.ndarray:
     return np.array([low + (high - low) * index // count for index in range(count + 1)])
 
@@ -208,7 +211,7 @@ class _DiskChunk:
         if cells.sparse and cells.sparse.indptr[-1] < 2**31:
             indptr = cells.sparse.indptr.astype(np.int32)
             cells = cells._replace(sparse=cells.sparse._replace(indptr=indptr))
-        self.cells = map_fields(file.write, lambda ragged: map(file.write, ragged), cells)
+        self.cells = _written(file, cells)
         self._ranks, self._fences = file.write(ranks), ranks[::_FENCE].copy()
 
     def find(self, low: int, high: int) -> tuple[int, np.ndarray]:
