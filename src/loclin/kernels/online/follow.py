@@ -144,20 +144,20 @@ def _learn_low_rank(
     gradients: np.ndarray,
 ) -> None:
     """`mixed` has the products' share already. It is added to `local` too, for the linear term."""
-    share, slope_without, slope = np.float32(term.gate[SHARE]), 0.0, 0.0
+    share, gradient_without, gradient_with = np.float32(term.gate[SHARE]), 0.0, 0.0
     for whole in range(2):
         for c in range(len(local)):
             term.rest[c] = local[c] + (whole - share) * term.scores[c]
         terms.gradients_of_sum(rules.loss, mixed, term.rest, example.target, gradients)
-        slope_without, slope = slope, 0.0
+        gradient_without, gradient_with = gradient_with, 0.0
         for c in range(len(local)):
             gradients[c] = min(max(gradients[c], -rules.steepest), rules.steepest) * example.weight
-            slope += gradients[c] * term.scores[c]
+            gradient_with += gradients[c] * term.scores[c]
     for c in range(len(local)):
         local[c] += share * term.scores[c]
         term.scores[c] = gradients[c]
     if example.only < 0:
-        weigh_low_rank(term.gate, slope_without, slope)
+        weigh_low_rank(term.gate, gradient_without, gradient_with)
         step_low_rank(term, term.scores, np.float64(example.rate_multiplier))
 
 

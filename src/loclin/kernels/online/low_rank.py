@@ -19,8 +19,8 @@ from loclin.kernels.interactions.products import (
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import kernel
 
-# In OnlineLowRank.gate: the share, and the sums of the loss's slope and curvature along it.
-SHARE, SLOPE, CURVATURE = range(3)
+# In OnlineLowRank.gate: the share, and the sums of the loss's gradient and Hessian by it.
+SHARE, GRADIENT, HESSIAN = range(3)
 LEAST_SHARE = 1 / 16  # shares are powers of two, so that a saved term is scaled without rounding
 _GATE_MEMORY = 0.9998
 _FIRST_SQUARES = np.float32(0.1)  # of AdaGrad's sum, so that no id's first row moves it far
@@ -56,12 +56,12 @@ def score_low_rank(term: OnlineLowRank, rows: Rows, i: int, is_learned: bool, se
 
 
 @kernel
-def weigh_low_rank(gate: np.ndarray, slope_without: float, slope_with: float) -> None:
-    """Find the best share by a secant, from the loss's slopes at the shares 0 and 1."""
-    gate[SLOPE] = gate[SLOPE] * _GATE_MEMORY + slope_without
-    gate[CURVATURE] = gate[CURVATURE] * _GATE_MEMORY + slope_with - slope_without
+def weigh_low_rank(gate: np.ndarray, gradient_without: float, gradient_with: float) -> None:
+    """Find the best share by a secant, from the loss's gradients at the shares 0 and 1."""
+    gate[GRADIENT] = gate[GRADIENT] * _GATE_MEMORY + gradient_without
+    gate[HESSIAN] = gate[HESSIAN] * _GATE_MEMORY + gradient_with - gradient_without
     gate[SHARE] = 1
-    while gate[SHARE] > LEAST_SHARE and 0.75 * gate[SHARE] * gate[CURVATURE] >= -gate[SLOPE]:
+    while gate[SHARE] > LEAST_SHARE and 0.75 * gate[SHARE] * gate[HESSIAN] >= -gate[GRADIENT]:
         gate[SHARE] /= 2
 
 

@@ -10,7 +10,7 @@ from loclin.kernels.interactions.products import SQUARES
 from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
-from loclin.kernels.online.low_rank import LEAST_SHARE, SHARE, SLOPE
+from loclin.kernels.online.low_rank import GRADIENT, LEAST_SHARE, SHARE
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.model.model import Model, Terms, term_of
 from loclin.model.online import OptimizerState
@@ -266,7 +266,7 @@ class OnlineState:
             self.arrays[name] /= factor
         for name in (*_PRODUCT_SUMS, *_SUMS[:-1]):
             self.arrays[name] /= max(factor, 1) ** 2
-        self.arrays["gate"][SLOPE:] /= max(factor, 1) ** 2  # the share has no unit
+        self.arrays["gate"][GRADIENT:] /= max(factor, 1) ** 2  # the share has no unit
 
     def _insert_class(self, slot: int, are_log_odds: bool) -> None:
         arrays, n_classes = self.arrays, len(self.slots)
