@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_moons
+from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -71,3 +72,12 @@ def test_a_pickle_predicts_alike_and_a_clone_is_unfitted():
     )
     assert repr(clone(model)) == "LocallyLinearClassifier(effort='fast')"
     assert not hasattr(clone(model), "history_")
+
+
+def test_feature_elimination_keeps_an_exposure_that_is_ranked_highest():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0.1, 2, (2000, 4))  # the years insured come first
+    claims = rng.poisson(X[:, 0] * np.exp(X[:, 2]))
+    model = loclin.LinearRegressor(loss="poisson", exposure="1")
+    rfe = RFE(model, n_features_to_select=2, importance_getter=lambda m: np.r_[1e9, m.coef_[1:]])
+    assert rfe.fit(X, claims).support_.tolist() == [True, False, True, False]
