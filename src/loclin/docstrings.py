@@ -131,7 +131,8 @@ validation : {"random", "last"}, default="random"
     count as the latest. See also `early_stopping`.
 time : str or int, default=None
     The column of dates or numbers that orders the rows, for ``validation="last"`` and to
-    tell which rows lie in the future. By default the date column, if there is just one.
+    tell which rows lie in the future. By default the date column. Among several, the
+    forecast picks one, and ``validation="last"`` asks for it.
 time_limit : float, default=None
     Shorten the fit so that it ends within so many seconds. Reading the rows is never cut
     short, and a shortened fit is not repeatable.
