@@ -1,11 +1,13 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
+WORKERS ?= 2
 BIN := .venv/bin
 QUICK_TESTS := tests/cli tests/server tests/io tests/columns tests/export tests/report \
 	tests/model/file tests/model/test_migrations.py tests/kernels/runtime \
 	tests/estimators/test_inputs.py tests/estimators/test_scikit_learn.py \
 	tests/backends/test_dask.py tests/test_signatures.py
 
-.PHONY: demo docs tutorial-plots lint test test-lowest benchmark
+.PHONY: demo docs tutorial-plots lint test test-lowest test-newest benchmark
 
 demo: .venv/core
 	$(BIN)/loclin demo
@@ -25,7 +27,7 @@ tutorial-plots: .venv/test
 # The site is built on the core that the linters leave idle.
 test: .venv/test
 	$(MAKE) --jobs 2 lint docs
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 lint: .venv/test
 	$(BIN)/ruff check .
@@ -35,7 +37,14 @@ lint: .venv/test
 
 # A quick set, which touches each dependency, on the lowest versions that pyproject.toml allows.
 test-lowest: .venv-lowest/installed
-	.venv-lowest/bin/pytest -n 2 --dist worksteal $(QUICK_TESTS)
+	.venv-lowest/bin/pytest -n $(WORKERS) --dist worksteal $(QUICK_TESTS)
+
+# Every test, on the newest Python that all the dependencies support, with their newest versions.
+test-newest:
+	$(NEWEST_PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/pip install --quiet "pip>=25.1"
+	.venv-newest/bin/pip install --quiet --editable ".[plot,dask,serve,onnx]" --group test
+	.venv-newest/bin/pytest -n $(WORKERS) --dist worksteal
 
 benchmark: .venv/benchmark
 	$(BIN)/python -m benchmarks.suite $(SETS)
