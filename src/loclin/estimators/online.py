@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -288,8 +288,15 @@ class Online(Estimator):
 
     def _learner(self) -> Learner:
         fitted = self._fitted
-        if not isinstance(fitted, Learner) or fitted.settings.track_drift != self.track_drift:
+        if (
+            not isinstance(fitted, Learner)
+            or fitted.settings.track_drift != self.track_drift
+            or fitted.settings.learning_rate != self.learning_rate
+        ):
             self._check_constraints(model := self._whole_model)
+            if model.settings.learning_rate != self.learning_rate:
+                settings = replace(model.settings, learning_rate=self.learning_rate)
+                model = replace(model, settings=settings)
             self._fitted = fitted = Learner.of(model, self.track_drift)
             fitted.settle_task()
         return fitted

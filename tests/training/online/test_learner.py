@@ -357,3 +357,20 @@ def test_where_the_arrays_lie_changes_no_bit():
     for model in apart, packed:
         model.partial_fit(X[1100:], y[1100:])
     np.testing.assert_array_equal(packed.predict_proba(X), apart.predict_proba(X))
+
+
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+@pytest.mark.parametrize("kind", REGRESSORS)
+def test_a_new_learning_rate_applies_from_the_next_row(kind, start, tmp_path):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    model = getattr(kind(), start)(X[:1200], X[:1200, 0]).partial_fit(X[1200:1300], X[1200:1300, 0])
+    slowed, before = copy.deepcopy(model).partial_fit(X[:1], X[:1, 0]), model.predict(X)
+    slowed.set_params(learning_rate=1e-6)
+    for each in model, slowed:
+        each.partial_fit(X[1300:], X[1300:, 0] + X[1300:, 1] / 2)
+    moved = [np.std(each.predict(X) - before) for each in (model, slowed)]
+    assert moved[1] < moved[0] / 10
+    slowed.save(tmp_path / "model")
+    assert loclin.load(tmp_path / "model").learning_rate == 1e-6
+    with pytest.raises(loclin.errors.SettingsError, match="learning_rate"):
+        slowed.set_params(learning_rate=-1).learn_one(X[0], 0.0)
