@@ -131,3 +131,18 @@ def test_no_output_replaces_a_model(command, loclin, trained):
     Path("other").write_bytes(model := Path("shop.loclin").read_bytes())
     assert "is a model" in loclin(f"{command} shop.loclin shop.csv -o other", status=1).err
     assert Path("other").read_bytes() == model
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (250_000, 80_000), (1.7e9, 10), (0, 1e50)])
+def test_text_has_no_noise_digits_and_loses_none_that_matter(loclin, offset, unit):
+    x, noise = np.random.default_rng(0).normal(size=(2, 500))
+    pd.DataFrame({"x": x, "y": offset + unit * (x + noise)}).to_csv("rows.csv", index=False)
+    loclin("train rows.csv -o model --model linear")
+    model, X = library.load("model"), library.scan("rows.csv")
+    expected = np.c_[model.predict(X), model.predict_interval(X, 0.9)]
+    cells = np.array(loclin("predict model rows.csv --interval 0.9").rows[1:])
+    np.testing.assert_allclose(cells.astype(float), expected, rtol=0, atol=1e-6 * unit)
+    if offset + unit < 1e6:
+        assert max(len(cell.replace(".", "").lstrip("-0")) for cell in cells.ravel()) <= 9
+    loclin("predict model rows.csv --interval 0.9 -o out.parquet")
+    np.testing.assert_allclose(pd.read_parquet("out.parquet"), expected, rtol=1e-12)

@@ -36,7 +36,7 @@ def predict(
     """
     from loclin.scoring.decisions import decision_for
     from loclin.scoring.drift import counting_drift
-    from loclin.scoring.output import Tabulator, write_tables
+    from loclin.scoring.output import Tabulator, is_parquet, write_tables
     from loclin.scoring.predict import map_scores
 
     model, threads = machine.load(model_file)
@@ -44,7 +44,7 @@ def predict(
     if threshold is not None:
         label = str(model.encoder.classes[decision.positive])
         say(f"Predicting {label!r} where its probability is at least {threshold:g}.")
-    tabulate = Tabulator(model, keep or [], proba, decision, interval)
+    tabulate = Tabulator(model, keep or [], proba, decision, interval, not is_parquet(output))
     source = reading.scan(data).conform(model.encoder.schema, need_target=False, keep=keep or [])
     output = None if str(output) in ("-", "/dev/stdout") else output
     if output:

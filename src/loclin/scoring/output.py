@@ -47,12 +47,15 @@ class Tabulator:
         with_probabilities: bool,
         decision: Decision,
         coverage: float | None = None,
+        as_text: bool = False,
     ) -> None:
         if with_probabilities and not model.is_classifier:
             raise SettingsError("--proba needs a classifier, but this model predicts numbers")
         self._model, self._with_probabilities = model, with_probabilities
         self._decision, classes = decision, model.encoder.classes
-        self._labels = label_array(classes)
+        self._labels, target = label_array(classes), model.encoder.target
+        # Scores are float32, so further digits are noise, unless they hold a large offset.
+        self._shortens = as_text and max(abs(target.center) / 100, 1e-20) < target.scale
         added = ["prediction", *(f"proba_{label}" for label in classes if with_probabilities)]
         self._intervals = None if coverage is None else Intervals(model, coverage)
         self.names = output_names(keep, added + ["lower", "upper"] * (coverage is not None))
@@ -64,13 +67,19 @@ class Tabulator:
             predicted = readout.predictions(scores)
         else:
             predicted = self._decision.classes(scores, readout.probabilities(scores))
-        predictions = from_numbers(predicted)
-        columns.append(self._labels.take(predictions) if self._model.is_classifier else predictions)
+        if self._model.is_classifier:
+            columns.append(self._labels.take(from_numbers(predicted)))
+        else:
+            columns.append(self._values(predicted))
         if self._with_probabilities:
             columns += map(from_numbers, readout.probabilities(scores).T.astype(np.float32))
         if self._intervals:
-            columns += map(from_numbers, self._intervals(raw, scores).T.copy())
+            columns += map(self._values, self._intervals(raw, scores).T)
         return output_table(columns, self.names, raw)
+
+    def _values(self, values: np.ndarray) -> pa.Array:
+        fits = self._shortens and np.abs(values).max(initial=0) < np.finfo(np.float32).max
+        return from_numbers(values.astype(np.float32) if fits else values)
 
     def empty(self) -> pa.Table:
         """Return the table for an input without rows."""
@@ -132,11 +141,15 @@ def _cells(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return pc.if_else(matches(cells, _NEEDS_QUOTES), quoted, cells)
 
 
+def is_parquet(path: Path | None) -> bool:
+    return path is not None and path.name.lower().endswith((".parquet", ".pq"))
+
+
 def write_tables(tables: Iterator[pa.Table], path: Path | None) -> int:
     """Write one or more tables in the format that the name asks for. Return the number of rows."""
     name = path.name.lower() if path else ""
     with naming_if_full(path or "to standard output"), _opened(path) as file:
-        if name.endswith((".parquet", ".pq")):
+        if is_parquet(path):
             return _write_parquet(tables, file)
         return _write_csv(tables, file, "\t" if re.search(r"\.tsv(\.\w+)?$", name) else ",")
 
