@@ -29,6 +29,12 @@ def test_help_loads_nothing_heavy():
     assert not modules & {"numpy", "numba", "pyarrow", "rich"}
 
 
+def test_help_names_arguments_without_their_python_types(loclin):
+    arguments = loclin("predict --help").out.split("Arguments:\n")[1].split("\n\n")[0]
+    assert arguments.split()[:2] == ["MODEL", "A"]
+    assert "DATA   CSV" in arguments
+
+
 def test_a_warm_predict_from_a_pipe_neither_compiles_nor_loads_what_it_does_not_need(loclin, shop):
     loclin("train shop.csv -o model --effort fast")
     expected = loclin("predict model shop.csv --proba").out

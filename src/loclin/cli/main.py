@@ -29,6 +29,8 @@ class _Command(TyperCommand):
         for parameter in self.get_params(ctx):
             heading = getattr(parameter, "rich_help_panel", None)
             if record := parameter.get_help_record(ctx):
+                if parameter.param_type_name == "argument":  # Typer would add its Python type
+                    record = parameter.metavar or record[0], record[1]
                 heading = heading or f"{parameter.param_type_name.title()}s"
                 sections.setdefault(heading, []).append(record)
         for heading, records in sections.items():
