@@ -72,23 +72,38 @@ class TableLayout:
         else:
             width = sum(column.n_numbers for column in self.features.values())
             numbers = np.empty((len(table[unparsed[0]]), width))
-        texts = [text for at in unparsed for text in self.parse_into(numbers, at, table[at])]
-        return self.around(numbers, tuple(texts), self.target_of(table), table, blank)
+        texts = self.parse_into(numbers, {at: table[at] for at in unparsed})
+        return self.around(numbers, texts, self.target_of(table), table, blank)
 
-    def parse_into(self, numbers: np.ndarray, position: int, cells: pa.Array) -> list[pa.Array]:
-        """Parse one feature. Write its numbers into the block's, and return its texts."""
-        column = self.features[position]
-        if column.texts == (column,) and _is_worth_its_codes(cells):
-            (names,) = self._convert(cells.dictionary, position, column.parse)
-            codes = cells.indices.cast(pa.int32())
-            if codes.null_count:
-                codes = codes.fill_null(from_numbers(np.full(1, len(names), np.int32))[0])
-                names = pa.concat_arrays([names, pa.nulls(1, names.type)])
-            return [pa.DictionaryArray.from_arrays(codes, names, safe=False)]
-        parts = self._convert(cells, position, column.parse)
-        for place, part in enumerate(parts[: column.n_numbers], self.starts[position]):
-            numbers[:, place] = part
-        return parts[column.n_numbers :]
+    def parse_into(self, numbers: np.ndarray, table: Table) -> tuple[pa.Array, ...]:
+        """Parse features. Write their numbers into the block's, and return their texts."""
+        names, texts = self._parse_dictionaries(table), []
+        for at, cells in table.items():
+            if at in names:
+                texts.append(_with_dictionary(cells, names[at]))
+                continue
+            column = self.features[at]
+            parts = self._convert(cells, at, column.parse)
+            for place, part in enumerate(parts[: column.n_numbers], self.starts[at]):
+                numbers[:, place] = part
+            texts += parts[column.n_numbers :]
+        return tuple(texts)
+
+    def _parse_dictionaries(self, table: Table) -> dict[int, pa.Array]:
+        """Parse the dictionaries of coded texts. Calls are slow, so equal columns share one."""
+        equal: dict[Column | int, list[int]] = {}
+        for at, cells in table.items():
+            if (column := self.features[at]).texts == (column,) and _is_worth_its_codes(cells):
+                # Other types can fail to parse, and the error must name the right column.
+                is_text = pa.types.is_string(cells.type.value_type)
+                equal.setdefault(column if is_text else at, []).append(at)
+        names = {}
+        for positions in equal.values():
+            first, written = positions[0], [table[at].dictionary for at in positions]
+            (parsed,) = self._convert(pa.concat_arrays(written), first, self.features[first].parse)
+            for at, dictionary in zip(positions, written, strict=True):
+                names[at], parsed = parsed[: len(dictionary)], parsed[len(dictionary) :]
+        return names
 
     def _finite_floats(self, table: Table) -> np.ndarray | None:
         """Return all the numbers in one call, if they need no conversion."""
@@ -155,6 +170,15 @@ class TableLayout:
 def _is_worth_its_codes(cells: pa.Array) -> bool:
     """Whether parsing a dictionary is less work than parsing the cells that it codes."""
     return pa.types.is_dictionary(cells.type) and len(cells.dictionary) <= len(cells)
+
+
+def _with_dictionary(cells: pa.Array, names: pa.Array) -> pa.Array:
+    """Give the cells' codes another dictionary, in which a null cell has a code too."""
+    codes = cells.indices if cells.type.index_type == pa.int32() else cells.indices.cast(pa.int32())
+    if codes.null_count:
+        codes = codes.fill_null(from_numbers(np.full(1, len(names), np.int32))[0])
+        names = pa.concat_arrays([names, pa.nulls(1, names.type)])
+    return pa.DictionaryArray.from_arrays(codes, names, safe=False)
 
 
 def with_plain_texts(block: RawBlock) -> RawBlock:

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from loclin.columns.arrow import from_numbers, pooled, spelled_out
-from loclin.columns.base import Column
 from loclin.columns.cells import MISSING, without_markers
 from loclin.columns.keys import TRUTHS
 from loclin.io.layout import TableLayout, blank_rows
@@ -79,18 +78,16 @@ class RegularReader:
 
     def _block(self, numbers: np.ndarray, table: dict[int, pa.Array]) -> RawBlock:
         layout, spelling = self._layout, self._layout.spelling
-        texts: list[pa.Array] = []
         if spelling.missing_numbers:
             plain = self._places[:, 1]
             numbers[:, plain] = without_markers(numbers[:, plain], spelling.missing_numbers)
-        names = self._parse_dictionaries(table)
-        for at in self._parsed:
-            if at in names:
-                texts.append(_coded(table[at].indices, names[at]))
-            else:
-                texts += layout.parse_into(numbers, at, spelled_out(table[at]))
+        features = {
+            at: spelled_out(table[at]) if layout.features[at].n_numbers else table[at]
+            for at in self._parsed
+        }
+        texts = layout.parse_into(numbers, features)
         others = {at: spelled_out(table[at]) for at in (*layout.kept, *layout.side.values())}
-        return layout.around(numbers, tuple(texts), self._target(table), others)
+        return layout.around(numbers, texts, self._target(table), others)
 
     def _target(self, table: dict[int, pa.Array]) -> Any:
         if (at := self._layout.target) is None or not pa.types.is_dictionary(table[at].type):
@@ -99,20 +96,6 @@ class RegularReader:
         if isinstance(parsed, np.ndarray):
             return parsed.take(np.from_dlpack(codes).astype(np.intp))
         return _coded(codes, parsed)
-
-    def _parse_dictionaries(self, table: dict[int, pa.Array]) -> dict[int, pa.Array]:
-        """Parse the features whose cell is one text, equal ones together, as calls are slow."""
-        equal: dict[Column, list[int]] = {}
-        for at in self._parsed:
-            if not (column := self._layout.features[at]).n_numbers and len(column.texts) == 1:
-                equal.setdefault(column, []).append(at)
-        names = {}
-        for column, positions in equal.items():
-            written = [table[at].dictionary for at in positions]
-            (parsed,) = column.parse(pa.concat_arrays(written), self._layout.spelling)
-            for at, dictionary in zip(positions, written, strict=True):
-                names[at], parsed = parsed[: len(dictionary)], parsed[len(dictionary) :]
-        return names
 
 
 def has_tidy_quotes(text: bytes, delimiter: str) -> bool:
