@@ -18,6 +18,7 @@ from loclin.preprocessing.labels import LabelCounts
 from loclin.preprocessing.notes import notes_on, notes_on_reading
 from loclin.preprocessing.scaling import TargetScaling, add_classes, choose_encoder
 from loclin.preprocessing.statistics import Statistics
+from loclin.preprocessing.task import notes_on_task
 from loclin.settings import Settings
 
 # Shuffled blocks vary in size by chance; this mean keeps them under 65,536 rows.
@@ -38,11 +39,7 @@ class Survey:
     row_bytes: float  # of an encoded row, on average
     counts: Counter[str]
     notes: list[str]  # what was inferred, in words for the user
-
-    @property
-    def signs(self) -> np.ndarray:
-        """The dense features with a monotone constraint, and their signs."""
-        return signs_of(self.settings, self.encoder)
+    signs: np.ndarray  # the dense features with a monotone constraint, and their signs
 
     @property
     def n_blocks(self) -> int:
@@ -87,6 +84,8 @@ def survey_of(
     notes = (
         on_offsets + on_utc + notes_on(encoder) + notes_on_reading(encoder, statistics, settings)
     )
+    if encoder.classes:
+        notes += notes_on_task(statistics.labels, schema, sampler)
     entries = statistics.vocabulary.rows.sum() + columns.missing.sum()
     entries += columns.nonzero.sum() if encoder.wide else 0
     return Survey(
@@ -100,6 +99,7 @@ def survey_of(
         row_bytes=16 + 4 * (encoder.n_dense + bool(schema.exposure)) + 8 * float(entries) / n_rows,
         counts=statistics.counts,
         notes=source.notes + notes + notes_on_constraints(settings, encoder, sampler),
+        signs=signs_of(settings, encoder),
     )
 
 

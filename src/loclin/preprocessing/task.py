@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from loclin.columns.schema import Schema
-from loclin.errors import hint
+from loclin.errors import Concern, hint
 from loclin.preprocessing.labels import LabelCounts
 from loclin.settings import Task
 
@@ -13,6 +13,7 @@ _IF_QUANTITY = hint("For a quantity: --task regression.", "For a quantity, use a
 NUMBERS_AS_CLASSES = "The target's numbers are taken as classes. " + _IF_QUANTITY
 _FEW_LABELS = 12
 _MOST_COLUMNS = 64
+_MOST_SINGLES = 0.9  # of the labels; in a long tail of true classes, 0.6 to 0.8 have one row
 
 # Given numeric columns' keys, a float64 (rows, keys + 1) sample whose last column is the target.
 Sampler = Callable[[np.ndarray], np.ndarray]
@@ -32,10 +33,29 @@ def infer_task(counts: LabelCounts | None, schema: Schema, sample: Sampler) -> T
         return "regression"
     if distinct <= _FEW_LABELS or not schema.features:
         return "classification"
-    columns = np.arange(len(schema.number_columns))
-    votes = _smooth_columns(sample(columns[:: len(columns) // _MOST_COLUMNS + 1]))
+    votes = _votes(schema, sample)
     is_quantity = votes.mean() > 0.5 if len(votes) else _is_spread_like_a_quantity(counts)
     return "regression" if is_quantity else "classification"
+
+
+def notes_on_task(counts: LabelCounts | None, schema: Schema, sample: Sampler) -> list[str]:
+    """Warn of numeric classes that are mostly rare, unless they look like a long tail of codes."""
+    if counts is None or isinstance(counts.labels[0], str):
+        return []
+    n_labels, n_rare = len(counts.rows), int(np.sum(counts.rows < 3))
+    if n_rare <= max(_FEW_LABELS, n_labels / 2):
+        return []
+    if np.mean(counts.rows == 1) <= _MOST_SINGLES:
+        votes = _votes(schema, sample)
+        if 2 * votes.sum() <= len(votes):
+            return []
+    found = f"The target's {n_labels:,} different numbers are taken as classes, "
+    return [Concern(found + f"but {n_rare:,} of them have only one or two rows. " + _IF_QUANTITY)]
+
+
+def _votes(schema: Schema, sample: Sampler) -> np.ndarray:
+    columns = np.arange(len(schema.number_columns))
+    return _smooth_columns(sample(columns[:: len(columns) // _MOST_COLUMNS + 1]))
 
 
 @np.errstate(all="ignore")
