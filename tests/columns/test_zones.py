@@ -49,10 +49,10 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
-def test_the_hour_is_local_after_a_clock_change_that_training_lacked(spell):
+@pytest.mark.parametrize("write", SPELLINGS.values(), ids=SPELLINGS)
+def test_the_hour_is_local_after_a_clock_change_that_training_lacked(write):
     expected = seconds(SPRING), SPRING.hour
-    np.testing.assert_array_equal(read(spell(SPRING), trained_on=spell(WINTER)), expected)
+    np.testing.assert_array_equal(read(write(SPRING), trained_on=write(WINTER)), expected)
 
 
 def test_an_abbreviation_keeps_the_hour():
@@ -89,19 +89,19 @@ def test_a_model_without_a_zone_reads_the_clock_as_it_is_written():
 
 @pytest.mark.parametrize("keeps_offsets", [False, True])
 def test_the_graph_and_one_row_agree_across_a_clock_change(keeps_offsets, tmp_path):
-    spell = SPELLINGS["offsets" if keeps_offsets else "typed"]
+    write = SPELLINGS["offsets" if keeps_offsets else "typed"]
     model = loclin.LocallyLinearRegressor(effort="fast")
-    model.fit({"at": spell(WINTER)}, 10.0 * (WINTER.hour == 8)).save(tmp_path / "m")
+    model.fit({"at": write(WINTER)}, 10.0 * (WINTER.hour == 8)).save(tmp_path / "m")
     model = loclin.load(tmp_path / "m")
-    predicted = model.predict({"at": spell(SPRING)})
+    predicted = model.predict({"at": write(SPRING)})
     np.testing.assert_array_equal(predicted > 5, SPRING.hour == 8)
     cells = seconds(SPRING)
     if keeps_offsets:
         cells = np.c_[cells, seconds(SPRING.tz_localize(None)) - cells]
     in_graph = graph_outputs(model, {"at": cells.tolist()})["prediction"]
-    singly = [model.predict_one({"at": cell}) for cell in spell(SPRING)]
+    singly = [model.predict_one({"at": cell}) for cell in write(SPRING)]
     np.testing.assert_allclose([in_graph, singly], [predicted] * 2, atol=1e-3)
-    shown = model.explain({"at": spell(SPRING)})[8].reasons[0].value
+    shown = model.explain({"at": write(SPRING)})[8].reasons[0].value
     assert shown == "2024-03-29T08:00:00" + "+01:00" * keeps_offsets
 
 

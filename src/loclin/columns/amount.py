@@ -104,8 +104,8 @@ class AmountColumn(Column):
         mark, texts = spelling.decimal or ".", cells.reshape(-1)
         is_amount = chars.matches(g, texts, _pattern(DIGITS[mark]))
         is_foreign = chars.matches(g, texts, _ANY_MARK) & ~is_amount
-        spell = {digit: digit for digit in "0123456789"} | {mark: "."}
-        digits = g.Where(is_amount, _part_nodes(g, texts, spell), np.array("NaN", object))
+        translation = {digit: digit for digit in "0123456789"} | {mark: "."}
+        digits = g.Where(is_amount, _part_nodes(g, texts, translation), np.array("NaN", object))
         is_negative = chars.matches(g, texts, rf"[^\d.,]*[{_MINUS}].*")
         values = digits.cast(np.float64) * g.Where(is_negative, np.float64(-1), np.float64(1))
         values = values + g.refuse(is_foreign, f"an amount's decimal mark must be {mark!r}")
@@ -134,7 +134,7 @@ def _split(cell: str) -> tuple[str, str]:
     return "-" * any(sign in _MINUS for sign in first + second) + digits, before + after
 
 
-def _part_nodes(g: Graph, texts: Value, spell: dict[str, str] | None) -> Value:
+def _part_nodes(g: Graph, texts: Value, translation: dict[str, str] | None) -> Value:
     """Return each amount's number, with its characters spelled anew, or else its unit."""
     distinct, _, inverse = g.several(3, "Unique", texts)
     alphabet = chars.alphabet_of(chars.usual_characters())
@@ -145,8 +145,8 @@ def _part_nodes(g: Graph, texts: Value, spell: dict[str, str] | None) -> Value:
 
     has_begun = is_in("0123456789.,").running_count() > 0
     has_ended = (has_begun & ~is_in("0123456789.," + GROUPING)).running_count() > 0
-    if spell:
-        places = {alphabet.index(old): alphabet.index(new) for old, new in spell.items()}
+    if translation:
+        places = {alphabet.index(old): alphabet.index(new) for old, new in translation.items()}
         numbers = g.Where(has_ended, 0, g.look_up(numbers, places, 0))
     else:
         is_unit = (has_ended & ~is_in(")")) | (~has_begun & ~is_in(_MINUS + "+" + SPACES))

@@ -24,7 +24,7 @@ from loclin.scoring.means import ratio
 from loclin.scoring.metrics import ClassificationMetrics, Metrics, RegressionMetrics
 from loclin.scoring.predict import map_parts, map_scores
 from loclin.scoring.ranking import BINS
-from loclin.scoring.segments import Segments, Survey
+from loclin.scoring.segments import SegmentFinder, Segments
 
 Scored = Iterator[tuple[RawBlock, np.ndarray]]
 Watch = Callable[[RawBlock, np.ndarray], None]
@@ -119,10 +119,10 @@ def evaluate(
     keep = [] if by is None else [by]
     source = source.conform(schema, need_target=True, keep=keep).asking(keep_option="--by")
     if by is not None and source.repeatable:
-        survey, work = Survey(), partial(_survey, threads if cluster is None else 1)
-        for surveyed in map_parts(work, model, source, cluster, threads):
-            survey.merge(surveyed)
-        segments = survey.segments(schema)
+        finder, work = SegmentFinder(), partial(_survey, threads if cluster is None else 1)
+        for found in map_parts(work, model, source, cluster, threads):
+            finder.merge(found)
+        segments = finder.segments(schema)
     decision = decision or decision_for(model)
     measure = partial(_measure, decision, weighted, by, segments)
     with counting_drift(model, counts) as sample:
@@ -144,23 +144,23 @@ def evaluate(
     return evaluation
 
 
-def _survey(threads: int, model: Model, source: Source, *_: Any) -> Survey:
-    survey = Survey()
+def _survey(threads: int, model: Model, source: Source, *_: Any) -> SegmentFinder:
+    finder = SegmentFinder()
     for block in source.blocks(threads):
-        survey.add(block)
-    return survey
+        finder.add(block)
+    return finder
 
 
 def _survey_head(model: Model, scored: Scored) -> tuple[Segments, Scored]:
     """Settle the segments by the first rows of a pipe, which cannot be read twice."""
-    survey, head, n_cells = Survey(), [], 0
+    finder, head, n_cells = SegmentFinder(), [], 0
     for raw, scores in scored:
-        survey.add(raw)
+        finder.add(raw)
         head.append((raw, scores))
         n_cells += raw.numbers.size + len(raw) * (1 + len(raw.texts)) + scores.size
         if n_cells > _SURVEYED_CELLS:
             break
-    return survey.segments(model.encoder.schema), chain(head, scored)
+    return finder.segments(model.encoder.schema), chain(head, scored)
 
 
 def _measure(

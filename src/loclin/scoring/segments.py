@@ -57,7 +57,7 @@ class Segments:
         return np.append(found, missing).astype(np.intp)[codes]
 
 
-class Survey:
+class SegmentFinder:
     """All values of the kept column while they are few, and a sample of its cells."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ class Survey:
         if len(self._distinct) <= _MOST_VALUES:
             self._distinct.update(texts.unique()[: _MOST_VALUES + 1].to_pylist())
 
-    def merge(self, other: "Survey") -> None:
+    def merge(self, other: "SegmentFinder") -> None:
         self._name = self._name or other._name
         self._sample.include(other._sample)
         if len(self._distinct) <= _MOST_VALUES:

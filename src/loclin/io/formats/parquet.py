@@ -169,15 +169,15 @@ def _blank_text_columns(file: Any) -> list[str]:
 
 def _readable(column: pa.Array) -> pa.Array:
     """Spell bytes as the text that they hold or in hexadecimal, and UUIDs in their usual form."""
-    spell: Callable[[bytes], str] = _text_or_hex
+    to_text: Callable[[bytes], str] = _text_or_hex
     if pa.types.is_dictionary(column.type):
         return pa.DictionaryArray.from_arrays(column.indices, _readable(column.dictionary))
     if isinstance(column.type, pa.UuidType):
-        column, spell = column.storage, lambda value: str(uuid.UUID(bytes=value))
+        column, to_text = column.storage, lambda value: str(uuid.UUID(bytes=value))
     if not any(is_kind(column.type) for is_kind in _BINARY):
         return column
     encoded = column.cast(pa.binary()).dictionary_encode()
-    return strings(map(spell, encoded.dictionary.to_pylist())).take(encoded.indices)
+    return strings(map(to_text, encoded.dictionary.to_pylist())).take(encoded.indices)
 
 
 def _text_or_hex(value: bytes) -> str:
