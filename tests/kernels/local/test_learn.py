@@ -1,12 +1,14 @@
+import numba
 import numpy as np
 import pytest
 
-from loclin.kernels.local.learn import AnchorSet, Rates
+from loclin.kernels.local.records import AnchorSet, Rates
+from loclin.kernels.local.step import step_projection
 from loclin.kernels.runtime.alignment import aligned
 from loclin.losses import losses
 from loclin.model.terms.base import score
 from loclin.rows.encoded import Block
-from loclin.training.local.sets import SetStepper, as_term, copied
+from loclin.training.local.sets import SetStepper, as_term, copied, workspace
 from tests.twins import local_scores, matrix_of, random_rows
 
 LOG, SQUARED, SQUARED_HINGE = losses.LOG.code, losses.SQUARED.code, losses.SQUARED_HINGE.code
@@ -21,16 +23,16 @@ PLAIN = Rates(*np.zeros(len(Rates._fields)))._replace(
 )
 
 
-def random_set(rng, n_scores, width):
-    shapes = [(7, width), (9, width), (9, width), (9, n_scores, width), (9, n_scores)]
+def random_set(rng, n_scores, width, n=9):
+    shapes = [(7, width), (n, width), (n, width), (n, n_scores, width), (n, n_scores)]
     arrays = [0.2 * rng.standard_normal(shape) for shape in shapes]
     arrays[1][-1], arrays[2] = 0, np.exp(arrays[2])
-    squares = np.zeros((9, n_scores)), np.zeros((9, 2)), np.zeros(7), np.ones(1)
+    squares = np.zeros((n, n_scores)), np.zeros((n, 2)), np.zeros(7), np.ones(1)
     return AnchorSet(*map(aligned, (*arrays, *squares)))
 
 
-def twin_scores(x, projection, anchors, metric, weights, biases):
-    local = local_scores(x, projection, anchors[:-1], metric[:-1], weights[:-1], biases[:-1], K)
+def twin_scores(x, projection, anchors, metric, weights, biases, k=K):
+    local = local_scores(x, projection, anchors[:-1], metric[:-1], weights[:-1], biases[:-1], k)
     return local + x[:, :7] @ projection @ weights[-1].T + biases[-1]
 
 
@@ -45,17 +47,17 @@ def twin_loss(loss, scores, target):
 
 
 @pytest.mark.parametrize(
-    ("loss", "n_scores", "width"),
-    [(LOG, 1, 16), (LOG, 19, 32), (SQUARED_HINGE, 3, 16), (SQUARED, 1, 32)],
+    ("loss", "n_scores", "width", "k"),
+    [(LOG, 1, 16, K), (LOG, 19, 32, K), (SQUARED_HINGE, 3, 16, 16), (SQUARED, 1, 32, 19)],
 )
-def test_a_step_follows_the_numerical_gradient_of_every_parameter(loss, n_scores, width):
+def test_a_step_follows_the_numerical_gradient_of_every_parameter(loss, n_scores, width, k):
     rng = np.random.default_rng(n_scores)
-    before, rows = random_set(rng, n_scores, width), random_rows(rng, 1, 3, 6)
+    before, rows = random_set(rng, n_scores, width, k + 5), random_rows(rng, 1, 3, 6)
     after, one = copied(before), np.ones(1, np.float32)
-    losses = SetStepper(loss, PLAIN, K, width, False)(after, Block(rows, one, one), (8, 8), [0])
+    losses = SetStepper(loss, PLAIN, k, width, False)(after, Block(rows, one, one), (8, 8), [0])
 
     def loss_at(arrays):
-        return twin_loss(loss, twin_scores(matrix_of(rows, 6), *arrays)[0], 1)
+        return twin_loss(loss, twin_scores(matrix_of(rows, 6), *arrays, k)[0], 1)
 
     arrays = [array.astype(float) for array in before[:5]]
     assert losses[0] == pytest.approx(loss_at(arrays), rel=1e-4)
@@ -86,3 +88,39 @@ def test_rows_of_weight_zero_teach_nothing():
         own, Block(random_rows(rng, 200, 3, 6), zeros, zeros), (1, 1), [0]
     )
     assert all(map(np.array_equal, own, before))
+
+
+def test_the_projection_takes_a_chunks_steps_as_if_row_by_row():
+    rng, n_dense, n_rows, width = np.random.default_rng(0), 21, 40, 32
+    rows, work = random_rows(rng, n_rows, n_dense, 9), workspace((9, 1, width), K, width)
+    # The last two sparse features have no place in z.
+    projection, sums = np.zeros((n_dense + 7, width)), rng.random(n_dense + 7)
+    own = random_set(rng, 1, width)._replace(
+        projection=aligned(projection), projection_squares=aligned(sums)
+    )
+    stepped, gradients = rng.permutation(n_rows)[:30], rng.standard_normal((30, width))
+    work.stepped[:30], work.z_gradients[:30] = stepped, gradients
+    rates = PLAIN._replace(sparse_projection=3, projection_memory=0.9, projection_start=0.5)
+    numba.njit(lambda *given: step_projection(*given))(
+        own, rows, 30, Rates(*map(np.float32, rates)), np.float32(2), work
+    )
+
+    steps, size = np.where(np.arange(len(sums)) < n_dense, 2, 6), 0
+    for x, gradient in zip(matrix_of(rows, 9)[stepped, : len(sums)], gradients, strict=True):
+        is_read = (x != 0) | (np.arange(len(sums)) < n_dense)
+        sums = np.where(is_read, 0.9 * sums + x**2 * (gradient @ gradient), sums)
+        projection -= (change := np.outer(steps * x / np.sqrt(sums + 0.5), gradient))
+        size += np.abs(change)
+    np.testing.assert_allclose(own.projection_squares, sums, rtol=1e-4)
+    assert (np.abs(own.projection - projection) <= 0.04 * size).all()  # the root is that rough
+
+
+def test_neighbours_drop_out_at_the_given_rate():
+    rng, n_rows = np.random.default_rng(0), 500
+    own, one = random_set(rng, 1, 16), np.ones(1, np.float32)
+    block, n_moved = Block(random_rows(rng, 1, 3, 6), one, one), 0
+    stepper = SetStepper(SQUARED, PLAIN._replace(dropout=0.25, faint=1e-9), K, 16, False)
+    for seed in range(n_rows):
+        stepper(after := copied(own), block, (8, 8), [seed])
+        n_moved += np.count_nonzero(after.weight_squares[:-1])
+    assert n_moved / (K * n_rows) == pytest.approx(0.75, abs=0.03)

@@ -41,12 +41,13 @@ def project(rows: Rows, start: int, stop: int, projection: np.ndarray, z: np.nda
             store(z, (d - start, j), fourth)
     for i in range(start, stop):
         for j in range(0, z.shape[1], LANES):
-            point = load(z, (i - start, j))
-            for entry in range(indptr[i], indptr[i + 1]):
+            # Two sums take turns, so that an addition need not wait for the last.
+            point, other = load(z, (i - start, j)), splat(0)
+            for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
                 feature = n_dense + indices[entry]
                 if feature < len(projection):
-                    point += load(projection, (feature, j)) * values[entry]
-            store(z, (i - start, j), point)
+                    point, other = other, point + load(projection, (feature, j)) * values[entry]
+            store(z, (i - start, j), point + other)
 
 
 def points(projection: np.ndarray, rows: Rows, out: np.ndarray | None = None) -> np.ndarray:
@@ -82,14 +83,14 @@ def add_local_terms(
 ) -> None:
     """scores += Σ_a code_a (weights_a · (z − anchor_a) + bias_a)"""
     n_scores = biases.shape[1]
-    for c in range(0, n_scores, LANES):
-        count = min(LANES, n_scores - c)
+    grouped = n_scores - n_scores % 4
+    for c in range(0, grouped, LANES):
+        count = min(LANES, grouped - c)
         blend = load(scores, c)
         for n in range(len(neighbors)):
             blend += load_first(biases, (neighbors[n], c), count) * code[n]
         store(scores, c, blend)
     # Four scores at a time share each offset, and each needs only one sum across lanes.
-    grouped = n_scores - n_scores % 4
     for c in range(0, grouped, 4):
         first = second = third = fourth = splat(0)
         for j in range(0, len(z), LANES):
@@ -105,13 +106,15 @@ def add_local_terms(
         scores[c + 2] += total(third)
         scores[c + 3] += total(fourth)
     for c in range(grouped, n_scores):
-        first = splat(0)
+        first, bias = splat(0), np.float32(0)
+        for n in range(len(neighbors)):
+            bias += biases[neighbors[n], c] * code[n]
         for j in range(0, len(z), LANES):
             for n in range(len(neighbors)):
                 a = neighbors[n]
                 offset = (load(z, j) - load(anchors, (a, j))) * code[n]
                 first += load(weights, (a, c, j)) * offset
-        scores[c] += total(first)
+        scores[c] += total(first) + bias
 
 
 @kernel

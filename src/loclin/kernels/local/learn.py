@@ -1,96 +1,37 @@
-"""The default model's learning step: AdaGrad on one set's weights, anchors, metrics and projection.
-
-With u_a = z − anchor_a, gradients g = ∂loss/∂score and the code γ = softmax(−metric_a · u_a²):
-
-    ∂/∂weights_a = γ_a g u_a          ∂/∂bias_a = γ_a g
-    e_a = γ_a (s_a − Σ_b γ_b s_b)     where s_a = g · (weights_a · u_a + bias_a)
-    ∂/∂u_a = γ_a g · weights_a − 2 e_a metric_a u_a          ∂/∂log metric_a = −e_a metric_a u_a²
+"""The default model's pass over a block: each row is coded, scored and learned by one set.
 
 The last anchor is the trunk: it stays at the origin and has code 1 in every row, so that what
 holds everywhere is learned once.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from loclin.kernels.local.forward import add_local_terms, closeness, project
+from loclin.kernels.local.forward import add_local_terms, project
 from loclin.kernels.local.neighbors import search
+from loclin.kernels.local.records import (
+    IN_USE,
+    NORMAL,
+    UNIFORM,
+    AnchorSet,
+    Rates,
+    Workspace,
+)
+from loclin.kernels.local.step import (
+    CODE,
+    LOCAL_GRADIENT,
+    MULTIPLIER,
+    choose,
+    differentiate,
+    step_chosen,
+    step_projection,
+)
 from loclin.kernels.losses import LossCode, steepest_gradient, to_gradients
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.jit import helper, kernel
+from loclin.kernels.runtime.llvm import keep_loops_scalar
 from loclin.kernels.runtime.random import next_random
-from loclin.kernels.runtime.simd import (
-    LANES,
-    load,
-    maximum,
-    minimum,
-    rough_inverse_root,
-    splat,
-    store,
-    total,
-)
+from loclin.kernels.runtime.simd import LANES, load, maximum, minimum, splat, store, totals
 from loclin.kernels.softmax import EXCLUDED, softmax
-
-NOISE_STARTS = 4096
-_ONE = np.float32(1)
-
-
-class AnchorSet(NamedTuple):
-    """One set while it learns, all float32. The anchor axis ends with the trunk."""
-
-    projection: np.ndarray  # (projected, width)
-    anchors: np.ndarray  # (anchors + 1, width)
-    metric: np.ndarray  # (anchors + 1, width)
-    weights: np.ndarray  # (anchors + 1, scores, width)
-    biases: np.ndarray  # (anchors + 1, scores)
-    weight_squares: np.ndarray  # (anchors + 1, scores), sums of squared gradients
-    anchor_squares: np.ndarray  # (anchors + 1, 2), of the position and of the metric
-    projection_squares: np.ndarray  # (projected,)
-    projection_unit: np.ndarray  # (1,), the starting size of its entries, which scales its rates
-
-
-class Rates(NamedTuple):
-    """Step sizes and regularisation, all np.float32."""
-
-    weights: float
-    biases: float
-    trunk: float  # times the two above
-    anchors: float
-    metric: float
-    dense_projection: float
-    sparse_projection: float
-    weight_start: float  # added to each sum of squares, so that faint gradients take small steps
-    anchor_start: float
-    projection_start: float
-    memory: float  # the share of an anchor's sums of squares that outlasts an update
-    projection_memory: float
-    damping: float  # the weights' rate is divided by 1 + damping × ‖u_a‖²
-    steepest_code: float  # the bound on e_a
-    decay: float  # L2 on the local weights
-    dropout: float  # the chance that a neighbour is left out
-    jitter: float  # the deviation of the noise on each coordinate of z
-    margin: float  # taken from the true class's score under the log loss
-    negligible: float  # smaller gradients and codes are skipped
-    faint: float  # an anchor does not step if its code times the largest gradient is smaller
-
-
-class Workspace(NamedTuple):
-    z: np.ndarray  # (rows of a chunk, width)
-    neighbors: np.ndarray  # int32 (rows of a chunk, k)
-    codes: np.ndarray  # (rows of a chunk, padded(k))
-    half_norms: np.ndarray  # these four are the search's
-    tile: np.ndarray
-    best: np.ndarray
-    best_bits: np.ndarray
-    chosen: np.ndarray  # uint32 (k + 1,), the anchors that count for a row
-    code: np.ndarray  # (k + 1,), theirs
-    scores: np.ndarray  # (padded(scores),)
-    gradients: np.ndarray  # the same
-    active: np.ndarray  # uint32 (scores + 1,), the scores whose gradient counts
-    local_gradients: np.ndarray  # (k + 1,), s_a
-    pulls: np.ndarray  # (k + 2, width), g · weights_a, and last ∂loss/∂z
-    noise: np.ndarray  # (2, NOISE_STARTS + width), normal values, and 1 for each coordinate in use
 
 
 @helper
@@ -103,7 +44,7 @@ def _locate(
         random = next_random(random)
         at = np.int64(random >> np.uint64(52))
         for j in range(0, z.shape[1], LANES):
-            noise = load(work.noise, (0, at + j)) * load(work.noise, (1, j))
+            noise = load(work.noise, (NORMAL, at + j)) * load(work.noise, (IN_USE, j))
             store(z, (r, j), load(z, (r, j)) + noise * rates.jitter)
     n_anchors = len(anchor_set.anchors) - 1
     search(
@@ -117,16 +58,25 @@ def _locate(
         work.best,
         work.best_bits,
     )
-    odds = np.uint64(rates.dropout * 2**32)
+    k, summands = neighbors.shape[1], work.summands
+    for n in range(k, codes.shape[1]):  # the lanes that have no neighbour
+        store(summands, (2, n, 0), splat(-EXCLUDED))
     for r in range(count):
-        for j in range(0, codes.shape[1], LANES):
-            store(codes, (r, j), splat(EXCLUDED))
-        for n in range(neighbors.shape[1]):
-            random = next_random(random)
-            dropped = np.float32(1e3) * np.float32((random >> np.uint64(32)) < odds)
-            codes[r, n] = (
-                closeness(z[r], anchor_set.anchors, anchor_set.metric, neighbors[r, n]) - dropped
-            )
+        for n in range(k):
+            store(summands, (2, n, 0), splat(0))
+        for j in range(0, z.shape[1], LANES):
+            point = load(z, (r, j))
+            for n in range(k):
+                a = neighbors[r, n]
+                offset = point - load(anchor_set.anchors, (a, j))
+                square = load(anchor_set.metric, (a, j)) * offset * offset
+                store(summands, (2, n, 0), minimum(load(summands, (2, n, 0)) + square, 1e19))
+        random = next_random(random)
+        for n in range(0, k, LANES):
+            draws = load(work.noise, (UNIFORM, np.int64(random >> np.uint64(52)) + n))
+            # It is 0 unless the draw is below the chance of dropout.
+            dropped = maximum(minimum((draws - rates.dropout) * 1e12, 0), -1e3)
+            store(codes, (r, n), dropped - totals(summands, (2, n, 0)))
     for r in range(count):
         softmax(codes[r])
     return random
@@ -134,140 +84,10 @@ def _locate(
 
 @helper
 def _choose(work: Workspace, r: int, trunk: int, least: float) -> int:
-    """List the anchors whose code in row r is over least, the trunk last. Returns how many."""
-    count = np.uint64(0)
-    for n in range(work.neighbors.shape[1]):
-        share = work.codes[r, n]
-        work.chosen[count], work.code[count] = work.neighbors[r, n], share
-        count += np.uint64(share > least)
-    work.chosen[count], work.code[count] = trunk, _ONE
-    return int(count) + 1
-
-
-@helper
-def fill_pulls(
-    anchor_set: AnchorSet, work: Workspace, r: int, n_chosen: int, n_active: int
-) -> None:
-    """Fill pulls and local_gradients."""
-    gradients, active = work.gradients, work.active
-    for n in range(n_chosen):
-        a, products = work.chosen[n], splat(0)
-        for j in range(0, work.z.shape[1], LANES):
-            pull = splat(0)
-            for q in range(n_active):
-                pull += load(anchor_set.weights, (a, active[q], j)) * gradients[q]
-            store(work.pulls, (n, j), pull)
-            products += pull * (load(work.z, (r, j)) - load(anchor_set.anchors, (a, j)))
-        local_gradient = total(products)
-        for q in range(n_active):
-            local_gradient += gradients[q] * anchor_set.biases[a, active[q]]
-        work.local_gradients[n] = local_gradient
-
-
-@helper
-def step_weights(
-    anchor_set: AnchorSet,
-    work: Workspace,
-    r: int,
-    n: int,
-    n_active: int,
-    rates: Rates,
-    rate_multiplier: float,
-) -> None:
-    a, share, reach = work.chosen[n], work.code[n], splat(0)
-    for j in range(0, work.z.shape[1], LANES):
-        offset = load(work.z, (r, j)) - load(anchor_set.anchors, (a, j))
-        reach += offset * offset
-    # A step moves the score by its size times the squared offset, so far rows would overshoot.
-    rate = rates.weights / (_ONE + rates.damping * total(reach))
-    for q in range(n_active):
-        c, gradient = work.active[q], work.gradients[q] * share
-        squares = anchor_set.weight_squares[a, c] * rates.memory + gradient * gradient
-        anchor_set.weight_squares[a, c] = squares
-        step = rate_multiplier * rough_inverse_root(squares + rates.weight_start)
-        anchor_set.biases[a, c] -= step * rates.biases * gradient
-        step *= rate
-        kept = max(_ONE - step * share * rates.decay, np.float32(0.5))
-        for j in range(0, work.z.shape[1], LANES):
-            offset = load(work.z, (r, j)) - load(anchor_set.anchors, (a, j))
-            moved = load(anchor_set.weights, (a, c, j)) * kept - offset * (step * gradient)
-            store(anchor_set.weights, (a, c, j), moved)
-
-
-@helper
-def step_anchor(
-    anchor_set: AnchorSet,
-    work: Workspace,
-    r: int,
-    n: int,
-    mean: float,
-    rates: Rates,
-    rate_multiplier: float,
-) -> None:
-    a, share, last = work.chosen[n], work.code[n], len(work.pulls) - 1
-    excess = min(
-        max(share * (work.local_gradients[n] - mean), -rates.steepest_code), rates.steepest_code
-    )
-    squares = splat(0)
-    for j in range(0, work.z.shape[1], LANES):
-        offset = load(work.z, (r, j)) - load(anchor_set.anchors, (a, j))
-        by_code = offset * load(anchor_set.metric, (a, j)) * (excess + excess)
-        gradient = load(work.pulls, (n, j)) * share - by_code
-        store(work.pulls, (n, j), gradient)
-        store(work.pulls, (last, j), load(work.pulls, (last, j)) + gradient)
-        squares += gradient * gradient
-    of_position = anchor_set.anchor_squares[a, 0] * rates.memory + total(squares)
-    of_metric = anchor_set.anchor_squares[a, 1] * rates.memory + excess * excess
-    anchor_set.anchor_squares[a, 0], anchor_set.anchor_squares[a, 1] = of_position, of_metric
-    move = rate_multiplier * rates.anchors * rough_inverse_root(of_position + rates.anchor_start)
-    stretch = (
-        rate_multiplier * rates.metric * rough_inverse_root(of_metric + rates.anchor_start) * excess
-    )
-    for j in range(0, work.z.shape[1], LANES):
-        anchor, metric = load(anchor_set.anchors, (a, j)), load(anchor_set.metric, (a, j))
-        offset = load(work.z, (r, j)) - anchor
-        store(anchor_set.anchors, (a, j), anchor + load(work.pulls, (n, j)) * move)
-        # A bounded multiplicative step keeps the metric positive.
-        change = minimum(maximum(metric * offset * offset * stretch, -0.3), 0.3)
-        store(anchor_set.metric, (a, j), metric + metric * change)
-
-
-@helper
-def step_projection(
-    anchor_set: AnchorSet,
-    rows: Rows,
-    i: int,
-    gradient: np.ndarray,
-    rates: Rates,
-    rate_multiplier: float,
-) -> None:
-    dense, indptr, indices, values = rows
-    projection, sums, n_dense = anchor_set.projection, anchor_set.projection_squares, dense.shape[1]
-    rate_multiplier *= anchor_set.projection_unit[0]
-    squares = splat(0)
-    for j in range(0, len(gradient), LANES):
-        squares += load(gradient, j) * load(gradient, j)
-    size, rate = total(squares), rate_multiplier * rates.dense_projection
-    for feature in range(n_dense):
-        x = dense[i, feature]
-        sums[feature] = sums[feature] * rates.projection_memory + size * x * x
-        step = rate * x * rough_inverse_root(sums[feature] + rates.projection_start)
-        for j in range(0, len(gradient), LANES):
-            store(
-                projection, (feature, j), load(projection, (feature, j)) - load(gradient, j) * step
-            )
-    rate = rate_multiplier * rates.sparse_projection
-    for entry in range(indptr[i], indptr[i + 1]):
-        feature, x = n_dense + indices[entry], values[entry]
-        if feature < len(projection):
-            sums[feature] = sums[feature] * rates.projection_memory + size * x * x
-            step = rate * x * rough_inverse_root(sums[feature] + rates.projection_start)
-            for j in range(0, len(gradient), LANES):
-                store(
-                    projection,
-                    (feature, j),
-                    load(projection, (feature, j)) - load(gradient, j) * step,
-                )
+    """As `choose`, with the trunk last."""
+    count = choose(work, r, least)
+    work.chosen[np.uint64(count)], work.lanes[CODE, np.uint64(count)] = trunk, 1
+    return count + 1
 
 
 @kernel
@@ -287,9 +107,11 @@ def learn(
     """Learn the chunks of rows that begin at starts, with the rates times multipliers.
 
     A chunk is projected, searched and coded at once. Its rows are then learned one by one, each
-    row's loss going to the next place in losses before its update.
+    row's loss going to the next place in losses before its update. The projection is not read again
+    before the next chunk, so it takes all its steps at the end.
     """
-    z, scores, gradients, pulls = work.z, work.scores, work.gradients, work.pulls
+    keep_loops_scalar()
+    z, scores, gradients = work.z, work.scores, work.gradients
     n_scores, n_anchors, width = anchor_set.biases.shape[1], len(anchor_set.anchors) - 1, z.shape[1]
     random = np.uint64(seed)
     done = 0
@@ -298,6 +120,7 @@ def learn(
         count = min(len(z), len(targets) - start)
         project(rows, start, start + count, anchor_set.projection, z)
         random = _locate(anchor_set, count, rates, work, random)
+        n_stepped = 0
         for r in range(count):
             i = start + r
             n_chosen = _choose(work, r, n_anchors, rates.negligible)
@@ -306,14 +129,14 @@ def learn(
             add_local_terms(
                 z[r],
                 work.chosen[:n_chosen],
-                work.code,
+                work.lanes[CODE],
                 anchor_set.anchors,
                 anchor_set.weights,
                 anchor_set.biases,
                 scores,
             )
-            for c in range(0, len(scores), LANES):
-                store(gradients, c, load(scores, c))
+            for c in range(n_scores):
+                gradients[c] = scores[c]
             losses[done] = to_gradients(loss, gradients, n_scores, targets[i], rates.margin)
             done += 1
             steepest = steepest_gradient(loss, gradients, n_scores, targets[i])
@@ -326,24 +149,18 @@ def learn(
                 n_active += abs(gradient) > rates.negligible
 
             n_chosen = _choose(work, r, n_anchors, rates.faint / steepest)
-            fill_pulls(anchor_set, work, r, n_chosen, n_active)
+            trunk, z_gradient = n_chosen - 1, work.z_gradients[np.uint64(n_stepped)]
+            for n in range(0, n_chosen, LANES):
+                store(work.lanes, (MULTIPLIER, n), splat(rate_multiplier))
+            work.lanes[MULTIPLIER, trunk] = rate_multiplier * rates.trunk
+            differentiate(anchor_set, work, r, n_chosen, n_active, rates)
             # Σ γ_a s_a, faint anchors included, is what the trunk leaves of g · score.
-            mean = -work.local_gradients[n_chosen - 1]
+            mean = -work.lanes[LOCAL_GRADIENT, trunk]
             for q in range(n_active):
                 mean += gradients[q] * scores[work.active[q]]
             for j in range(0, width, LANES):
-                store(pulls, (len(pulls) - 1, j), load(pulls, (n_chosen - 1, j)))
-            for n in range(n_chosen):
-                is_trunk = n == n_chosen - 1
-                step_weights(
-                    anchor_set,
-                    work,
-                    r,
-                    n,
-                    n_active,
-                    rates,
-                    rate_multiplier * rates.trunk if is_trunk else rate_multiplier,
-                )
-                if not is_trunk:
-                    step_anchor(anchor_set, work, r, n, mean, rates, rate_multiplier)
-            step_projection(anchor_set, rows, i, pulls[len(pulls) - 1], rates, rate_multiplier)
+                store(z_gradient, j, load(work.offset_gradients, (trunk, j)))
+            step_chosen(anchor_set, work, r, n_chosen, trunk, n_active, mean, rates, z_gradient)
+            work.stepped[n_stepped] = i
+            n_stepped += 1
+        step_projection(anchor_set, rows, n_stepped, rates, rate_multiplier, work)

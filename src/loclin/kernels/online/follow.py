@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loclin.kernels.local.forward import project
-from loclin.kernels.local.learn import AnchorSet, Rates, Workspace, step_projection
+from loclin.kernels.local.records import AnchorSet, Rates, Workspace
+from loclin.kernels.local.step import step_projection
 from loclin.kernels.online import rehearsal
 from loclin.kernels.online import row_step as terms
 from loclin.kernels.online.arrays import ANCHORS, LOPSIDED, ROWS, Rules, Scratch, Stream
@@ -217,11 +218,9 @@ def follow(
             _learn_low_rank(low_rank, mixed, local, example, rules, gradients)
         if n_sets and scratch.distances[0, work.neighbors[0, 0]] < _FARTHEST**2:
             for s in range(n_sets * has_rivals):
-                anchor_set, gradient = terms.one_set(sets, s), work.pulls[len(work.pulls) - 1]
+                anchor_set, work.stepped[0] = terms.one_set(sets, s), i
                 if _learn_set(anchor_set, s, stream, example, rules, rates, work, scratch):
-                    step_projection(
-                        anchor_set, local_rows, i, gradient, rates, example.rate_multiplier
-                    )
+                    step_projection(anchor_set, local_rows, 1, rates, example.rate_multiplier, work)
                     for feature in rules.unprojected:
                         anchor_set.projection[feature] = 0
             label = int(example.target) if rules.has_classes else 0

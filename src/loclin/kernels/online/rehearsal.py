@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Workspace
+from loclin.kernels.local.records import IN_USE, NOISE_STARTS, NORMAL, AnchorSet, Workspace
 from loclin.kernels.losses import LossCode
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, LOPSIDED, ROWS, Rules, Stream
@@ -73,7 +73,7 @@ def make_up_point(
     )
     at, size = (pick >> 12) % NOISE_STARTS, _SCATTER * stream.gauges[records.SPACING]
     for j in range(0, work.z.shape[1], LANES):
-        noise = load(work.noise, (0, at + j)) * load(work.noise, (1, j))
+        noise = load(work.noise, (NORMAL, at + j)) * load(work.noise, (IN_USE, j))
         store(work.z, (len(stream.masses), j), load(anchor_set.anchors, (a, j)) + noise * size)
     mass = 0.0
     for c in range(stream.masses.shape[2]):
@@ -93,7 +93,7 @@ def make_up_row(
             n_rows = min(stream.counts[ROWS], records.WATCHED_ROWS)
             mean = stream.moments[records.TOTAL, j] / n_rows
             variance = max(stream.moments[records.SQUARES, j] / n_rows - mean * mean, 0)
-        out.dense[0, j] = mean + math.sqrt(variance) * work.noise[0, random >> np.uint64(52)]
+        out.dense[0, j] = mean + math.sqrt(variance) * work.noise[NORMAL, random >> np.uint64(52)]
     out.indptr[1] = min(rows.indptr[i + 1] - rows.indptr[i], len(out.indices), n_sparse)
     for entry in range(out.indptr[1]):
         random = next_random(random)

@@ -1,7 +1,7 @@
 """Scoring and stepping the two terms of a model, for one row.
 
 The linear term runs at one or several rates, whose scores are mixed by their recent losses. The
-sets take the steps of kernels/local/learn.py, without a trunk. Set s uses row s of the workspace.
+sets take the steps of kernels/local/step.py, without a trunk. Set s uses row s of the workspace.
 """
 
 import math
@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from loclin.kernels.local.forward import add_local_terms, closeness
-from loclin.kernels.local.learn import (
-    AnchorSet,
-    Rates,
-    Workspace,
-    fill_pulls,
-    step_anchor,
-    step_weights,
+from loclin.kernels.local.records import AnchorSet, Rates, Workspace
+from loclin.kernels.local.step import (
+    CODE,
+    LOCAL_GRADIENT,
+    MULTIPLIER,
+    choose,
+    differentiate,
+    step_chosen,
 )
 from loclin.kernels.losses import LossCode, loss_and_gradients
 from loclin.kernels.monotone import carry_along, keep_signs
@@ -220,18 +221,16 @@ def step_set(
     rate_multiplier: float,
     moves: bool,
 ) -> None:
-    """Step the local models, and if so told the anchors. Leaves ∂loss/∂z last in work.pulls."""
-    n_chosen = 0
+    """Step the local models, and if so told the anchors. Leaves ∂loss/∂z in work.z_gradients[0]."""
+    n_chosen, lanes = choose(work, r, rates.negligible), work.lanes
+    for n in range(0, n_chosen, LANES):
+        store(lanes, (MULTIPLIER, n), splat(rate_multiplier))
+    differentiate(anchor_set, work, r, n_chosen, n_active, rates)
     mean: Any = np.float32(0)
-    for n in range(work.neighbors.shape[1]):
-        work.chosen[n_chosen], work.code[n_chosen] = work.neighbors[r, n], work.codes[r, n]
-        n_chosen += work.codes[r, n] > rates.negligible
-    fill_pulls(anchor_set, work, r, n_chosen, n_active)
     for n in range(n_chosen):
-        mean += work.code[n] * work.local_gradients[n]
+        mean += lanes[CODE, n] * lanes[LOCAL_GRADIENT, n]
     for j in range(0, work.z.shape[1], LANES):
-        store(work.pulls, (len(work.pulls) - 1, j), splat(0))
-    for n in range(n_chosen):
-        step_weights(anchor_set, work, r, n, n_active, rates, rate_multiplier)
-        if moves:
-            step_anchor(anchor_set, work, r, n, mean, rates, rate_multiplier)
+        store(work.z_gradients, (0, j), splat(0))
+    step_chosen(
+        anchor_set, work, r, n_chosen, n_chosen * moves, n_active, mean, rates, work.z_gradients[0]
+    )

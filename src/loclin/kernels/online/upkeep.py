@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from loclin.kernels.hash_table import feature_of, slot_of
-from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Workspace
+from loclin.kernels.local.records import IN_USE, NOISE_STARTS, NORMAL, AnchorSet, Workspace
 from loclin.kernels.losses import LOG, LossCode, loss_and_gradients
 from loclin.kernels.online.arrays import (
     ANCHORS,
@@ -168,7 +168,7 @@ def tend_anchors(
             anchor_set, z = one_set(sets, s), work.z[s]
             at = counts[ROWS] * (s + 1) % NOISE_STARTS
             for j in range(0, len(z), LANES):  # near the row; on it would give it away
-                noise = load(work.noise, (0, at + j)) * load(work.noise, (1, j))
+                noise = load(work.noise, (NORMAL, at + j)) * load(work.noise, (IN_USE, j))
                 offset = load(anchor_set.anchors, (parent, j)) - load(z, j) + noise * distance
                 store(z, j, load(z, j) + offset * 0.25)
             a = counts[ANCHORS] if adds else _least_used(stream.masses[s])

@@ -31,3 +31,13 @@ def keep_loops_plain(typing: Any) -> Any:
         builder.function.attributes.add("optsize")
 
     return types.void(), emit
+
+
+@intrinsic
+def keep_loops_scalar(typing: Any) -> Any:
+    """Stop the compiler from vectorising the caller's short loops with slow gathers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("noimplicitfloat")
+
+    return types.void(), emit

@@ -130,6 +130,26 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def totals(typing: Any, array: Any, index: Any) -> Any:
+    """The totals of 16 consecutive vectors from array[index] on, each in its own lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = _address(context, builder, signature, arguments, LANES)
+        vectors = [builder.load(builder.gep(first, [INT(n)]), align=4) for n in range(LANES)]
+        for bit in (1, 2, 4, 8):
+            # Of two vectors, the first keeps the lanes without this bit, and the second the others.
+            own = _INTS([n + LANES * bool(n & bit) for n in range(LANES)])
+            other = _INTS([(n ^ bit) + LANES * bool(n & bit) for n in range(LANES)])
+            vectors = [
+                builder.fadd(builder.shuffle_vector(x, y, own), builder.shuffle_vector(x, y, other))
+                for x, y in zip(vectors[::2], vectors[1::2], strict=True)
+            ]
+        return vectors[0]
+
+    return (_vector(array, index), emit) if _holds_vectors(array) else None
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start bringing array[index] into the cache."""
 
@@ -263,8 +283,10 @@ _define("fdiv", operator.truediv)
 def rough_inverse_root(typing: Any, x: Any) -> Any:
     """1 / √x of a positive number to within 4%, by halving its exponent: enough for a step size."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        halved = builder.lshr(builder.bitcast(arguments[0], INT), INT(1))
-        return builder.bitcast(builder.sub(INT(0x5F37642F), halved), _FLOAT)
+    kind, bits = (_vector, _INTS) if x == _vector else (types.float32, INT)
 
-    return types.float32(types.float32), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        halved = builder.lshr(builder.bitcast(arguments[0], bits), bits(1))
+        return builder.bitcast(builder.sub(bits(0x5F37642F), halved), arguments[0].type)
+
+    return kind(kind), emit

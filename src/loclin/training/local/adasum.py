@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loclin.kernels.local.deltas import add_changes
-from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.local.records import AnchorSet
 from loclin.kernels.runtime.alignment import aligned_zeros
 
 # The added arrays and the averaged ones, of the anchors and of the projection.

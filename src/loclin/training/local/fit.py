@@ -12,7 +12,7 @@ from loclin.backends.base import RemotePartitions
 from loclin.backends.threads import partitions
 from loclin.dataset.budget import size_of
 from loclin.dataset.dataset import Dataset
-from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.local.records import AnchorSet
 from loclin.kernels.runtime.simd import padded
 from loclin.model.history import Recorder, Verdict
 from loclin.model.terms.local.term import LocalModels

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loclin.kernels.local.learn import Rates
+from loclin.kernels.local.records import Rates
 from loclin.kernels.runtime.simd import LANES, padded
 from loclin.losses.losses import Loss, loss_of
 from loclin.preprocessing.encoder import Encoder

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from loclin.backends.base import Partitions
-from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.local.records import AnchorSet
 from loclin.kernels.runtime.alignment import aligned
 from loclin.model.history import Recorder, Verdict, verdict_of
 from loclin.model.terms.base import score

@@ -6,11 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loclin.kernels.local.learn import NOISE_STARTS, AnchorSet, Rates, Workspace, learn
+from loclin.kernels.local.learn import learn
 from loclin.kernels.local.neighbors import search_scratch
+from loclin.kernels.local.records import (
+    IN_USE,
+    NOISE_STARTS,
+    NORMAL,
+    UNIFORM,
+    AnchorSet,
+    Rates,
+    Workspace,
+)
+from loclin.kernels.local.step import WEIGHT_SQUARES
 from loclin.kernels.losses import LossCode
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
-from loclin.kernels.runtime.simd import padded
+from loclin.kernels.runtime.simd import LANES, padded
 from loclin.model.terms.local.term import LocalModels
 from loclin.rows.encoded import Block
 from loclin.rows.select import slice_rows
@@ -86,14 +96,18 @@ def workspace(shape: tuple[int, ...], n_neighbors: int, used_width: int) -> Work
         tile=tile,
         best=best,
         best_bits=best_bits,
-        chosen=np.zeros(k + 1, np.uint32),
-        code=aligned_zeros(k + 1),
         scores=aligned_zeros(padded(n_scores)),
         gradients=aligned_zeros(padded(n_scores)),
         active=np.zeros(n_scores + 1, np.uint32),
-        local_gradients=aligned_zeros(k + 1),
-        pulls=aligned_zeros(k + 2, width),
-        noise=_point_noise(width, used_width),
+        chosen=np.zeros(padded(k + 1), np.uint32),
+        lanes=aligned_zeros(WEIGHT_SQUARES + n_scores, padded(k + 1)),
+        summands=aligned_zeros(3, padded(k + 1), LANES),
+        offset_gradients=aligned_zeros(k + 1, width),
+        stepped=np.zeros(CHUNK_ROWS, np.uint32),
+        z_gradients=aligned_zeros(CHUNK_ROWS, width),
+        z_squares=aligned_zeros(CHUNK_ROWS),
+        feature_steps=aligned_zeros(CHUNK_ROWS + 1, LANES),
+        noise=_point_noise(width, used_width, padded(k)),
     )
 
 
@@ -105,11 +119,13 @@ def _input_noise(n_dense: int, deviation: float) -> np.ndarray:
 
 
 @functools.cache
-def _point_noise(width: int, used_width: int) -> np.ndarray:
-    noise = aligned_zeros(2, NOISE_STARTS + width)
-    noise[0] = np.random.default_rng(0).standard_normal(NOISE_STARTS + width)
-    noise[0] -= noise[0].mean()
-    noise[1, :used_width] = used_width**-0.5
+def _point_noise(width: int, used_width: int, n_codes: int) -> np.ndarray:
+    rng, length = np.random.default_rng(0), NOISE_STARTS + max(width, n_codes)
+    noise = aligned_zeros(3, length)
+    noise[NORMAL] = rng.standard_normal(length)
+    noise[NORMAL] -= noise[NORMAL].mean()
+    noise[IN_USE, :used_width] = used_width**-0.5
+    noise[UNIFORM] = (rng.permutation(length) + 0.5) / length
     return noise
 
 

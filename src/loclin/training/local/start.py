@@ -4,8 +4,8 @@ import numpy as np
 
 from loclin.columns.keys import is_word
 from loclin.kernels.local.forward import points
-from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.local.neighbors import nearest
+from loclin.kernels.local.records import AnchorSet
 from loclin.kernels.records import Rows
 from loclin.kernels.runtime.alignment import aligned, aligned_zeros
 from loclin.kernels.runtime.simd import padded

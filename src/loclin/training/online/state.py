@@ -7,7 +7,7 @@ import numpy as np
 
 from loclin.columns.keys import column_of, is_category
 from loclin.kernels.interactions.products import SQUARES
-from loclin.kernels.local.learn import AnchorSet
+from loclin.kernels.local.records import AnchorSet
 from loclin.kernels.online import arrays as records
 from loclin.kernels.online.arrays import ANCHORS, SHARPNESS, SHARPNESS_SQUARES, Stream
 from loclin.kernels.online.low_rank import GRADIENT, LEAST_SHARE, SHARE

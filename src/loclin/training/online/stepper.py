@@ -3,7 +3,7 @@
 import numpy as np
 
 from loclin.kernels.interactions.products import NOISE_STARTS, Products
-from loclin.kernels.local.learn import Rates
+from loclin.kernels.local.records import Rates
 from loclin.kernels.online.arrays import Rules, Scratch
 from loclin.kernels.online.follow import follow
 from loclin.kernels.online.low_rank import OnlineLowRank
