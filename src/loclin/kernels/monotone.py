@@ -36,14 +36,14 @@ def carry_along(values: np.ndarray, leaf: int, ordered: int, falling: int) -> No
 
 @helper
 def order_leaves(
-    values: np.ndarray, weights: np.ndarray, ordered: int, falling: int, pushes: np.ndarray
+    values: np.ndarray, weights: np.ndarray, ordered: int, falling: int, multipliers: np.ndarray
 ) -> None:
     """Replace a tree's values with their weighted isotonic regression, by Hildreth's method.
 
-    `pushes` is scratch (leaves, leaves), for the multiplier of each pair of leaves that has an
+    `multipliers` is scratch (leaves, leaves), for the multiplier of each pair of leaves that has an
     order. Pairs that are not adjacent are included, or an empty leaf between them would slow it.
     """
-    pushes[:] = 0
+    multipliers[:] = 0
     first = 0.0
     for sweep in range(_MOST_SWEEPS):
         largest = 0.0
@@ -51,13 +51,13 @@ def order_leaves(
             free = bits = ordered & ~(low ^ falling)
             while bits:
                 high, bits = low ^ bits, (bits - 1) & free
-                if values[low] > values[high] or pushes[low, high] > 0:
+                if values[low] > values[high] or multipliers[low, high] > 0:
                     ease = 1 / weights[low] + 1 / weights[high]
-                    push = max((values[low] - values[high]) / ease, -pushes[low, high])
-                    pushes[low, high] += push
-                    values[low] -= push / weights[low]
-                    values[high] += push / weights[high]
-                    largest = max(largest, abs(push) * ease)
+                    step = max((values[low] - values[high]) / ease, -multipliers[low, high])
+                    multipliers[low, high] += step
+                    values[low] -= step / weights[low]
+                    values[high] += step / weights[high]
+                    largest = max(largest, abs(step) * ease)
         first = first if sweep else largest
         if largest <= _SETTLED * first:
             break

@@ -19,8 +19,10 @@ def by_class(scores: np.ndarray) -> np.ndarray:
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(np.maximum(logits - logits.max(axis=0), -40))
-    return odds / odds.sum(axis=0)
+    odds = logits - logits.max(axis=0)
+    np.exp(np.maximum(odds, -40, out=odds), out=odds)
+    odds /= odds.sum(axis=0)
+    return odds
 
 
 def least_squares(
@@ -44,9 +46,9 @@ def by_newton(
     last, length = np.zeros(len(shares)), 1.0
     for _ in range(2 * NEWTON_STEPS):
         (gradients,), (hessians,) = terms((shares @ parts)[None])
-        pull = precision * (gradients @ gradients) / (hessians.sum() + 1e-30) + 1e-12
-        hessian = (parts * hessians) @ parts.T + pull * np.eye(len(parts))
-        gradient = parts @ gradients + pull * (shares - start)
+        ridge = precision * (gradients @ gradients) / (hessians.sum() + 1e-30) + 1e-12
+        hessian = (parts * hessians) @ parts.T + ridge * np.eye(len(parts))
+        gradient = parts @ gradients + ridge * (shares - start)
         if gradient @ last < 0:  # it stepped over the minimum, as it does at a kink
             length /= 2
         last = length * np.linalg.lstsq(hessian, gradient)[0]

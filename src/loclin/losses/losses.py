@@ -160,11 +160,19 @@ class ClassLoss(Loss):
     ) -> Derivatives:
         """Always the log loss's, since the blend calibrates every part to log odds."""
         if len(scores) == 1:
-            chances, wanted = 0.5 + 0.5 * np.tanh(0.5 * scores), targets
+            chances, wanted = 0.5 * scores, targets
+            np.tanh(chances, out=chances)
+            chances *= 0.5
+            chances += 0.5
         else:
             chances = blending.probabilities(scores)
             wanted = targets == np.arange(len(scores), dtype=np.float32)[:, None]
-        return (chances - wanted) * weights, chances * (1 - chances) * weights
+        # Boosting calls this for every tree, so it makes as few arrays as it can.
+        gradients, hessians = chances - wanted, 1 - chances
+        gradients *= weights
+        hessians *= chances
+        hessians *= weights
+        return gradients, hessians
 
     best_shares = staticmethod(blending.most_likely)
 
@@ -224,8 +232,8 @@ class HuberLoss(ValueLoss):
     def derivatives(
         self, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> Derivatives:
-        pulls = weights / np.maximum(np.abs(scores - targets) / compiled.HUBER_DELTA, 1)
-        return (scores - targets) * pulls, pulls
+        reweighted = weights / np.maximum(np.abs(scores - targets) / compiled.HUBER_DELTA, 1)
+        return (scores - targets) * reweighted, reweighted
 
     def best_shares(
         self,
@@ -238,8 +246,8 @@ class HuberLoss(ValueLoss):
         shares = start
         for _ in range(blending.NEWTON_STEPS):  # reweighted least squares
             residuals = np.abs(shares @ stack[:, :, 0] - targets)
-            pulls = weights / np.maximum(residuals / compiled.HUBER_DELTA, 1)
-            shares = blending.least_squares(stack, targets, pulls, start, precision)
+            reweighted = weights / np.maximum(residuals / compiled.HUBER_DELTA, 1)
+            shares = blending.least_squares(stack, targets, reweighted, start, precision)
         return shares
 
 

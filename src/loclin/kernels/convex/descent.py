@@ -135,7 +135,7 @@ def _adapt(
     squares: np.ndarray,
     features: np.ndarray,
     gradients: np.ndarray,
-    pull: float,
+    squared: float,
     step: float,
     deferred: float,
     scratch: np.ndarray,
@@ -143,7 +143,7 @@ def _adapt(
     """AdaGrad's step on weights (scores, features), with one sum of squares a feature."""
     moves, keeps = scratch[0], scratch[1]
     for j in range(len(features)):
-        squares[j] += pull * features[j] * features[j]
+        squares[j] += squared * features[j] * features[j]
         root = np.float64(math.sqrt(np.float32(ADAGRAD_START + squares[j])))
         share = 1.0 / (root + step * deferred)
         moves[j], keeps[j] = step * share * features[j], root * share
@@ -182,29 +182,31 @@ def adagrad(
         convex.fill_terms(design, i, constants, terms)
         convex.score_row(design, i, terms, weights, 1.0, gradients)
         losses[n] = loss_and_gradients(constants.loss, gradients, design.targets[i], gradients)
-        pull = 0.0
+        squared = 0.0
         for c in range(len(gradients)):
             gradients[c] *= design.weights[i] / constants.mean_weight
-            pull += gradients[c] * gradients[c]
-        if pull == 0:
+            squared += gradients[c] * gradients[c]
+        if squared == 0:
             continue
         step = _rate_at(rate, t - 1)
 
-        squares.intercept[0] += pull
+        squares.intercept[0] += squared
         move = step / math.sqrt(ADAGRAD_START + squares.intercept[0])
         convex.add_by_score(weights.intercept, gradients, -move * constants.intercept_feature)
         deferred = constants.alpha * _catch_up(decayed_at, 0, t)
-        _adapt(weights.dense, squares.dense[0], dense[i], gradients, pull, step, deferred, scratch)
+        _adapt(
+            weights.dense, squares.dense[0], dense[i], gradients, squared, step, deferred, scratch
+        )
         keep_signs(weights.dense[0], constants.signs, 1.0)
         for place in range(len(terms)):
             a = design.neighbors[i, place]
             deferred = constants.alpha * _catch_up(decayed_at, 1 + len(weights.sparse) + a, t)
             local, sums = weights.local[a], squares.local[a, 0]
-            _adapt(local, sums, terms[place], gradients, pull, step, deferred, scratch)
+            _adapt(local, sums, terms[place], gradients, squared, step, deferred, scratch)
         for entry in range(indptr[i], indptr[i + 1]):
             j, value = indices[entry], values[entry]
             deferred = constants.alpha * _catch_up(decayed_at, 1 + j, t)
-            squares.sparse[j, 0] += pull * value * value
+            squares.sparse[j, 0] += squared * value * value
             root = math.sqrt(ADAGRAD_START + squares.sparse[j, 0])
             share = 1.0 / (root + step * deferred)
             keep, move, row = root * share, step * share * value, weights.sparse[j]

@@ -121,14 +121,14 @@ def add_gradient(
     """Add factor times the gradient of row i's loss by the penalised weights."""
     keep_loops_plain()
     dense, indptr, indices, values = design.rows
-    pulled = False
+    is_active = False
     for c in range(len(gradients)):
         if gradients[c] != 0:
-            pulled = True
+            is_active = True
             add_scaled(into.dense[c], dense[i], factor * gradients[c])
             for n in range(len(terms)):
                 add_scaled(into.local[design.neighbors[i, n], c], terms[n], factor * gradients[c])
-    if pulled:
+    if is_active:
         for entry in range(indptr[i], indptr[i + 1]):
             add_by_score(into.sparse[indices[entry]], gradients, factor * np.float64(values[entry]))
 

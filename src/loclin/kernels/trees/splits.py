@@ -228,14 +228,14 @@ def step_leaves(
     l2: np.float32,
     order: tuple[int, int],
     sums: np.ndarray,
-    pushes: np.ndarray,
+    multipliers: np.ndarray,
     values: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """Fill values (scores, leaves) with a short Newton step, and add them to scores (scores, rows).
 
     sums is scratch, (4, leaves, 2): neighbouring rows in one leaf would wait for each other.
-    For `order` and `pushes`, see kernels/monotone.py.
+    For `order` and `multipliers`, see kernels/monotone.py.
     """
     for c in range(len(values)):
         sums[:] = 0
@@ -251,6 +251,6 @@ def step_leaves(
             values[c, leaf] = -rate * gradient / (hessian + l2)
             sums[0, leaf, 1] = hessian + l2
         if order[0]:
-            order_leaves(values[c], sums[0, :, 1], order[0], order[1], pushes)
+            order_leaves(values[c], sums[0, :, 1], order[0], order[1], multipliers)
         for i in range(len(leaves)):
             scores[c, i] += values[c, leaves[i]]

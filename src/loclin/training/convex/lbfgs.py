@@ -64,15 +64,15 @@ def _within_signs(
         return direction
     from scipy.optimize import nnls
 
-    def pushes(multipliers: np.ndarray) -> np.ndarray:
+    def normals(multipliers: np.ndarray) -> np.ndarray:
         return np.bincount(features, signs * multipliers, len(weights))
 
-    inverse = np.array([-signs * descend(pushes(unit))[features] for unit in np.eye(len(signs))])
+    inverse = np.array([-signs * descend(normals(unit))[features] for unit in np.eye(len(signs))])
     units = np.sqrt(np.abs(inverse.diagonal()))
     squares, axes = np.linalg.eigh(inverse / np.outer(units, units))
     roots = np.sqrt(np.maximum(squares, _ROUNDING))
     multipliers = nnls((axes * roots).T, -(slack / units) @ axes / roots)[0] / units
-    direction, bound = descend(gradient - pushes(multipliers)), features[multipliers > 0]
+    direction, bound = descend(gradient - normals(multipliers)), features[multipliers > 0]
     direction[bound] = -weights[bound]  # exactly, whatever the rounding
     return direction
 

@@ -87,8 +87,8 @@ class Descent:
         """Steps at rate r hold the objective about r times this above its minimum."""
         sample, constants = problem.sample, self.objective.constants
         gradients = self.objective.evaluate(sample, state["weights"])[1]
-        pulls = (sample.weights / constants.mean_weight) ** 2 * squared_lengths(gradients)
-        return float(np.mean(pulls * problem.squared_norms)) / (4 * self.batch_size)
+        squares = (sample.weights / constants.mean_weight) ** 2 * squared_lengths(gradients)
+        return float(np.mean(squares * problem.squared_norms)) / (4 * self.batch_size)
 
     def _descend(self, state: State, design: Design, order: np.ndarray, losses: np.ndarray) -> None:
         (layout, constants), weights, size = self.objective, state["weights"], self.batch_size

@@ -79,18 +79,18 @@ def fit_level(
     errors = _backtest(covariance[some], total, trend, means.times, values[some], weights[some])
     equals = _DAMPINGS[errors <= _TOLERANCE * errors.min()]
     damping = float(equals[-1] if extrapolates else min(equals[0], _DAMPINGS[-2]))
-    # A kernel's row for a time, times the pulls, is that component's expected value there.
-    pulls = unit * np.linalg.solve(covariance, values)
-    level = (parts["walk"] + parts["spell"] + trend)[: n + 1, :n] @ pulls
-    slope = (trend[n + 1, :n] - trend[n, :n]) @ pulls / HORIZONS[1]
-    changes = {SPELL: -parts["spell"][n, :n] @ pulls}
+    # A kernel's row for a time, times the duals, is that component's expected value there.
+    duals = unit * np.linalg.solve(covariance, values)
+    level = (parts["walk"] + parts["spell"] + trend)[: n + 1, :n] @ duals
+    slope = (trend[n + 1, :n] - trend[n, :n]) @ duals / HORIZONS[1]
+    changes = {SPELL: -parts["spell"][n, :n] @ duals}
     signal = total - parts["white"]
     known = signal[n:, :n] @ np.linalg.solve(covariance[some], signal[None, :n, n:])
     unsure = unit**2 * np.diag(signal[n:, n:] - known.mean(axis=0)).clip(0)
     unfollowed = np.mean(np.square(slope[some])) * np.square(HORIZONS - _reach(HORIZONS, damping))
     return Level(
         past=level[:, :n] - level[:, n:],
-        latest=level[:, n] + parts["constant"][n, :n] @ pulls,
+        latest=level[:, n] + parts["constant"][n, :n] @ duals,
         changes=changes | ({damping: slope * damping} if damping else {}),
         damping=damping,
         variances=np.maximum.accumulate(unsure + unfollowed),
@@ -130,10 +130,10 @@ def _likeliest(
     for _ in range(_STEPS):
         shared = (sizes[:-1] @ flat).reshape(eye.shape)
         inverse = np.linalg.inv(shared + (sizes[-1] * noise + gaps)[..., None] * eye)
-        pulls = inverse @ values
+        duals = inverse @ values
         seen, expected = (
             np.append(flat @ each.sum(axis=0).ravel(), np.einsum("sii,si", each, noise))
-            for each in (pulls @ pulls.swapaxes(1, 2) / values.shape[2], inverse)
+            for each in (duals @ duals.swapaxes(1, 2) / values.shape[2], inverse)
         )
         sizes = np.clip(sizes * (seen + 1e-12) / (expected + 1e-12), 1e-9, 1e3)
     return sizes

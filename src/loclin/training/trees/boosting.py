@@ -20,6 +20,7 @@ from loclin.kernels.trees.splits import (
     sample_rows,
     step_leaves,
 )
+from loclin.losses.losses import Derivatives
 from loclin.model.terms.trees.term import ObliviousTrees
 from loclin.model_selection.holdout import Split
 from loclin.model_selection.validation import ValidationSet
@@ -30,6 +31,8 @@ from loclin.training.effort import Spending
 from loclin.training.trees.order import leaf_order, split_signs
 from loclin.training.trees.split_inputs import BinnedSample, only
 
+# With many sampled rows, several trees seek their splits side by side. With few, it costs accuracy.
+_MOST_AT_ONCE, _SAMPLED_FOR_EACH = 4, 5000
 _L2 = 4  # on each leaf's value, in rows' Hessians
 _SAMPLED_SHARE = 0.4  # of the rows, that choose a tree's splits; all rows give its values
 _MOST_SAMPLED = 60_000  # of those rows, so that a larger pool costs little more
@@ -77,7 +80,7 @@ class Boosting:
             prior, block.targets, np.ones_like(block.targets)
         )
         self._sample = BinnedSample(
-            encoder, block.rows, -gradients, self._weights, block.groups, signs[:, 0]
+            encoder, block.rows, -gradients, self._weights, block.groups, signs[:, 0], self._threads
         )
         signs = split_signs(signs, self._sample.inputs.origins[:, [FEATURE]], self._sample.edges)
         self.telling_words = np.flatnonzero((self._sample.inputs.word_inputs >= 0).any(axis=1))
@@ -97,8 +100,8 @@ class Boosting:
         """Go on to so many trees each. Returns the held-out rows' scores."""
 
         def grown(booster: _Booster) -> np.ndarray:
-            for _ in range(self.n_rounds, n_rounds):
-                booster.add_tree()
+            for n in range(self.n_rounds, n_rounds, booster.at_once):
+                booster.add_trees(min(booster.at_once, n_rounds - n), self._threads)
             return booster.scores[:, booster.held_out].T
 
         began = self._now()
@@ -164,55 +167,73 @@ class _Booster:
         self._places = np.arange(self._n_candidates) % len(self._usable)
         self._n_sampled = min(_SAMPLED_SHARE * np.count_nonzero(weights), _MOST_SAMPLED)
         self._floor = weights * np.float32(_SAMPLING_FLOOR / max(weights.sum(), len(weights)))
-        self._search = search_scratch(
-            len(targets), len(self._prior), self._n_candidates, n_bins.max()
+        sizes = len(targets), len(self._prior), self._n_candidates, n_bins.max()
+        self.at_once = int(np.clip(self._n_sampled // _SAMPLED_FOR_EACH, 1, _MOST_AT_ONCE))
+        self._searches = [search_scratch(*sizes) for _ in range(self.at_once)]
+        self._sums = aligned_zeros(4, LEAVES, 2)
+        self._signs, self._has_signs, self._multipliers = (
+            signs,
+            signs.any(),
+            np.empty((LEAVES, LEAVES)),
         )
-        self._leaves, self._sums = np.empty(len(targets), np.uint8), aligned_zeros(4, LEAVES, 2)
-        self._signs, self._has_signs, self._pushes = signs, signs.any(), np.empty((LEAVES, LEAVES))
 
-    def add_tree(self) -> None:
+    def add_trees(self, count: int, threads: int) -> None:
+        """Search for their splits side by side, from the same gradients. Then fit each in turn."""
         rng = self._rng
-        gradients, hessians = self._loss.derivatives(self.scores, self._targets, self._weights)
+        gradients, hessians = self._derivatives(self._weights)
         # Rows are sampled by their gradients' size, so rare classes and mistakes are all seen.
         sizes = np.abs(gradients[0]) if len(gradients) == 1 else np.abs(gradients).sum(axis=0)
         level = float(sizes.sum()) or 1.0
         sizes += self._floor * np.float32(level)
         sizes *= np.float32(self._n_sampled / (level * (1 + _SAMPLING_FLOOR)))
-        # The search compares three mixtures of the scores at most, whatever the classes.
-        sketch = (
-            gradients
-            if len(gradients) <= 3
-            else rng.standard_normal((3, len(gradients)), np.float32) @ gradients
-        )
         shared = hessians[0] if len(gradients) == 1 else hessians.mean(axis=0)
-        count = sample_rows(sketch, shared, sizes, int(rng.integers(2**62)), self._search)
-        candidates = self._candidates()
-        splits, gains = np.zeros((DEPTH, 2), np.int64), np.zeros(DEPTH, np.float32)
-        rest = count, self._l2(gradients, hessians), self._search, splits, gains
-        find_splits(self._bins, self._n_bins, self._signs, candidates, *rest)
-        np.add.at(self._gains, splits[:, 0], gains)
-        if len(self.splits) < _EVIDENCE_TREES:
-            self._weigh_evidence(splits[:, 0], gains, count)
-        self._tries[candidates] += 1
-        self.splits.append(splits)
-        self.values.append(self._step(splits, gradients, hessians))
+        l2, jobs = self._l2(gradients, hessians), []
+        for search in self._searches[:count]:
+            # The search compares three mixtures of the scores at most, whatever the classes.
+            mixtures = (
+                rng.standard_normal((3, len(gradients)), np.float32) if len(gradients) > 3 else None
+            )
+            jobs.append((search, mixtures, int(rng.integers(2**62)), self._candidates()))
+
+        def found(job: tuple[Search, np.ndarray | None, int, np.ndarray]) -> tuple[np.ndarray, ...]:
+            search, mixtures, seed, candidates = job
+            sketch = gradients if mixtures is None else mixtures @ gradients
+            n_rows = sample_rows(sketch, shared, sizes, seed, search)
+            splits, gains = np.zeros((DEPTH, 2), np.int64), np.zeros(DEPTH, np.float32)
+            rest = n_rows, l2, search, splits, gains
+            find_splits(self._bins, self._n_bins, self._signs, candidates, *rest)
+            return splits, gains, search.terms[: min(n_rows, 2000)], self._leaves(splits)
+
+        for n, (splits, gains, terms, leaves) in enumerate(ordered_map(found, jobs, threads)):
+            np.add.at(self._gains, splits[:, 0], gains)
+            if len(self.splits) < _EVIDENCE_TREES:
+                self._weigh_evidence(splits[:, 0], gains, terms)
+            self.splits.append(splits)
+            fresh = self._derivatives(self._weights) if n else (gradients, hessians)
+            self.values.append(self._step(splits, leaves, *fresh))
 
     def relearn(self, count: int, weights: np.ndarray) -> np.ndarray:
         """Return the first trees' values (trees, scores, leaves) under other weights."""
         self.scores[:] = self._prior
         return np.stack(
             [
-                self._step(splits, *self._loss.derivatives(self.scores, self._targets, weights))
+                self._step(splits, self._leaves(splits), *self._derivatives(weights))
                 for splits in self.splits[:count]
             ]
         )
 
+    def _derivatives(self, weights: np.ndarray) -> Derivatives:
+        return self._loss.derivatives(self.scores, self._targets, weights)
+
+    def _leaves(self, splits: np.ndarray) -> np.ndarray:
+        leaves_of_bins(self._bins, splits, leaves := np.empty(len(self._targets), np.uint8))
+        return leaves
+
     def _l2(self, gradients: np.ndarray, hessians: np.ndarray) -> np.float32:
         return self._least_l2 * np.float32(self._loss.dispersion(gradients, hessians))
 
-    def _weigh_evidence(self, inputs: np.ndarray, gains: np.ndarray, count: int) -> None:
+    def _weigh_evidence(self, inputs: np.ndarray, gains: np.ndarray, terms: np.ndarray) -> None:
         """On noise a gain is chi-square, with a degree of freedom for each leaf that it splits."""
-        terms = self._search.terms[: min(count, 2000)]
         dispersion = np.square(terms[:, :-1]).sum() / (terms[:, -1].sum() + 1e-30) + 1e-30
         np.add.at(self.evidence, inputs, np.maximum(gains / dispersion / _BY_CHANCE - 1, 0))
 
@@ -222,17 +243,20 @@ class _Booster:
         odds = self._gains[self._usable] / (tries + 1)
         odds = odds / (odds.mean() or 1.0) + np.where(tries, _EXPLORATION, 100)
         order = np.argsort(self._rng.exponential(size=len(odds)) / odds)
-        return self._usable.take(order.take(self._places))
+        candidates = self._usable.take(order.take(self._places))
+        self._tries[candidates] += 1
+        return candidates
 
-    def _step(self, splits: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> np.ndarray:
+    def _step(
+        self, splits: np.ndarray, leaves: np.ndarray, gradients: np.ndarray, hessians: np.ndarray
+    ) -> np.ndarray:
         values = np.empty((len(gradients), LEAVES), np.float32)
-        leaves_of_bins(self._bins, splits, self._leaves)
         sizes = np.float32(self._rate), self._l2(gradients, hessians)
         order = (0, 0)
         if self._has_signs:
             order = tuple(leaf_order(self._signs[splits[:, 0], splits[:, 1]]).tolist())
-        rest = self._sums, self._pushes, values, self.scores
-        step_leaves(self._leaves, gradients, hessians, *sizes, order, *rest)
+        rest = self._sums, self._multipliers, values, self.scores
+        step_leaves(leaves, gradients, hessians, *sizes, order, *rest)
         return values
 
 

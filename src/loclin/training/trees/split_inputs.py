@@ -11,6 +11,7 @@ from loclin.kernels.records import Rows
 from loclin.kernels.trees.binning import MOST_BINS, choose_edges, running_means, to_bins
 from loclin.kernels.trees.leaves import FACTOR, FEATURE, STATISTIC
 from loclin.model.terms.trees.inputs import SplitInputs
+from loclin.pool import ordered_map
 from loclin.preprocessing.encoder import Encoder
 from loclin.preprocessing.factors import Factors, factors_of
 from loclin.training.trees.random_slopes import random_slopes
@@ -39,6 +40,7 @@ class BinnedSample:
         weights: np.ndarray,
         groups: np.ndarray | None = None,
         constrained: Collection[int] = (),
+        threads: int = 1,
     ) -> None:
         self._targets = residuals[np.argsort(-residuals.var(axis=1), kind="stable")[:_MOST_MEANS]]
         factors = _crossed(factors_of(encoder), rows)
@@ -69,9 +71,12 @@ class BinnedSample:
         self.edges, self.n_bins = self._edges(rows)
         self._bins = np.empty((len(origins), len(weights)), np.uint8)
         step = max(_CELLS_AT_ONCE // max(len(origins), 1), 64)
-        for start in range(0, len(weights), step):
+
+        def fill_bins(start: int) -> None:
             for j, values in enumerate(self._values(rows, start, start + step)):
                 to_bins(values, self.edges[j], self.n_bins[j], self._bins[j, start : start + step])
+
+        list(ordered_map(fill_bins, range(0, len(weights), step), threads))
         self._leave_out_own_rows(weights)
 
     def _leave_out_own_rows(self, weights: np.ndarray) -> None:
