@@ -73,7 +73,7 @@ def test_ids_that_training_saw_only_some_of_are_no_drift(rows_an_id):
 
 def test_the_shares_are_those_of_the_rows_and_the_farthest_is_first(model):
     then, X = people(4000, 0), people(2000, 1)
-    X |= {"age": X["age"] + 8, "city": ["Pune"] * 2000, "day": X["day"] + 400}
+    X |= {"age": X["age"] + 8, "city": ["Pune"] * 2000, "day": X["day"] + np.timedelta64(400, "D")}
     found = model.drift(X)
     assert [*found] == ["city", "age"]
     edge = float(found["age"]["cells"].removeprefix("above "))
