@@ -142,7 +142,7 @@ def test_workers_keep_monotone_constraints(workers, shards, table, options):
 
 def test_regions_give_one_model_on_any_workers_even_if_one_dies(workers, shards, monkeypatch):
     count_as_large(monkeypatch)
-    monkeypatch.setattr(rounds, "_SLICE_ROWS", 6000)
+    monkeypatch.setattr(rounds, "_SLICE_ROWS", (6000, 6000))
     source, settings, calls = loclin.scan(shards), Settings(effort="fast", max_iter=7), Counter()
 
     def progress(stage, fraction):

@@ -16,8 +16,8 @@ from loclin.backends.base import RemotePartitions, Tour
 from loclin.dataset.budget import size_of
 from loclin.dataset.dataset import Dataset
 from loclin.kernels.local.forward import points
-from loclin.kernels.local.learn import AnchorSet
 from loclin.kernels.local.neighbors import nearest
+from loclin.kernels.local.records import AnchorSet
 from loclin.pool import ordered_map
 from loclin.rows.encoded import Block
 from loclin.training.local.adasum import Copy, merged
@@ -31,7 +31,7 @@ from loclin.training.replicas import ReplicaSum, count_replicas
 _FEWEST_ROUNDS, _ROUNDS_A_PASS = 16, 4
 _ROUND_BYTES, _MOST_BLOCKS = 64 * 2**20, 8
 _LONE_RATE = 0.4  # no other set averages a lone one's noise away
-_SLICE_ROWS = 250_000  # of a cluster's partition, in one round
+_SLICE_ROWS = 60_000, 500_000  # the fewest and the most of a cluster's partition, in one round
 _PROBING_ROWS = 1000  # an anchor that none of them is near matters to few others
 _MANY_FEATURES = 2**14  # with more, a task copies only those of its rows
 
@@ -79,9 +79,13 @@ class RoundTrainer(Trainer):
             most = most_blocks_a_round(self.split.training, self.sample)
             rounds = _Rounds(n_regions, max(1, min(n_steps // _FEWEST_ROUNDS, most)))
             return rounds if n_regions > 1 and n_steps >= _FEWEST_ROUNDS else None
-        n_slices = math.ceil(blocks.rows / _SLICE_ROWS)
+        # Workers wait at each merge, so there are no more rounds than accuracy needs.
+        most, fewest = (math.ceil(blocks.rows / rows) for rows in _SLICE_ROWS)
+        n_slices = min(max(math.ceil(_FEWEST_ROUNDS / n_steps), fewest), most)
         if n_regions > 1 and blocks.lanes > n_sets and n_steps * n_slices >= _FEWEST_ROUNDS:
-            return _Rounds(n_regions, 1, n_slices)
+            # Each region adds a copy to send and merge, so a lane gets about two.
+            wanted = 2 ** math.ceil(math.log2(2 * blocks.lanes / n_sets))
+            return _Rounds(min(n_regions, wanted), 1, n_slices)
         # Each partition of a round is then learned by a replica, on lanes that would be idle.
         size = state.sets[0].weights.size + 2 * state.sets[0].anchors.size
         return _Rounds(1, count_replicas(blocks, blocks.lanes // n_sets, n_steps, size))
