@@ -42,7 +42,7 @@ def clock(monkeypatch):
         lambda *a: len(a[2].targets),
         lambda *a: clock.multipliers.append(a[3]),
     )
-    charge(_Booster, "add_tree", lambda booster: len(booster._targets) / 5)
+    charge(_Booster, "add_trees", lambda booster, count, _: count * len(booster._targets) / 5)
     charge(Objective, "accumulate", lambda *a: len(a[2]))
     for stepper in (AdaGrad, Descent):
         charge(stepper, "__call__", lambda *a: len(a[3]), note_rate)
