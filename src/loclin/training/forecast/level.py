@@ -1,6 +1,6 @@
 """The level of series of means, and how it goes on: a structural time-series model.
 
-Each series is a Gaussian process, the sum of a random walk, a trend that may bend, passing spells,
+Each series is a Gaussian process, the sum of a random walk, a trend that may bend, transients,
 a yearly cycle and noise. Their variances maximise the likelihood, so the cycle does not absorb a
 trend, nor the level a cycle. A backtest then chooses how far the trend is followed.
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-SPELL = 0.03  # the time in which a passing spell fades by 1 / e
+TRANSIENT = 0.03  # the time in which a transient fades by 1 / e
 HORIZONS = np.append(0, np.geomspace(0.004, 16, 13))
 UNDAMPED = 1000.0
 _DAMPINGS = np.array([0, 0.1, 0.3, 1, 4, UNDAMPED])  # the times in which a slope may fade by 1 / e
@@ -81,9 +81,9 @@ def fit_level(
     damping = float(equals[-1] if extrapolates else min(equals[0], _DAMPINGS[-2]))
     # A kernel's row for a time, times the duals, is that component's expected value there.
     duals = unit * np.linalg.solve(covariance, values)
-    level = (parts["walk"] + parts["spell"] + trend)[: n + 1, :n] @ duals
+    level = (parts["walk"] + parts["transient"] + trend)[: n + 1, :n] @ duals
     slope = (trend[n + 1, :n] - trend[n, :n]) @ duals / HORIZONS[1]
-    changes = {SPELL: -parts["spell"][n, :n] @ duals}
+    changes = {TRANSIENT: -parts["transient"][n, :n] @ duals}
     signal = total - parts["white"]
     known = signal[n:, :n] @ np.linalg.solve(covariance[some], signal[None, :n, n:])
     unsure = unit**2 * np.diag(signal[n:, n:] - known.mean(axis=0)).clip(0)
@@ -108,7 +108,7 @@ def _kernels(times: np.ndarray, widths: np.ndarray, year: float) -> dict[str, np
     kernels = {
         "constant": np.ones_like(first),
         "white": np.eye(len(times)),
-        "spell": np.exp((first - second) / SPELL),
+        "transient": np.exp((first - second) / TRANSIENT),
         "walk": first,
         "line": np.outer(times - 0.5, times - 0.5),
         "bend": first**2 * (3 * second - first) / 2,
