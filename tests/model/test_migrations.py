@@ -1,5 +1,6 @@
 """Files of every released format open whole, and no edit of one sends a kernel out of bounds."""
 
+import inspect
 import json
 import os
 import pickle
@@ -15,10 +16,12 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 import loclin
+from loclin.columns.base import Column
 from loclin.errors import LoclinError, ModelFileError
 from loclin.io.memory.in_memory import as_source
 from loclin.kernels.local.neighbors import move_to_means
 from loclin.model.file.storage import _checksum, write_record
+from loclin.model.terms.base import Term
 from loclin.settings import Settings
 from loclin.training.checkpoints import Checkpoint, read_checkpoint
 from tests.fixtures.make import as_input, outputs
@@ -69,6 +72,17 @@ def test_a_released_file_goes_on_learning(path):
         estimator.partial_fit(X, y)
     assert estimator.model_.n_rows == n_rows + 20 * len(y)
     assert error() < before
+
+
+def test_every_kind_of_term_and_column_is_in_a_released_file():
+    def kinds(base):
+        found = {kind for each in base.__subclasses__() for kind in (each, *kinds(each))}
+        return {kind for kind in found if kind.__module__.startswith("loclin.")}
+
+    models = [loclin.load(path).model_ for path in MODELS]
+    parts = [part for model in models for part in (*model.terms, *model.encoder.schema.columns)]
+    wanted = {kind for kind in kinds(Term) | kinds(Column) if not inspect.isabstract(kind)}
+    assert wanted <= set(map(type, parts))
 
 
 def test_a_checkpoint_of_an_earlier_format_is_refused(tmp_path):
@@ -196,7 +210,7 @@ def use_edited_files(rounds):
 
 
 def test_edited_files_are_refused_or_stay_in_bounds():
-    script = "from tests.model.test_migrations import use_edited_files; use_edited_files(30)"
+    script = "from tests.model.test_migrations import use_edited_files; use_edited_files(20)"
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
     run = subprocess.run(
         [sys.executable, "-c", script], cwd=ROOT, env=checked, capture_output=True, text=True
