@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,10 @@ def test_a_released_file(assert_agrees, path):
     given = rows.toarray() if issparse(rows) else rows
     if isinstance(rows, dict) and "start" in rows:
         given = rows | {"start": np.array(rows["start"], "datetime64[s]").astype(float)}
+    if isinstance(rows, dict) and "placed" in rows:
+        placed = [[each.timestamp(), 7200] for each in map(datetime.fromisoformat, rows["placed"])]
+        opens = [3600 * int(each[:2]) + 60 * int(each[3:]) for each in rows["opens"]]
+        given = rows | {"placed": placed, "opens": opens}
     assert_agrees(loclin.load(path), rows, given)
 
 
