@@ -76,7 +76,9 @@ def main():
     options = parser.parse_args()
 
     spent, fits = [], []
-    fit.fit_noise, fit.unseen_rows = (clocked(f, spent) for f in (fit.fit_noise, fit.unseen_rows))
+    fit.fit_residual_model, fit.unseen_rows = (
+        clocked(f, spent) for f in (fit.fit_residual_model, fit.unseen_rows)
+    )
     base.fit = clocked(fit.fit, fits)
     ratios = {model: [] for model in options.models}
     headings = "Covered", "In the worst fifth", "Width over LightGBM's", "Share of the fit's time"
