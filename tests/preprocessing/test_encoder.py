@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import StandardScaler
 
+import loclin
 from loclin.dataset.dataset import prepare
 from loclin.errors import DataError
 from loclin.io.memory.in_memory import as_source
@@ -102,6 +103,17 @@ def test_a_tiny_column_of_wide_input_has_its_own_scale(rng):
     X = (rng.random((1000, 200)) < 0.02) * np.append(1e-4, np.ones(199))
     scales = np.sort(fitted(X).scales)
     assert scales[0] == pytest.approx(1e-4 * scales[1])
+
+
+@pytest.mark.parametrize("tells", [False, True], ids=["stop word", "rate"])
+def test_a_tiny_column_in_every_row_is_learned_but_drowns_no_others(rng, tells):
+    X = (rng.random((3000, 2000)) < 0.05) * 1.0
+    X[:, 0] = rng.uniform(0, 1e-3, len(X))
+    y = X[:, 0] > 5e-4 if tells else X[:, 1:31].sum(axis=1) > X[:, 31:61].sum(axis=1)
+    X = sparse.csr_array(X)
+    model = loclin.LocallyLinearClassifier().fit(X[:2500], y[:2500])
+    assert model.score(X[2500:], y[2500:]) > 0.85
+    assert model.model_.encoder.n_dense == 0
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -200,8 +200,10 @@ def _split_columns(
     sizes = np.sqrt(energy / columns.nonzero)
     sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, np.maximum(columns.high, -columns.low))
     typical = np.median(sizes[columns.nonzero > 0])
-    foreign = (sizes > _FOREIGN * typical) | (sizes * _FOREIGN < typical)
-    is_dense = (foreign & (columns.nonzero > n_rows / 4)) | np.isin(columns.keys, ordered)
+    is_large = sizes > _FOREIGN * typical
+    is_dense = (is_large & (columns.nonzero > n_rows / 4)) | np.isin(columns.keys, ordered)
+    # A small column stays sparse: it may be a stop word, which must not outweigh the whole text.
+    foreign = is_large | (sizes * _FOREIGN < typical)
     # One scale for all gives rows a mean square norm of 1, and keeps rare columns small.
     scales = np.where(foreign, sizes, typical)[~is_dense]
     square_norm = np.sum(columns.nonzero[~is_dense] * (sizes[~is_dense] / scales) ** 2) / n_rows
