@@ -24,8 +24,10 @@ tutorial-plots: .venv/test
 	$(BIN)/pytest tests/test_docs.py -k "runs and tutorial" --basetemp build/tutorial
 	cp build/tutorial/*0/*.png docs/images/tutorial/
 
+# Where Python may not write bytecode, each command that a test starts would compile the source again.
 # The site is built on the core that the linters leave idle.
 test: .venv/test
+	$(BIN)/python -m compileall -q src
 	$(MAKE) --jobs 2 lint docs
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
